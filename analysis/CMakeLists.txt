@@ -1,0 +1,31 @@
+fiberscope_module(analysis
+  exports/collapsed.cpp
+  exports/jsonl.cpp
+  json.cpp
+  labels.cpp
+  reports/call_tree.cpp
+  reports/info.cpp
+  reports/report.cpp
+  reports/sections.cpp
+  reports/summary.cpp
+  reports/tasks.cpp
+  reports/timeline.cpp
+  reports/views.cpp
+  selection.cpp
+  stacks.cpp
+  symbols/debug_info.cpp
+  symbols/elf_file.cpp
+  symbols/function_table.cpp
+  symbols/names.cpp
+  symbols/symbolize.cpp
+  task_snapshot.cpp
+  text.cpp)
+target_include_directories(fiberscope_analysis SYSTEM PUBLIC ${RAPIDJSON_INCLUDE_DIR})
+target_link_libraries(fiberscope_analysis
+  PUBLIC fiberscope_recording fmt::fmt PRIVATE PkgConfig::LIBDW)
+
+fiberscope_shared_library(fiberscope_report fiberscope-report ${PROJECT_SOURCE_DIR}/cmake/api.map
+  report_api.cpp)
+target_link_libraries(fiberscope_report PRIVATE $<BUILD_INTERFACE:fiberscope_analysis>)
+target_include_directories(fiberscope_report INTERFACE
+  $<BUILD_INTERFACE:${CMAKE_CURRENT_SOURCE_DIR}/include>)

@@ -1,0 +1,57 @@
+// What the commands print.
+#pragma once
+
+#include "analysis/labels.hpp"
+#include "analysis/selection.hpp"
+#include "analysis/stacks.hpp"
+#include "analysis/text.hpp"
+
+namespace fiberscope {
+
+// How stacks are shown to people.
+struct Legibility {
+  bool full_names = false;
+  bool all_frames = false;
+  bool fold_recursion = false;
+
+  [[nodiscard]] StackStyle style() const {
+    return {!full_names, !all_frames, fold_recursion, true};
+  }
+};
+
+enum class View : std::uint8_t { kTree, kFlat };
+
+struct ReportOptions {
+  View view = View::kTree;
+  Grouping by = {Dimension::kState};
+  Legibility legibility;
+  double least_percent = 0.5;  // Of the row's section.
+  std::size_t max_depth = std::string::npos;
+  std::size_t max_groups = 20;  // At each level of the grouping.
+};
+void print_report(Output& out, const Selection& selection, const ReportOptions& options);
+
+struct TimelineOptions {
+  Legibility legibility;
+  std::size_t frames = 3;
+  std::size_t max_samples = std::string::npos;
+};
+void print_timeline(Output& out, const Selection& selection, const TimelineOptions& options);
+
+struct TasksOptions {
+  std::optional<std::uint64_t> at_ns;
+  Legibility legibility;
+  bool json = false;
+};
+void print_tasks(Output& out, const Selection& selection, const TasksOptions& options);
+
+void print_info(Output& out, const Profile& profile);
+void print_info_json(Output& out, const Profile& profile);
+
+// Lines that several of them share. Each line of the last two begins with `prefix`.
+void print_heading(Output& out, const Profile& profile);
+void print_workers(Output& out, const Selection& selection);
+void print_warnings(Output& out, const Profile& profile, std::string_view prefix = "");
+void print_counts(Output& out, const Profile& profile, std::string_view prefix = "");
+
+}  // namespace fiberscope

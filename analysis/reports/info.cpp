@@ -1,0 +1,123 @@
+#include <algorithm>
+
+#include "analysis/json.hpp"
+#include "analysis/reports.hpp"
+
+namespace fiberscope {
+namespace {
+
+using EndCounts = std::array<std::uint64_t, static_cast<std::size_t>(StackEnd::kCount)>;
+
+EndCounts count_ends(const Profile& profile) {
+  EndCounts ends{};
+  for (const Sample& sample : profile.samples) {
+    if (!sample.dropped()) ++ends.at(static_cast<std::size_t>(sample.end));
+  }
+  return ends;
+}
+
+std::uint64_t fibers_sampled(const Profile& profile) {
+  return static_cast<std::uint64_t>(std::ranges::count_if(
+      profile.tasks, [](const auto& task) { return !task.second.is_thread; }));
+}
+
+void write_samples(Json& json, const Profile& profile) {
+  const Counts& counts = profile.counts;
+  json.field("attempted", counts.attempted).field("recorded", counts.recorded);
+  json.key("dropped").object([&] {
+    for (const DropReason reason : drop_reasons())
+      json.field(name_of(reason), counts[reason].count);
+  });
+  json.field("stale_sticky_walked", counts.stale_sticky_walked);
+  json.field("recorded_weight_ns", counts.recorded_weight_ns);
+  json.field("dropped_weight_ns", counts.all_dropped().weight_ns);
+  json.key("ends").object([&] {
+    const EndCounts ends = count_ends(profile);
+    for (std::size_t i = 0; i < ends.size(); ++i)
+      json.field(name_of(static_cast<StackEnd>(i)), ends[i]);
+  });
+}
+
+}  // namespace
+
+void print_info(Output& out, const Profile& profile) {
+  const Status& status = profile.status;
+  const auto line = [&](std::string_view label, const std::string& text) {
+    out.print("{:<10}{}\n", label, text);
+  };
+  print_heading(out, profile);
+  out.write("\n");
+  line("rate", fmt::format("{:.1f} Hz achieved, {} capture, {} order, {} clock",
+                           profile.achieved_hz(), printable(profile.run.capture),
+                           printable(profile.run.order), printable(profile.run.clock)));
+  line("seen",
+       fmt::format("{}; {} sampled, of {} made", format_count(profile.workers.size(), "worker"),
+                   format_count(fibers_sampled(profile), "task"), format_count(status.fibers)));
+  std::string stacks;
+  const EndCounts ends = count_ends(profile);
+  for (std::size_t i = 0; i < ends.size(); ++i) {
+    if (ends[i] == 0) continue;
+    stacks += fmt::format("{}{} {}", stacks.empty() ? "" : ", ",
+                          format_share(ends[i], profile.counts.recorded),
+                          name_of(static_cast<StackEnd>(i)));
+  }
+  if (!stacks.empty()) line("stack end", stacks);
+  line("pause",
+       fmt::format("median {}, p99 {}, max {} in the handler",
+                   format_duration(status.pause_median_ns), format_duration(status.pause_p99_ns),
+                   format_duration(status.pause_max_ns)));
+  line("listener", fmt::format("{} of CPU ({} of a core), {} of memory",
+                               format_duration(status.listener_cpu_ns),
+                               format_share(status.listener_cpu_ns, status.time_ns),
+                               format_bytes(status.memory_bytes)));
+  line("file",
+       fmt::format("{}, format {}", format_bytes(profile.file_bytes), profile.header.version));
+  print_workers(out, Selection(profile, {}));
+  out.write("\n");
+  print_warnings(out, profile);
+  print_counts(out, profile);
+}
+
+void print_info_json(Output& out, const Profile& profile) {
+  const Status& status = profile.status;
+  Json json(out);
+  json.object([&] {
+    json.field("format_version", profile.header.version).field("pid", profile.header.pid);
+    json.key("command").array_of(profile.run.command);
+    json.field("start_unix_ns", profile.run.start_unix_ns)
+        .field("duration_ns", profile.duration_ns())
+        .field("requested_hz", profile.run.requested_hz)
+        .field("achieved_hz", profile.achieved_hz())
+        .field("all_tasks", profile.run.all_tasks)
+        .field("threads", profile.run.threads)
+        .field("capture", profile.run.capture)
+        .field("order", profile.run.order)
+        .field("clock", profile.run.clock)
+        .field("finished", profile.finished())
+        .field("file_bytes", profile.file_bytes)
+        .field("unreadable_bytes", profile.unreadable_bytes)
+        .field("tasks_made", status.fibers)
+        .field("tasks_sampled", fibers_sampled(profile))
+        .field("listener_cpu_ns", status.listener_cpu_ns)
+        .field("memory_bytes", status.memory_bytes);
+    json.key("pause_ns").object([&] {
+      json.field("median", status.pause_median_ns)
+          .field("p99", status.pause_p99_ns)
+          .field("max", status.pause_max_ns);
+    });
+    json.key("samples").object([&] { write_samples(json, profile); });
+    json.key("workers").array([&] {
+      for (const auto& entry : profile.workers) {
+        const WorkerInfo& worker = entry.second;
+        json.object([&] {
+          json.field("id", worker.id)
+              .field("tid", worker.tid)
+              .field("name", worker.name)
+              .field("cpu_ns", worker.cpu_ns);
+        });
+      }
+    });
+  });
+}
+
+}  // namespace fiberscope

@@ -1,0 +1,121 @@
+#include <algorithm>
+#include <system_error>
+
+#include "analysis/reports.hpp"
+
+namespace fiberscope {
+namespace {
+
+using Style = Output::Style;
+
+struct Usage {
+  std::uint64_t in_tasks = 0;
+  std::uint64_t on_own_stack = 0;
+  std::uint64_t sleeping = 0;
+  std::uint64_t dropped = 0;
+
+  [[nodiscard]] std::uint64_t running() const { return in_tasks + on_own_stack; }
+  [[nodiscard]] std::uint64_t total() const { return running() + sleeping + dropped; }
+};
+
+std::map<WorkerId, Usage> usage_of(const Selection& selection) {
+  std::map<WorkerId, Usage> workers;
+  for (const Sample& sample : selection.samples()) {
+    if (!sample.worker) continue;
+    Usage& usage = workers[*sample.worker];
+    if (sample.dropped()) {
+      usage.dropped += sample.weight_ns;
+    } else if (sample.state == TaskState::kSleeping) {
+      usage.sleeping += sample.weight_ns;
+    } else {
+      (selection.profile().task(sample.task).is_thread ? usage.on_own_stack : usage.in_tasks) +=
+          sample.weight_ns;
+    }
+  }
+  return workers;
+}
+
+}  // namespace
+
+void print_heading(Output& out, const Profile& profile) {
+  const std::string command = printable(fmt::format("{}", fmt::join(profile.run.command, " ")));
+  out.print("{}\n", out.styled(Style::kHeading, fit(command, out.room_after(0))));
+  out.print("pid {}, {} at {:g} Hz, {}{}\n", profile.header.pid,
+            format_duration(profile.duration_ns()), profile.run.requested_hz,
+            profile.run.all_tasks ? "all tasks" : "running tasks",
+            profile.run.threads.empty() ? "" : ", threads " + printable(profile.run.threads));
+}
+
+void print_workers(Output& out, const Selection& selection) {
+  constexpr std::size_t kMostRows = 32;
+  const auto all = usage_of(selection);
+  if (all.empty()) return;
+  std::vector<std::pair<WorkerId, Usage>> rows(all.begin(), all.end());
+  std::ranges::stable_sort(rows, std::greater{},
+                           [](const auto& row) { return row.second.running(); });
+  rows.resize(std::min(rows.size(), kMostRows));
+  std::ranges::sort(rows, {}, [](const auto& row) { return row.first; });
+
+  constexpr std::string_view kRow = "{:>7} {:>8} {:>9} {:>8} {:>9} {:>9} {:>8}  {}";
+  out.print("\n{}\n",
+            out.styled(Style::kFaint, fmt::format(kRow, "worker", "tid", "time", "running",
+                                                  "in tasks", "sleeping", "dropped", "name")));
+  for (const auto& [id, usage] : rows) {
+    const WorkerInfo& worker = selection.profile().worker(id);
+    const std::uint64_t total = usage.total();
+    out.print(kRow, static_cast<std::uint32_t>(id), worker.tid, format_duration(total),
+              format_share(usage.running(), total), format_share(usage.in_tasks, total),
+              format_share(usage.sleeping, total), format_share(usage.dropped, total),
+              printable(worker.name));
+    out.write("\n");
+  }
+  if (rows.size() < all.size()) {
+    out.print("and {} (see --threads)\n",
+              format_count(all.size() - rows.size(), "less busy worker"));
+  }
+}
+
+void print_warnings(Output& out, const Profile& profile, std::string_view prefix) {
+  const auto warn = [&](const std::string& text) {
+    out.print("{}{}\n", prefix, out.styled(Style::kWarning, text));
+  };
+  for (const std::string& note : profile.symbols.notes) warn(printable(note));
+  if (profile.unreadable_bytes != 0) {
+    warn(fmt::format("the file is damaged or cut short: {} of it could not be read",
+                     format_bytes(profile.unreadable_bytes)));
+  }
+  const std::string last = format_duration(profile.status.time_ns);
+  if (profile.header.write_error != 0) {
+    warn(
+        fmt::format("writing failed after {}: {}", last,
+                    std::generic_category().message(static_cast<int>(profile.header.write_error))));
+  } else if (profile.header.lost_until_ns != 0) {
+    warn(fmt::format("the recording reached its size limit after {} (see --max-size)", last));
+  } else if (profile.fatal_signal) {
+    warn(fmt::format("signal {} ended the program; up to 0.1 s before that is missing",
+                     *profile.fatal_signal));
+  } else if (!profile.status.finished) {
+    warn(
+        fmt::format("the recording stops after {} without an end: the program was killed, called "
+                    "exec or is still running",
+                    last));
+  }
+}
+
+void print_counts(Output& out, const Profile& profile, std::string_view prefix) {
+  const Counts& counts = profile.counts;
+  const Loss stale = counts[DropReason::kStaleSticky];
+  if (counts.stale_sticky_walked != 0 || stale.count != 0) {
+    out.print("{}sticky tasks with a stale tid: {} walked from their own context, {} dropped\n",
+              prefix, counts.stale_sticky_walked, stale.count);
+  }
+  out.print("{}samples: {} attempted = {} recorded + {} dropped\n", prefix, counts.attempted,
+            counts.recorded, counts.all_dropped().count);
+  for (const DropReason reason : drop_reasons()) {
+    if (counts[reason].count == 0) continue;
+    out.print("{}  {} {}: {}\n", prefix, counts[reason].count, name_of(reason),
+              out.styled(Style::kFaint, explanation_of(reason)));
+  }
+}
+
+}  // namespace fiberscope

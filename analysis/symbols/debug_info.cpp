@@ -1,0 +1,180 @@
+#include "debug_info.hpp"
+
+#include <dwarf.h>
+
+#include <algorithm>
+
+#include "analysis/names.hpp"
+
+namespace fiberscope {
+namespace {
+
+// Bounds recursion and chains of references in a malformed file.
+constexpr int kDeepest = 200;
+
+template <typename Visit>
+void for_each_child(Dwarf_Die& parent, Visit visit) {
+  Dwarf_Die child;
+  if (dwarf_child(&parent, &child) != 0) return;
+  while (visit(child) && dwarf_siblingof(&child, &child) == 0) {
+  }
+}
+
+bool is_type(int tag) {
+  return tag == DW_TAG_class_type || tag == DW_TAG_structure_type || tag == DW_TAG_union_type;
+}
+
+Dwarf_Word number_of(Dwarf_Die& die, unsigned attribute) {
+  Dwarf_Attribute storage;
+  Dwarf_Word value = 0;
+  dwarf_formudata(dwarf_attr(&die, attribute, &storage), &value);
+  return value;
+}
+
+// The declaration, which is what lies inside the function's namespace or class.
+Dwarf_Die declaration_of(Dwarf_Die die) {
+  Dwarf_Attribute link;
+  for (int step = 0; step < kDeepest; ++step) {
+    const bool refers = dwarf_attr(&die, DW_AT_abstract_origin, &link) != nullptr ||
+                        dwarf_attr(&die, DW_AT_specification, &link) != nullptr;
+    if (!refers || dwarf_formref_die(&link, &die) == nullptr) break;
+  }
+  return die;
+}
+
+// Appends the inlined calls at `address`, outermost first.
+void find_inlined(Dwarf_Die scope, std::uint64_t address, std::vector<Dwarf_Die>& calls) {
+  for (bool deeper = true; deeper;) {
+    deeper = false;
+    for_each_child(scope, [&](Dwarf_Die& child) {
+      const int tag = dwarf_tag(&child);
+      deeper = (tag == DW_TAG_inlined_subroutine || tag == DW_TAG_lexical_block) &&
+               dwarf_haspc(&child, address) == 1;
+      if (deeper) scope = child;
+      if (deeper && tag == DW_TAG_inlined_subroutine) calls.push_back(child);
+      return !deeper;
+    });
+  }
+}
+
+std::string source_path(Dwarf_Die& unit, const char* file) {
+  if (file == nullptr) return {};
+  Dwarf_Attribute storage;
+  const char* directory = dwarf_formstring(dwarf_attr(&unit, DW_AT_comp_dir, &storage));
+  return file[0] == '/' || directory == nullptr || directory[0] != '/'
+             ? file
+             : std::string(directory) + "/" + file;
+}
+
+}  // namespace
+
+DebugInfo::DebugInfo(const ElfFile& file)
+    : dwarf_(dwarf_begin_elf(file.elf(), DWARF_C_READ, nullptr)) {
+  // Not from .debug_aranges, which Clang does not write.
+  Dwarf_CU* unit = nullptr;
+  Dwarf_Die die;
+  while (dwarf_get_units(dwarf_, unit, &unit, nullptr, nullptr, &die, nullptr) == 0) {
+    add_spans(die, unit_spans_);
+  }
+  std::ranges::stable_sort(unit_spans_, {}, &Span::low);
+}
+
+DebugInfo::~DebugInfo() { dwarf_end(dwarf_); }
+
+void DebugInfo::add_spans(Dwarf_Die& die, std::vector<Span>& spans) {
+  Dwarf_Addr base = 0;
+  Dwarf_Addr low = 0;
+  Dwarf_Addr high = 0;
+  for (std::ptrdiff_t next = 0; (next = dwarf_ranges(&die, next, &base, &low, &high)) > 0;) {
+    // The linker leaves code that it discarded at address zero or one.
+    if (low > 1 && high > low) spans.push_back({low, high, die});
+  }
+}
+
+const DebugInfo::Span* DebugInfo::find_span(const std::vector<Span>& spans, std::uint64_t address) {
+  const auto after = std::ranges::upper_bound(spans, address, {}, &Span::low);
+  if (after == spans.begin()) return nullptr;
+  // Every unit that had a copy of an inline function may claim the one that was kept: the first.
+  const auto first = std::ranges::lower_bound(spans, std::prev(after)->low, {}, &Span::low);
+  const auto found =
+      std::find_if(first, after, [&](const Span& span) { return address < span.high; });
+  return found != after ? &*found : nullptr;
+}
+
+DebugInfo::Unit& DebugInfo::unit_of(Dwarf_Die& die) {
+  Dwarf_Die top{};
+  dwarf_diecu(&die, &top, nullptr, nullptr);
+  const auto [entry, is_new] = units_.try_emplace(top.addr);
+  if (is_new && top.addr != nullptr) {
+    index(top, nullptr, entry->second, 0);
+    std::ranges::sort(entry->second.functions, {}, &Span::low);
+  }
+  return entry->second;
+}
+
+void DebugInfo::index(Dwarf_Die& parent, const Dwarf_Die* scope, Unit& unit, int depth) {
+  if (depth > kDeepest) return;
+  for_each_child(parent, [&](Dwarf_Die& child) {
+    const int tag = dwarf_tag(&child);
+    if (tag == DW_TAG_subprogram) add_spans(child, unit.functions);
+    if (tag == DW_TAG_subprogram || tag == DW_TAG_namespace || is_type(tag)) {
+      if (scope != nullptr) unit.scopes.emplace(child.addr, *scope);
+      index(child, &child, unit, depth + 1);
+    } else if (tag == DW_TAG_lexical_block) {
+      index(child, scope, unit, depth + 1);
+    }
+    return true;
+  });
+}
+
+std::string DebugInfo::name_of(Dwarf_Die die, int depth) {
+  Dwarf_Attribute storage;
+  const int tag = dwarf_tag(&die);
+  if (const char* mangled =
+          dwarf_formstring(dwarf_attr_integrate(&die, DW_AT_linkage_name, &storage));
+      mangled != nullptr && std::string_view(mangled).starts_with("_Z")) {
+    return demangle(mangled);
+  }
+  // GCC gives no linkage name to what is local to a file, lambdas included.
+  const char* own = dwarf_diename(&die);
+  if (own == nullptr)
+    own = tag == DW_TAG_namespace ? "(anonymous namespace)" : is_type(tag) ? "{lambda}" : "";
+  Dwarf_Die declaration = declaration_of(die);
+  const auto& scopes = unit_of(declaration).scopes;
+  const auto scope = scopes.find(declaration.addr);
+  if (scope == scopes.end() || depth > kDeepest) return own;
+  return name_of(scope->second, depth + 1) + "::" + own;
+}
+
+std::vector<DebugInfo::Frame> DebugInfo::frames_at(std::uint64_t address) {
+  const Span* unit_span = find_span(unit_spans_, address);
+  if (unit_span == nullptr) return {};
+  Dwarf_Die unit = unit_span->die;
+
+  Frame place;
+  if (Dwarf_Line* line = dwarf_getsrc_die(&unit, address)) {
+    int number = 0;
+    dwarf_lineno(line, &number);
+    place = {{},
+             source_path(unit, dwarf_linesrc(line, nullptr, nullptr)),
+             static_cast<std::uint32_t>(number)};
+  }
+  const Span* function = find_span(unit_of(unit).functions, address);
+  if (function == nullptr) return {place};
+
+  std::vector<Dwarf_Die> calls;
+  find_inlined(function->die, address, calls);
+  Dwarf_Files* files = nullptr;
+  dwarf_getsrcfiles(&unit, &files, nullptr);
+  std::vector<Frame> frames;
+  for (auto call = calls.rbegin(); call != calls.rend(); ++call) {
+    frames.push_back({name_of(*call), place.file, place.line});
+    place.file = source_path(
+        unit, dwarf_filesrc(files, number_of(*call, DW_AT_call_file), nullptr, nullptr));
+    place.line = static_cast<std::uint32_t>(number_of(*call, DW_AT_call_line));
+  }
+  frames.push_back({name_of(function->die), place.file, place.line});
+  return frames;
+}
+
+}  // namespace fiberscope

@@ -1,0 +1,55 @@
+// Source lines and inlined calls, from DWARF.
+//
+// libdw's own scope search reads a whole compilation unit for each address, which takes minutes on
+// template-heavy code. This reads each unit once, when an address first falls in it.
+#pragma once
+
+#include <elfutils/libdw.h>
+
+#include <map>
+#include <unordered_map>
+
+#include "elf_file.hpp"
+
+namespace fiberscope {
+
+class DebugInfo {
+ public:
+  struct Frame {
+    std::string function;
+    std::string file;
+    std::uint32_t line = 0;
+  };
+
+  explicit DebugInfo(const ElfFile& file);
+  DebugInfo(const DebugInfo&) = delete;
+  DebugInfo& operator=(const DebugInfo&) = delete;
+  ~DebugInfo();
+
+  // Innermost first. Empty if nothing is known of the address.
+  std::vector<Frame> frames_at(std::uint64_t address);
+
+ private:
+  struct Span {
+    std::uint64_t low;
+    std::uint64_t high;
+    Dwarf_Die die;
+  };
+  struct Unit {
+    std::vector<Span> functions;
+    // The enclosing namespace, class or function of each one that has any.
+    std::unordered_map<const void*, Dwarf_Die> scopes;
+  };
+
+  static void add_spans(Dwarf_Die& die, std::vector<Span>& spans);
+  static const Span* find_span(const std::vector<Span>& spans, std::uint64_t address);
+  Unit& unit_of(Dwarf_Die& die);
+  static void index(Dwarf_Die& parent, const Dwarf_Die* scope, Unit& unit, int depth);
+  std::string name_of(Dwarf_Die die, int depth = 0);
+
+  Dwarf* dwarf_;
+  std::vector<Span> unit_spans_;
+  std::map<const void*, Unit> units_;
+};
+
+}  // namespace fiberscope

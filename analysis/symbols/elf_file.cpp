@@ -1,0 +1,119 @@
+#include "elf_file.hpp"
+
+#include <elfutils/libdwelf.h>
+#include <fcntl.h>
+#include <fmt/format.h>
+#include <sys/auxv.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+#include <filesystem>
+
+#include "recording/chunk.hpp"
+
+namespace fiberscope {
+
+std::unique_ptr<ElfFile> ElfFile::open(const std::string& path) {
+  // The path comes from a recording, and opening a device or a pipe can block or act.
+  if (std::error_code ignored; !std::filesystem::is_regular_file(path, ignored)) return nullptr;
+  elf_version(EV_CURRENT);
+  std::unique_ptr<ElfFile> file(new ElfFile);
+  file->descriptor_ = ::open(path.c_str(), O_RDONLY | O_CLOEXEC | O_NONBLOCK);
+  file->elf_ = elf_begin(file->descriptor_, ELF_C_READ_MMAP, nullptr);
+  return elf_kind(file->elf_) == ELF_K_ELF ? std::move(file) : nullptr;
+}
+
+std::unique_ptr<ElfFile> ElfFile::own_vdso() {
+  const auto* header = reinterpret_cast<const Elf64_Ehdr*>(getauxval(AT_SYSINFO_EHDR));
+  if (header == nullptr) return nullptr;
+  elf_version(EV_CURRENT);
+  std::unique_ptr<ElfFile> file(new ElfFile);
+  const auto* bytes = reinterpret_cast<const char*>(header);
+  file->image_.assign(bytes, bytes + header->e_shoff + header->e_shnum * sizeof(Elf64_Shdr));
+  file->elf_ = elf_memory(file->image_.data(), file->image_.size());
+  return file->elf_ != nullptr ? std::move(file) : nullptr;
+}
+
+ElfFile::~ElfFile() {
+  elf_end(elf_);
+  if (descriptor_ >= 0) close(descriptor_);
+}
+
+std::string ElfFile::build_id() const {
+  const void* bytes = nullptr;
+  const ssize_t size = dwelf_elf_gnu_build_id(elf_, &bytes);
+  return size > 0 ? std::string(static_cast<const char*>(bytes), static_cast<std::size_t>(size))
+                  : "";
+}
+
+std::int64_t ElfFile::modified_ns() const {
+  struct stat file {};
+  fstat(descriptor_, &file);
+  return file.st_mtim.tv_sec * 1'000'000'000 + file.st_mtim.tv_nsec;
+}
+
+bool ElfFile::has_debug_info() const {
+  bool found = false;
+  for_each_section([&](Elf_Scn*, const GElf_Shdr& header, std::string_view name) {
+    found |= name.ends_with("debug_info") && header.sh_type != SHT_NOBITS;
+  });
+  return found;
+}
+
+std::string ElfFile::debug_link() const {
+  GElf_Word checksum = 0;
+  const char* name = dwelf_elf_gnu_debuglink(elf_, &checksum);
+  return name != nullptr ? name : "";
+}
+
+bool ElfFile::links_to(const ElfFile& other) const {
+  GElf_Word checksum = 0;
+  std::size_t size = 0;
+  const char* bytes = elf_rawfile(other.elf_, &size);
+  return dwelf_elf_gnu_debuglink(elf_, &checksum) != nullptr && bytes != nullptr &&
+         crc32({bytes, size}) == checksum;
+}
+
+std::string to_hex(std::string_view bytes) {
+  std::string hex;
+  for (const char byte : bytes) hex += fmt::format("{:02x}", static_cast<unsigned char>(byte));
+  return hex;
+}
+
+std::unique_ptr<ElfFile> find_debug_file(const std::string& path, const std::string& build_id,
+                                         const ElfFile* binary,
+                                         std::vector<std::string> directories) {
+  const std::string home = std::filesystem::path(path).parent_path();
+  const std::string name = std::filesystem::path(path).filename();
+  const std::string hex = to_hex(build_id);
+  std::vector<std::string> names = {name + ".debug", name};
+  if (binary != nullptr && !binary->debug_link().empty())
+    names.insert(names.begin(), binary->debug_link());
+
+  directories.emplace_back("/usr/lib/debug");
+  std::vector<std::string> candidates;
+  std::vector<std::string> folders = {home, home + "/.debug"};
+  for (const std::string& directory : directories) {
+    if (!hex.empty()) {
+      candidates.push_back(
+          fmt::format("{}/.build-id/{}/{}.debug", directory, hex.substr(0, 2), hex.substr(2)));
+    }
+    folders.insert(folders.end(), {directory, directory + home});
+  }
+  for (const std::string& folder : folders) {
+    for (const std::string& file : names) candidates.push_back(fmt::format("{}/{}", folder, file));
+  }
+
+  std::unique_ptr<ElfFile> without_lines;
+  for (const std::string& candidate : candidates) {
+    auto file = candidate == path ? nullptr : ElfFile::open(candidate);
+    if (!file) continue;
+    if (hex.empty() ? binary == nullptr || !binary->links_to(*file) : file->build_id() != build_id)
+      continue;
+    if (file->has_debug_info()) return file;
+    without_lines = std::move(file);
+  }
+  return without_lines;
+}
+
+}  // namespace fiberscope

@@ -1,0 +1,59 @@
+// An ELF file on disk, and the search for the separate file with its debug information.
+// The search never leaves the machine, which libdwfl's would when DEBUGINFOD_URLS is set.
+#pragma once
+
+#include <gelf.h>
+
+#include <memory>
+#include <string>
+#include <vector>
+
+namespace fiberscope {
+
+class ElfFile {
+ public:
+  // Null unless it is a regular file in ELF format.
+  static std::unique_ptr<ElfFile> open(const std::string& path);
+  // This process's vDSO, which has no file.
+  static std::unique_ptr<ElfFile> own_vdso();
+
+  ElfFile(const ElfFile&) = delete;
+  ElfFile& operator=(const ElfFile&) = delete;
+  ~ElfFile();
+
+  [[nodiscard]] Elf* elf() const { return elf_; }
+  [[nodiscard]] std::string build_id() const;  // Raw bytes.
+  [[nodiscard]] std::int64_t modified_ns() const;
+  [[nodiscard]] bool has_debug_info() const;
+  // Whether the file at this one's debug link is `other`.
+  [[nodiscard]] bool links_to(const ElfFile& other) const;
+  [[nodiscard]] std::string debug_link() const;
+
+  template <typename Visit>
+  void for_each_section(Visit visit) const {
+    std::size_t names = 0;
+    if (elf_getshdrstrndx(elf_, &names) != 0) return;
+    for (Elf_Scn* section = nullptr; (section = elf_nextscn(elf_, section)) != nullptr;) {
+      GElf_Shdr header;
+      if (gelf_getshdr(section, &header) == nullptr) continue;
+      const char* name = elf_strptr(elf_, names, header.sh_name);
+      visit(section, header, std::string_view(name != nullptr ? name : ""));
+    }
+  }
+
+ private:
+  ElfFile() = default;
+
+  int descriptor_ = -1;
+  std::vector<char> image_;
+  Elf* elf_ = nullptr;
+};
+
+std::string to_hex(std::string_view bytes);
+
+// A file that belongs to the module at `path` with this build id. `binary` may be null.
+std::unique_ptr<ElfFile> find_debug_file(const std::string& path, const std::string& build_id,
+                                         const ElfFile* binary,
+                                         std::vector<std::string> directories);
+
+}  // namespace fiberscope

@@ -1,0 +1,148 @@
+#include "analysis/names.hpp"
+
+#include <cxxabi.h>
+
+#include <algorithm>
+#include <array>
+#include <cctype>
+#include <cstdlib>
+#include <memory>
+
+namespace fiberscope {
+namespace {
+
+bool is_word(char c) { return std::isalnum(static_cast<unsigned char>(c)) != 0 || c == '_'; }
+
+// The length of the operator's sign that `text` begins with, if its brackets would mislead.
+std::size_t operator_sign(std::string_view text) {
+  for (const std::string_view sign :
+       {"<=>", "<<=", ">>=", "->*", "()", "[]", "<<", ">>", "<=", ">=", "->", "<", ">"}) {
+    if (text.starts_with(sign)) return sign.size();
+  }
+  return 0;
+}
+
+bool follows_operator(std::string_view before) {
+  constexpr std::string_view kWord = "operator";
+  return before.ends_with(kWord) &&
+         (before.size() == kWord.size() || !is_word(before[before.size() - kWord.size() - 1]));
+}
+
+// The index just past the bracket that closes the one at `at`; npos if none does.
+std::size_t past_group(std::string_view text, std::size_t at) {
+  std::string open;
+  for (; at < text.size(); ++at) {
+    const char c = text[at];
+    const std::size_t sign =
+        follows_operator(text.substr(0, at)) ? operator_sign(text.substr(at)) : 0;
+    // Inside parentheses, an angle bracket may be a comparison.
+    const bool angles_count = open.empty() || open.back() != '(';
+    if (sign != 0) {
+      at += sign - 1;
+    } else if (c == '(' || c == '[' || c == '{' || (c == '<' && angles_count)) {
+      open += c;
+    } else if (c == ')' || c == ']' || c == '}' || (c == '>' && angles_count)) {
+      open.pop_back();
+      if (open.empty()) return at + 1;
+    }
+  }
+  return std::string_view::npos;
+}
+
+std::size_t past_qualifiers(std::string_view text, std::size_t at) {
+  for (const std::string_view word : {" const", " volatile", " &&", " &"}) {
+    if (text.substr(at).starts_with(word)) at += word.size();
+  }
+  return at;
+}
+
+}  // namespace
+
+std::string demangle(std::string_view symbol) {
+  std::string name(symbol.substr(0, symbol.find('@')));
+  for (const std::string_view suffix :
+       {".cold", ".part.", ".isra.", ".constprop.", ".lto_priv.", ".llvm.", ".localalias"}) {
+    name.resize(std::min(name.size(), name.find(suffix)));
+  }
+  if (!name.starts_with("_Z")) return name;
+  const std::unique_ptr<char, void (*)(void*)> plain(
+      abi::__cxa_demangle(name.c_str(), nullptr, nullptr, nullptr), std::free);
+  return plain ? plain.get() : name;
+}
+
+std::string short_name(std::string_view demangled) {
+  constexpr std::string_view kAnonymous = "(anonymous namespace)::";
+  if (demangled.starts_with('[') || demangled.find_first_of("(<[") == std::string_view::npos) {
+    return std::string(demangled);
+  }
+  std::string out;
+  bool in_operator = false;  // Its name may have spaces: "operator new", "operator unsigned int".
+  for (std::size_t at = 0; at < demangled.size();) {
+    const std::string_view rest = demangled.substr(at);
+    const bool names_operator = follows_operator(demangled.substr(0, at)) && !is_word(rest[0]);
+    in_operator |= names_operator;
+    if (const std::size_t sign = names_operator ? operator_sign(rest) : 0) {
+      out += rest.substr(0, sign);
+      at += sign + (rest.substr(sign).starts_with(" <") ? 1 : 0);
+    } else if (rest.starts_with(kAnonymous)) {
+      at += kAnonymous.size();
+    } else if (rest.starts_with("[]")) {
+      out += "[]";
+      at += 2;
+    } else if (std::string_view("(<[{").find(rest[0]) != std::string_view::npos) {
+      const std::size_t end = past_group(demangled, at);
+      if (end == std::string_view::npos) return std::string(demangled);
+      if (rest[0] == '{')
+        out += rest.starts_with("{lambda") ? "{lambda}" : rest.substr(0, end - at);
+      at = rest[0] == '(' ? past_qualifiers(demangled, end) : end;
+      in_operator &= rest[0] != '(';
+    } else {
+      // What came before a space was the return type.
+      rest[0] == ' ' && !in_operator ? out.clear() : out.push_back(rest[0]);
+      ++at;
+    }
+  }
+  if (constexpr std::string_view kCall = "::operator()"; out.ends_with("{lambda}::operator()")) {
+    out.resize(out.size() - kCall.size());
+  }
+  return out.empty() ? std::string(demangled) : out;
+}
+
+bool is_plumbing(std::string_view short_name) {
+  constexpr std::array<std::string_view, 27> kPrefixes = {
+      "boost::context::",
+      "boost::coroutines::detail::",
+      "boost::coroutines2::detail::",
+      "boost::fibers::context::",
+      "boost::fibers::worker_context",
+      "boost::fibers::scheduler::suspend",
+      "boost::fibers::scheduler::yield",
+      "boost::fibers::scheduler::wait_until",
+      "boost::asio::detail::spawn_helper",
+      "boost::asio::detail::coro_entry_point",
+      "std::__invoke",
+      "std::invoke",
+      "std::apply",
+      "std::__apply",
+      "std::_Function_handler",
+      "std::function::operator()",
+      "std::_Bind",
+      "std::thread::_Invoker",
+      "std::thread::_State_impl",
+      "execute_native_thread_routine",
+      "__libc_start_",
+      "make_fcontext",
+      "jump_fcontext",
+      "ontop_fcontext",
+      "fiberscope::",
+      "fiberscope_",
+      "__wrap_",
+  };
+  constexpr std::array<std::string_view, 5> kNames = {"_start", "start_thread", "clone", "clone3",
+                                                      "__clone3"};
+  return std::ranges::find(kNames, short_name) != kNames.end() ||
+         std::ranges::any_of(kPrefixes,
+                             [&](auto prefix) { return short_name.starts_with(prefix); });
+}
+
+}  // namespace fiberscope

@@ -1,0 +1,99 @@
+#include "analysis/symbolize.hpp"
+
+#include <algorithm>
+#include <set>
+
+#include "analysis/names.hpp"
+#include "debug_info.hpp"
+#include "function_table.hpp"
+
+namespace fiberscope {
+namespace {
+
+struct ModuleFiles {
+  std::unique_ptr<ElfFile> binary;
+  std::unique_ptr<ElfFile> debug;
+  std::string problem;
+};
+
+ModuleFiles find_files(const ModuleInfo& module, const SymbolOptions& options) {
+  ModuleFiles files;
+  const bool is_vdso = module.path.starts_with("linux-");
+  files.binary = is_vdso ? ElfFile::own_vdso() : ElfFile::open(module.path);
+  if (!files.binary) {
+    files.problem = "it cannot be read";
+  } else if (files.binary->build_id() != module.build_id ||
+             (module.build_id.empty() && files.binary->modified_ns() != module.modified_ns)) {
+    files.problem = "it has changed since the recording";
+    files.binary.reset();
+  }
+  if (!files.binary || !files.binary->has_debug_info()) {
+    files.debug = find_debug_file(module.path, module.build_id, files.binary.get(),
+                                  options.debug_directories);
+  }
+  return files;
+}
+
+bool name_addresses(const ModuleFiles& files, const std::vector<Location>& locations,
+                    SymbolTable& symbols) {
+  const FunctionTable functions({files.binary.get(), files.debug.get()});
+  DebugInfo debug(files.debug ? *files.debug : *files.binary);
+  bool added = false;
+  for (const Location& location : locations) {
+    std::vector<DebugInfo::Frame> frames = debug.frames_at(location.address);
+    if (frames.empty()) frames.emplace_back();
+    if (const std::string_view symbol = functions.find(location.address); !symbol.empty()) {
+      frames.back().function = demangle(symbol);
+    }
+    std::erase_if(frames, [](const auto& frame) { return frame.function.empty(); });
+    if (frames.empty()) continue;
+    std::vector<SourceFrame> named;
+    named.reserve(frames.size());
+    for (const auto& frame : frames) {
+      named.push_back({symbols.intern(frame.function), symbols.intern(frame.file), frame.line});
+    }
+    symbols.frames[location] = std::move(named);
+    added = true;
+  }
+  return added;
+}
+
+}  // namespace
+
+bool symbolize(Profile& profile, const SymbolOptions& options) {
+  SymbolTable& symbols = profile.symbols;
+  const bool look_again = !options.debug_directories.empty();
+  // A module that has been through this has all the names that its files could give.
+  std::set<std::uint32_t> done;
+  for (const auto& entry : symbols.frames) done.insert(entry.first.module);
+
+  std::map<std::uint32_t, std::vector<Location>> wanted;
+  for (const StackNode& node : profile.nodes) {
+    if (!profile.modules.contains(node.location.module)) continue;
+    if (!look_again && done.contains(node.location.module)) continue;
+    const auto known = symbols.frames.find(node.location);
+    if (known == symbols.frames.end() || known->second.empty() || known->second[0].line == 0) {
+      wanted[node.location.module].push_back(node.location);
+    }
+  }
+
+  bool added = false;
+  for (auto& [id, locations] : wanted) {
+    std::ranges::sort(locations);
+    locations.erase(std::ranges::unique(locations).begin(), locations.end());
+    const ModuleInfo& module = profile.modules.at(id);
+    const ModuleFiles files = find_files(module, options);
+    const std::string about = "no names for " + module.path + ": ";
+    std::erase_if(symbols.notes, [&](const std::string& note) { return note.starts_with(about); });
+    if (files.binary || files.debug) {
+      added |= name_addresses(files, locations, symbols);
+    } else if (!done.contains(id)) {
+      const std::string build =
+          module.build_id.empty() ? "" : " (build id " + to_hex(module.build_id) + ")";
+      symbols.notes.push_back(about + files.problem + build);
+    }
+  }
+  return added;
+}
+
+}  // namespace fiberscope

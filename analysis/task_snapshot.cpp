@@ -1,0 +1,105 @@
+#include "analysis/task_snapshot.hpp"
+
+#include <algorithm>
+#include <tuple>
+
+#include "analysis/text.hpp"
+
+namespace fiberscope {
+namespace {
+
+// A program that has finished has usually ended its tasks. Then the last round at which it had
+// nearly its most is the one that people mean.
+Round telling_round(const Selection& selection, Round last) {
+  std::map<Round, std::int64_t> changes = {{last, 0}};
+  for (const Sample& sample : selection.samples()) {
+    if (sample.task == TaskId{} || !sample.open || sample.worker) continue;
+    ++changes[sample.round];
+    --changes[sample.round + sample.ticks];
+  }
+  std::int64_t count = 0;
+  std::int64_t most = 0;
+  Round best = last;
+  for (auto change = changes.begin(); change->first < last; ++change) {
+    count += change->second;
+    most = std::max(most, count);
+    if (count == most) best = std::next(change)->first - 1;
+  }
+  return 2 * (count + changes[last]) >= most ? last : best;
+}
+
+std::uint64_t wait_of(const Sample& sample, Round round, std::uint64_t period) {
+  if (sample.state == TaskState::kRunning) return 0;
+  return (round - std::min(round, sample.round)) * period +
+         std::uint64_t{sample.rested_ms} * 1'000'000;
+}
+
+// A sample for each task that is known to be alive in `round`.
+std::unordered_map<TaskId, const Sample*> samples_in(const Selection& selection, Round round) {
+  std::unordered_map<TaskId, const Sample*> by_task;
+  for (const Sample& sample : selection.samples()) {
+    if (sample.task == TaskId{} || round < sample.round || round - sample.round >= sample.ticks)
+      continue;
+    // A task that switched during the round was seen twice. The later sight stands.
+    const Sample*& kept = by_task[sample.task];
+    if (kept == nullptr || !sample.dropped()) kept = &sample;
+  }
+  return by_task;
+}
+
+// When the listener missed the moment, the last one that it saw stands in.
+Round last_seen_round(const Selection& selection, Round round) {
+  Round seen = round;
+  for (const Sample& sample : selection.samples()) {
+    if (sample.drop == DropReason::kMissedTick && round - sample.round < sample.ticks &&
+        sample.round > 0) {
+      seen = std::min(seen, sample.round - 1);
+    }
+  }
+  return seen;
+}
+
+}  // namespace
+
+TaskSnapshot snapshot_tasks(const Selection& selection, std::optional<std::uint64_t> at_ns) {
+  const Profile& profile = selection.profile();
+  const std::uint64_t period = profile.header.period_ns;
+  if (at_ns > profile.status.time_ns) {
+    throw UserError(fmt::format("the recording ends at {:.3f} s",
+                                static_cast<double>(profile.status.time_ns) / 1e9));
+  }
+  const Round last = std::max<Round>(profile.status.rounds, 1) - 1;
+  const Round wanted = at_ns ? std::min(*at_ns / period, last) : telling_round(selection, last);
+  const Round round = last_seen_round(selection, wanted);
+  TaskSnapshot snapshot{.time_ns = round * period, .moved_from_end = !at_ns && wanted != last};
+
+  std::map<std::tuple<TaskState, StackKey, std::string_view>, TaskGroup> groups;
+  std::uint64_t extra_ns = 0;
+  for (const auto& [task, sample] : samples_in(selection, round)) {
+    const auto wait = profile.waits.find(sample->wait);
+    const std::string_view reason =
+        wait == profile.waits.end() ? std::string_view() : wait->second.reason;
+    TaskGroup& group = groups[{sample->state, StackKey::of(*sample), reason}];
+    group.tasks.push_back(task);
+    const std::uint64_t waited = wait_of(*sample, round, period);
+    if (group.example == nullptr ||
+        std::pair(waited, group.example->task) > std::pair(group.longest_wait_ns, task)) {
+      group.example = sample;
+      group.longest_wait_ns = waited;
+    }
+    if (sample->round == round && sample->weight_ns > sample->ticks * period) {
+      extra_ns += sample->weight_ns - sample->ticks * period;
+    }
+  }
+  snapshot.unwalked = extra_ns / period;
+  for (auto& entry : groups) {
+    std::ranges::sort(entry.second.tasks);
+    snapshot.groups.push_back(std::move(entry.second));
+  }
+  std::ranges::stable_sort(snapshot.groups, {}, [](const TaskGroup& group) {
+    return std::pair(group.tasks.size(), ~group.longest_wait_ns);
+  });
+  return snapshot;
+}
+
+}  // namespace fiberscope

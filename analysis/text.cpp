@@ -1,0 +1,153 @@
+#include "analysis/text.hpp"
+
+#include <sys/ioctl.h>
+#include <unistd.h>
+
+#include <algorithm>
+#include <array>
+#include <cstdlib>
+#include <system_error>
+
+#include "recording/events.hpp"
+
+namespace fiberscope {
+namespace {
+
+bool is_continuation(char byte) { return (static_cast<unsigned char>(byte) & 0xc0U) == 0x80; }
+
+struct Character {
+  std::size_t size = 0;  // Zero if malformed.
+  char32_t code = 0;
+};
+
+Character first_character(std::string_view text) {
+  const auto lead = static_cast<unsigned char>(text[0]);
+  if (lead < 0x80) return {1, lead};
+  const auto size = static_cast<std::size_t>(std::countl_one(lead));
+  if (size < 2 || size > 4 || size > text.size()) return {};
+  char32_t code = lead & (0x7fU >> size);
+  for (const char byte : text.substr(1, size - 1)) {
+    if (!is_continuation(byte)) return {};
+    code = code << 6 | (static_cast<unsigned char>(byte) & 0x3fU);
+  }
+  constexpr std::array<char32_t, 5> kLeast = {0, 0, 0x80, 0x800, 0x10000};
+  const bool valid = code >= kLeast[size] && code <= 0x10ffff && (code < 0xd800 || code > 0xdfff);
+  return valid ? Character{size, code} : Character{};
+}
+
+// Control characters, line separators, and the marks that reorder the text around them.
+bool acts_on_terminal(char32_t code) {
+  return code < 0x20 || (code >= 0x7f && code < 0xa0) || (code >= 0x2028 && code <= 0x202e) ||
+         (code >= 0x2066 && code <= 0x2069);
+}
+
+std::string clean(std::string_view text, bool escape) {
+  std::string out;
+  out.reserve(text.size());
+  while (!text.empty()) {
+    const auto [size, code] = first_character(text);
+    const auto number = static_cast<std::uint32_t>(code);
+    if (size == 0) {
+      out += "\xef\xbf\xbd";
+    } else if (escape && acts_on_terminal(code)) {
+      out += number < 0x100 ? fmt::format("\\x{:02x}", number) : fmt::format("\\u{:04x}", number);
+    } else {
+      out += text.substr(0, size);
+    }
+    text.remove_prefix(std::max<std::size_t>(size, 1));
+  }
+  return out;
+}
+
+std::string three_digits(double value, std::string_view unit) {
+  return fmt::format("{:.{}f} {}", value, value < 9.995 ? 2 : value < 99.95 ? 1 : 0, unit);
+}
+
+[[noreturn]] void fail_to_write() {
+  throw UserError("cannot write the output: " + std::generic_category().message(errno));
+}
+
+}  // namespace
+
+std::string valid_utf8(std::string_view text) { return clean(text, false); }
+std::string printable(std::string_view text) { return clean(text, true); }
+
+std::size_t count_characters(std::string_view text) {
+  return text.size() - static_cast<std::size_t>(std::ranges::count_if(text, is_continuation));
+}
+
+std::string fit(std::string_view text, std::size_t columns) {
+  if (count_characters(text) <= columns) return std::string(text);
+  std::size_t end = 0;
+  for (std::size_t kept = 0; kept + 1 < columns; ++kept) {
+    for (++end; is_continuation(text[end]);) ++end;
+  }
+  return std::string(text.substr(0, end)) + "…";
+}
+
+std::string format_duration(std::uint64_t ns) {
+  const auto value = static_cast<double>(ns);
+  if (ns == 0) return "0";
+  if (value < 999.5) return fmt::format("{} ns", ns);
+  if (value < 999.5e3) return three_digits(value / 1e3, "us");
+  if (value < 999.5e6) return three_digits(value / 1e6, "ms");
+  return three_digits(value / 1e9, "s");
+}
+
+std::string format_bytes(std::uint64_t bytes) {
+  if (bytes < 1024) return fmt::format("{} B", bytes);
+  auto value = static_cast<double>(bytes) / 1024;
+  for (const char* unit : {"KiB", "MiB"}) {
+    if (value < 1024) return three_digits(value, unit);
+    value /= 1024;
+  }
+  return three_digits(value, "GiB");
+}
+
+std::string format_count(std::uint64_t count) {
+  return fmt::format("{}", fmt::group_digits(count));
+}
+
+std::string format_count(std::uint64_t count, std::string_view noun) {
+  return fmt::format("{} {}{}", format_count(count), noun, count == 1 ? "" : "s");
+}
+
+std::string format_share(std::uint64_t part, std::uint64_t whole) {
+  if (part == 0 || whole == 0) return "-";
+  const double percent = 100 * static_cast<double>(part) / static_cast<double>(whole);
+  return percent < 0.05 ? "<0.1%" : fmt::format("{:.1f}%", percent);
+}
+
+Output::Output(std::FILE* stream) : stream_(stream) {
+  const int descriptor = fileno(stream);
+  if (isatty(descriptor) == 0) return;
+  winsize size{};
+  if (ioctl(descriptor, TIOCGWINSZ, &size) == 0) columns_ = size.ws_col;
+  const char* refusal = std::getenv("NO_COLOR");
+  const char* terminal = std::getenv("TERM");
+  colour_ = (refusal == nullptr || *refusal == 0) &&
+            (terminal == nullptr || std::string_view(terminal) != "dumb");
+}
+
+void Output::drain() {
+  if (std::fwrite(buffer_.data(), 1, buffer_.size(), stream_) != buffer_.size()) fail_to_write();
+  buffer_.clear();
+}
+
+void Output::finish() {
+  drain();
+  if (std::fflush(stream_) != 0) fail_to_write();
+}
+
+std::string Output::styled(Style style, std::string_view text) const {
+  constexpr std::array kCodes = {"1", "2", "33"};
+  if (!colour_ || text.empty()) return std::string(text);
+  return fmt::format("\x1b[{}m{}\x1b[0m", kCodes.at(static_cast<std::size_t>(style)), text);
+}
+
+std::size_t Output::room_after(std::size_t used) const {
+  constexpr std::size_t kLeast = 12;
+  return columns_ == 0 ? std::string::npos : std::max(columns_, used + kLeast) - used;
+}
+
+}  // namespace fiberscope

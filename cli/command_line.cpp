@@ -1,0 +1,238 @@
+// Every command and flag. It is one file because CLI11 is slow to compile.
+#include "command_line.hpp"
+
+#include <CLI/CLI.hpp>
+#include <algorithm>
+
+#include "failure.hpp"
+#include "reading.hpp"
+#include "record/record.hpp"
+#include "values.hpp"
+
+namespace fiberscope {
+namespace {
+
+// An option whose text goes through `parse`, which throws UserError.
+template <typename T, typename Parse>
+CLI::Option* add_parsed(CLI::App& command, const std::string& name, const char* type, T& target,
+                        Parse parse, const std::string& help) {
+  const std::function<void(const std::string&)> store = [name, &target, parse](const auto& text) {
+    try {
+      target = parse(text);
+    } catch (const UserError& error) {
+      throw Failure(Failure::kUsage, name + ": " + error.what());
+    }
+  };
+  return command.add_option_function(name, store, help)->type_name(type);
+}
+
+// An option with two words, the first of which is the default.
+void add_either(CLI::App& command, const std::string& name, const std::string& usual,
+                const std::string& other, bool& chose_other, const std::string& help) {
+  const auto parse = [=](const std::string& word) {
+    if (word != usual && word != other) throw UserError("expected " + usual + " or " + other);
+    return word == other;
+  };
+  add_parsed(command, name, (usual + "|" + other).c_str(), chose_other, parse, help);
+}
+
+ThreadMask parse_mask(const std::string& text) { return ThreadMask(text); }
+
+void define_record(CLI::App& command, RecordOptions& options) {
+  Settings& settings = options.settings;
+  command.prefix_command();
+  command.footer("The program follows --. Its exit status becomes that of this command.");
+  command.add_option("-o,--output", options.path, "The recording [profile.fscope]")
+      ->type_name("FILE");
+  command.add_flag("--all-tasks", settings.all_tasks, "Also sample ready, parked and new tasks");
+  add_parsed(command, "--threads", "LIST", settings.threads, parse_mask,
+             "Workers to sample: 1 or 0,2-5 or 0x3d or 'io-*' [all]");
+  add_parsed(command, "--rate", "HZ", settings.rate_hz, parse_number, "Ticks a second [1000]");
+  add_parsed(command, "--depth", "FRAMES", settings.max_depth, parse_count,
+             "Cut stacks at this depth [256]");
+  add_parsed(command, "--max-size", "BYTES", settings.limit_bytes, parse_bytes,
+             "Count samples beyond this size as dropped [256M]");
+  add_parsed(command, "--task-budget", "SHARE", settings.task_budget, parse_share,
+             "How much of a core may go to walking tasks that changed [10%]");
+  add_either(command, "--stale-sticky", "walk", "skip", settings.skip_stale_sticky,
+             "What to do with a pinned task that is off its worker");
+  add_either(command, "--capture", "suspend", "inline", settings.capture_inline,
+             "Whether the listener or the worker walks a worker's stack");
+  add_either(command, "--order", "reverse", "shuffle", settings.shuffle,
+             "The order of workers in a round");
+  add_parsed(command, "--signal", "NAME", settings.signal, parse_signal,
+             "The signal that stops workers [URG]");
+}
+
+CLI::App& add_reader(CLI::App& app, const char* name, const char* help, Source& source) {
+  CLI::App& command = *app.add_subcommand(name, help);
+  command.add_option("FILE", source.path, "A recording")->required()->type_name("");
+  return command;
+}
+
+void define_selection(CLI::App& command, Source& source) {
+  Filter& filter = source.filter;
+  const auto parse_tasks = [](const std::string& text) { return TaskMask(text); };
+  for (CLI::Option* option : {
+           add_parsed(command, "--threads", "LIST", filter.threads, parse_mask,
+                      "Workers: 1 or 0,2-5 or 0x3d or 'io-*'"),
+           add_parsed(command, "--tasks", "LIST", filter.tasks, parse_tasks,
+                      "Task ids, ranges, pointers or name patterns"),
+           add_parsed(command, "--states", "LIST", filter.states, parse_states,
+                      "Of running, sleeping, ready, parked, new"),
+           add_parsed(command, "--from", "SECONDS", filter.from_ns, parse_time,
+                      "The start of the time range"),
+           add_parsed(command, "--to", "SECONDS", filter.to_ns, parse_time,
+                      "The end of the time range"),
+           command
+               .add_option("--function", filter.function,
+                           "Stacks through a function whose name has this in it")
+               ->type_name("PATTERN"),
+       }) {
+    option->group("Filters");
+  }
+  command
+      .add_option("--debug-dir", source.symbols.debug_directories, "Look here for debug files too")
+      ->type_name("DIR")
+      ->allow_extra_args(false)
+      ->check(CLI::ExistingDirectory.description(""));
+}
+
+void define_legibility(CLI::App& command, Legibility& legibility) {
+  for (CLI::Option* option : {
+           command.add_flag("--full-names", legibility.full_names,
+                            "Keep template arguments and parameters"),
+           command.add_flag("--all-frames", legibility.all_frames,
+                            "Keep the frames of scheduler plumbing"),
+           command.add_flag("--fold-recursion", legibility.fold_recursion,
+                            "Show a function once in a stack"),
+       }) {
+    option->group("Stacks");
+  }
+}
+
+void define_report(CLI::App& command, ReportOptions& options) {
+  command.add_flag_callback(
+      "--flat", [&] { options.view = View::kFlat; }, "List functions by their own time");
+  add_parsed(command, "--by", "LIST", options.by, parse_grouping,
+             "Group by thread, task, name or state, nested, or none [state]");
+  add_parsed(command, "--min-share", "PERCENT", options.least_percent, parse_percent,
+             "Hide rows below this [0.5]");
+  add_parsed(command, "--depth", "FRAMES", options.max_depth, parse_count,
+             "Cut trees at this depth");
+  add_parsed(command, "--groups", "COUNT", options.max_groups, parse_count,
+             "Show this many groups [20]");
+  define_legibility(command, options.legibility);
+}
+
+void define_timeline(CLI::App& command, TimelineOptions& options) {
+  add_parsed(command, "--frames", "COUNT", options.frames, parse_count,
+             "Frames shown for a sample [3]");
+  add_parsed(command, "--limit", "COUNT", options.max_samples, parse_count,
+             "Stop after this many samples");
+  define_legibility(command, options.legibility);
+}
+
+void define_tasks(CLI::App& command, TasksOptions& options) {
+  add_parsed(command, "--at", "SECONDS", options.at_ns, parse_time, "The moment to show [the end]");
+  command.add_flag("--json", options.json, "Print JSON");
+  define_legibility(command, options.legibility);
+}
+
+void define_export(CLI::App& command, ExportRequest& request) {
+  add_parsed(command, "--format", "NAME", request.format, find_format, format_names())->required();
+  command.add_option("-o,--output", request.path, "Where to write [standard output]")
+      ->type_name("FILE");
+  add_parsed(command, "--by", "LIST", request.options.by, parse_grouping,
+             "collapsed: root frames for thread, task, name or state");
+  command.add_flag("--drops", request.options.drops, "jsonl: add a line for each drop");
+}
+
+// CLI11 would read meaning into some of the program's arguments, such as [a,b].
+std::vector<std::string> split_off_program(std::vector<std::string>& arguments) {
+  const auto dashes = std::ranges::find(arguments, "--");
+  if (dashes == arguments.end() || arguments.front() != "record") return {};
+  std::vector<std::string> program(dashes + 1, arguments.end());
+  arguments.erase(dashes, arguments.end());
+  return program;
+}
+
+// `before_dashes` is what CLI11 did not recognise.
+std::vector<std::string> whole_program(std::vector<std::string> before_dashes,
+                                       const std::vector<std::string>& after_dashes) {
+  if (before_dashes.empty()) return after_dashes;
+  if (before_dashes.front().starts_with('-')) {
+    throw Failure(Failure::kUsage, "record has no option " + before_dashes.front() +
+                                       "; see fiberscope record --help");
+  }
+  if (!after_dashes.empty()) before_dashes.emplace_back("--");
+  before_dashes.insert(before_dashes.end(), after_dashes.begin(), after_dashes.end());
+  return before_dashes;
+}
+
+}  // namespace
+
+int run_command_line(std::vector<std::string> arguments) {
+  CLI::App app("A sampling profiler that sees fibers, running or parked.", "fiberscope");
+  app.set_version_flag("--version", "fiberscope " FIBERSCOPE_VERSION);
+  app.require_subcommand(0, 1);
+  int status = 0;
+  Source source;
+  const auto add_query = [&](const char* name, const char* help, auto& options, auto define,
+                             auto print) {
+    CLI::App& command = add_reader(app, name, help, source);
+    define(command, options);
+    define_selection(command, source);
+    command.callback([&, print] {
+      show(source,
+           [&](Output& out, const Selection& selection) { print(out, selection, options); });
+    });
+  };
+
+  RecordOptions record_options;
+  const std::vector<std::string> after_dashes = split_off_program(arguments);
+  CLI::App& record_command = *app.add_subcommand("record", "Run a program and profile it");
+  define_record(record_command, record_options);
+  record_command.callback([&] {
+    record_options.program = whole_program(record_command.remaining(), after_dashes);
+    status = record(record_options);
+  });
+
+  bool json = false;
+  CLI::App& info = add_reader(app, "info", "Say what a recording holds, and what it cost", source);
+  info.add_flag("--json", json, "Print JSON");
+  info.callback([&] { show_info(source.path, json); });
+
+  ReportOptions report;
+  add_query("report", "Show where the time went", report, define_report, print_report);
+  TimelineOptions timeline;
+  add_query("timeline", "List the samples of all workers in cycle-clock order", timeline,
+            define_timeline, print_timeline);
+  TasksOptions tasks;
+  add_query("tasks", "Show every task at one moment, grouped by stack", tasks, define_tasks,
+            print_tasks);
+
+  ExportRequest request;
+  CLI::App& exporter =
+      add_reader(app, "export", "Write a recording in another tool's format", source);
+  define_export(exporter, request);
+  define_selection(exporter, source);
+  exporter.callback([&] { run_export(source, request); });
+
+  try {
+    std::ranges::reverse(arguments);
+    app.parse(arguments);
+  } catch (const CLI::Success& request_for_help) {
+    return app.exit(request_for_help);
+  } catch (const CLI::ParseError& error) {
+    const auto commands = app.get_subcommands();
+    throw Failure(Failure::kUsage,
+                  fmt::format("{}; see fiberscope {}--help", error.what(),
+                              commands.empty() ? "" : commands.front()->get_name() + " "));
+  }
+  if (!app.get_subcommands().empty()) return status;
+  std::fputs(app.help().c_str(), stderr);
+  return Failure::kUsage;
+}
+
+}  // namespace fiberscope

@@ -1,0 +1,37 @@
+// The commands that read a recording. Each throws UserError.
+#pragma once
+
+#include <functional>
+
+#include "analysis/exports.hpp"
+#include "analysis/reports.hpp"
+#include "analysis/symbolize.hpp"
+
+namespace fiberscope {
+
+struct Source {
+  std::string path;
+  Filter filter;
+  SymbolOptions symbols;
+};
+
+using Printer = std::function<void(Output&, const Selection&)>;
+// To standard output.
+void show(const Source& source, const Printer& print);
+void show_info(const std::string& path, bool json);
+
+struct ExportFormat {
+  std::string_view name;
+  void (*write)(Output&, const Selection&, const ExportOptions&);
+};
+const ExportFormat* find_format(std::string_view name);
+std::string format_names();
+
+struct ExportRequest {
+  const ExportFormat* format = nullptr;
+  std::string path;  // Standard output if empty.
+  ExportOptions options;
+};
+void run_export(const Source& source, const ExportRequest& request);
+
+}  // namespace fiberscope

@@ -1,0 +1,26 @@
+// Runs the program under the preload library, and stands in for it towards whoever started us.
+//
+// It forks by hand because uv_spawn resets the signal mask and ignored signals, and the program
+// must start as it would without us.
+#pragma once
+
+#include <sys/types.h>
+
+#include <map>
+
+#include "recording/settings.hpp"
+
+namespace fiberscope {
+
+struct Outcome {
+  pid_t pid = 0;
+  int status = 0;                      // As a shell would give it.
+  std::map<pid_t, int> fatal_signals;  // Of the program, and of the orphans that came to us.
+};
+
+// Returns when the program has ended, and what it left behind has ended too or had a second to.
+// Throws UserError if it could not be started.
+Outcome run_child(const std::string& executable, const std::vector<std::string>& arguments,
+                  const std::string& library, RecordRequest request);
+
+}  // namespace fiberscope

@@ -1,0 +1,115 @@
+#include "record.hpp"
+
+#include <algorithm>
+#include <random>
+
+#include "../failure.hpp"
+#include "analysis/reports.hpp"
+#include "child.hpp"
+#include "output_claim.hpp"
+#include "program.hpp"
+#include "run_files.hpp"
+
+namespace fiberscope {
+namespace {
+
+constexpr std::string_view kPrefix = "fiberscope: ";
+
+void check_request(const RecordOptions& options) {
+  try {
+    if (options.program.empty()) throw UserError("no program given: fiberscope record -- PROGRAM");
+    check(options.settings);
+  } catch (const UserError& error) {
+    throw Failure(Failure::kUsage, error.what());
+  }
+  if (std::getenv(RecordRequest::kVariable) != nullptr) {
+    throw UserError(
+        "another `fiberscope record` is profiling this process; one session runs at a time");
+  }
+}
+
+void say(Output& out, const std::string& text) { out.print("{}{}\n", kPrefix, printable(text)); }
+
+void list_others(Output& out, const std::vector<RunFile>& files, const OutputClaim& claim) {
+  constexpr std::size_t kMostListed = 20;
+  for (const RunFile& file : std::span(files).subspan(1, std::min(files.size() - 1, kMostListed))) {
+    say(out, fmt::format("{} {}: process {}, {}", file.still_written ? "still writing" : "wrote",
+                         claim.shown(file.path), file.pid, fit(file.command, 80)));
+  }
+  if (files.size() - 1 > kMostListed) {
+    say(out, fmt::format("and {} named {}.PID",
+                         format_count(files.size() - 1 - kMostListed, "more file"),
+                         claim.shown(claim.path())));
+  }
+}
+
+void give_advice(Output& out, const Profile& profile, const std::vector<RunFile>& files,
+                 const ThreadMask& threads) {
+  if (std::ranges::none_of(
+          files, [](const RunFile& file) { return file.fibers != 0 || file.still_written; })) {
+    say(out, "no fiber was seen, so the recording has threads only.");
+    say(out,
+        "  If Boost.Context is linked statically, link the CMake target fiberscope::static_boost.");
+    say(out,
+        "  A scheduler with switch code of its own has to call the hooks in fiberscope/hooks.h.");
+  }
+  const auto chosen = [&](const auto& entry) {
+    return threads.contains(entry.first, entry.second.name);
+  };
+  if (!profile.workers.empty() && std::ranges::none_of(profile.workers, chosen)) {
+    say(out, fmt::format("--threads {} matched no worker; the program had {}, from id 0",
+                         threads.text(), format_count(profile.workers.size(), "worker")));
+  }
+}
+
+void sum_up(const std::vector<RunFile>& files, const OutputClaim& claim,
+            const RecordOptions& options) {
+  const RunFile& main = files.front();
+  Output out(stderr);
+  list_others(out, files, claim);
+  const Profile profile = read_profile_file(main.path);
+  give_advice(out, profile, files, options.settings.threads);
+  if (main.still_written) {
+    say(out, fmt::format("process {} is still running, and goes on writing {}", main.pid,
+                         claim.shown(main.path)));
+  } else {
+    say(out, fmt::format("wrote {} ({}): {} of process {}, {}", claim.shown(main.path),
+                         format_bytes(profile.file_bytes), format_duration(profile.duration_ns()),
+                         main.pid, fit(main.command, 80)));
+    print_warnings(out, profile, kPrefix);
+  }
+  print_counts(out, profile, kPrefix);
+  out.finish();
+}
+
+}  // namespace
+
+int record(const RecordOptions& options) {
+  check_request(options);
+  const std::string executable = find_preloadable_program(options.program.front());
+  const std::string library = find_preload_library();
+  OutputClaim claim(options.path);
+  RecordRequest request{.settings = options.settings, .path = claim.path()};
+  std::random_device random;
+  request.settings.run = std::uint64_t{random()} << 32 | random();
+
+  const Outcome outcome = run_child(executable, options.program, library, request);
+  // From here on, nothing that goes wrong may hide how the program ended.
+  try {
+    const std::vector<RunFile> files =
+        finish_run_files(claim.path(), request.settings.run, outcome);
+    if (files.empty()) {
+      throw UserError(
+          "no recording was written. Either the disk is full, or the library was not loaded: the "
+          "program may have failed to start, or be a wrapper of one that is static or setuid");
+    }
+    claim.keep();
+    sum_up(files, claim, options);
+    return outcome.status;
+  } catch (const UserError& error) {
+    std::fprintf(stderr, "fiberscope: %s\n", printable(error.what()).c_str());
+    return outcome.status != 0 ? outcome.status : Failure::kGeneral;
+  }
+}
+
+}  // namespace fiberscope

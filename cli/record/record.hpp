@@ -1,0 +1,16 @@
+#pragma once
+
+#include "recording/settings.hpp"
+
+namespace fiberscope {
+
+struct RecordOptions {
+  Settings settings;
+  std::string path = "profile.fscope";
+  std::vector<std::string> program;
+};
+
+// Returns the exit status. Throws UserError if the program could not be started.
+int record(const RecordOptions& options);
+
+}  // namespace fiberscope

@@ -1,0 +1,18 @@
+# Each option asks only for what it needs.
+set(THREADS_PREFER_PTHREAD_FLAG ON)
+find_package(Threads REQUIRED)
+find_path(PROTOZERO_INCLUDE_DIR protozero/pbf_reader.hpp REQUIRED)
+
+if(FIBERSCOPE_COMMAND)
+  find_package(PkgConfig REQUIRED)
+  pkg_check_modules(LIBDW REQUIRED IMPORTED_TARGET libdw libelf)
+  find_package(fmt REQUIRED)
+  find_package(CLI11 REQUIRED)
+  find_path(RAPIDJSON_INCLUDE_DIR rapidjson/writer.h REQUIRED)
+endif()
+
+if(FIBERSCOPE_EXAMPLES OR FIBERSCOPE_TESTS OR FIBERSCOPE_BENCH)
+  find_package(PkgConfig REQUIRED)
+  find_package(Boost 1.74 REQUIRED COMPONENTS context coroutine fiber)
+  pkg_check_modules(LIBUV REQUIRED IMPORTED_TARGET libuv)
+endif()

@@ -1,0 +1,46 @@
+# How every target is compiled, and the two kinds of library that the folders define.
+include(GNUInstallDirs)
+
+if(PROJECT_IS_TOP_LEVEL AND NOT CMAKE_BUILD_TYPE AND NOT CMAKE_CONFIGURATION_TYPES)
+  set(CMAKE_BUILD_TYPE RelWithDebInfo CACHE STRING "" FORCE)
+endif()
+
+set(CMAKE_CXX_STANDARD 20)
+set(CMAKE_CXX_STANDARD_REQUIRED ON)
+set(CMAKE_CXX_EXTENSIONS OFF)
+set(CMAKE_POSITION_INDEPENDENT_CODE ON)
+set(CMAKE_EXPORT_COMPILE_COMMANDS ON)
+
+# The build tree is laid out like an installed one, so the command finds its library in both.
+set(CMAKE_RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/${CMAKE_INSTALL_BINDIR})
+set(CMAKE_LIBRARY_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/${CMAKE_INSTALL_LIBDIR})
+
+add_compile_options(-Wall -Wextra -Wshadow -Wconversion -Wno-missing-field-initializers)
+if(FIBERSCOPE_WERROR)
+  add_compile_options(-Werror)
+endif()
+if(FIBERSCOPE_SANITIZE)
+  add_compile_options(-fsanitize=${FIBERSCOPE_SANITIZE} -fno-sanitize-recover=all)
+  add_link_options(-fsanitize=${FIBERSCOPE_SANITIZE})
+endif()
+
+# One folder of the layout. Only what links it can include its headers.
+function(fiberscope_module name)
+  add_library(fiberscope_${name} STATIC ${ARGN})
+  target_include_directories(fiberscope_${name} PUBLIC include)
+  set_target_properties(fiberscope_${name} PROPERTIES CXX_VISIBILITY_PRESET hidden)
+endfunction()
+
+# A library that users load. It exports what `exports` lists and nothing else.
+function(fiberscope_shared_library target output exports)
+  add_library(${target} SHARED ${ARGN})
+  string(REGEX REPLACE "^fiberscope_" "" short ${target})
+  add_library(fiberscope::${short} ALIAS ${target})
+  set_target_properties(${target} PROPERTIES
+    OUTPUT_NAME ${output} EXPORT_NAME ${short} SOVERSION 1 CXX_VISIBILITY_PRESET hidden
+    INSTALL_RPATH "$ORIGIN" LINK_DEPENDS ${exports})
+  # now: lazy binding would call the loader from a handler, on a stack that may be small.
+  # nodelete: the signal handler and thread-exit destructors outlive any dlclose.
+  target_link_options(${target} PRIVATE
+    "LINKER:--version-script=${exports},-z,now,-z,nodelete,-Bsymbolic-functions,--as-needed")
+endfunction()

@@ -1,0 +1,28 @@
+// Holds the worker's call gate open around a library call that may block, so that the profiler's
+// signal cannot cut the call short. Async-signal-safe.
+#pragma once
+
+#include <csignal>
+
+#include "scheduler_hooks/worker.hpp"
+
+namespace fiberscope {
+
+class CallScope {
+ public:
+  // Construct it in the wrapper's own body: the sleeping stack is walked from that frame.
+  CallScope() noexcept;
+  CallScope(const CallScope&) = delete;
+  CallScope& operator=(const CallScope&) = delete;
+  ~CallScope();
+
+  // For a call that replaces the signal mask: `mask`, or a copy that keeps ours out. The copy
+  // lasts until the end of the expression.
+  const sigset_t* guard_mask(const sigset_t* mask, sigset_t&& room = {}) const noexcept;
+
+ private:
+  Worker* worker_;
+  WaitGate::Ticket ticket_ = 0;
+};
+
+}  // namespace fiberscope

@@ -1,0 +1,104 @@
+// Follows the life of the process: its start, its threads, and each way in which it can end.
+#include <pthread.h>
+#include <unistd.h>
+
+#include <cstdlib>
+#include <new>
+
+#include "fiberscope/hooks.h"
+#include "next_function.hpp"
+#include "recorded_process.hpp"
+#include "scheduler_hooks/worker.hpp"
+#include "signals/listener_thread.hpp"
+
+using namespace fiberscope;
+using namespace std::chrono_literals;
+
+FIBERSCOPE_NEXT(pthread_create, int(pthread_t*, const pthread_attr_t*, void* (*)(void*), void*));
+FIBERSCOPE_NEXT(_exit, void(int));
+
+namespace {
+
+// A process ends when its last thread does, and the listener must not be that thread: it would
+// keep the process alive, or run the exit handlers without the program's descriptors.
+std::atomic<long> program_threads{1};
+pthread_key_t thread_exit_key;
+
+void count_thread_out(void*) {
+  if (program_threads.fetch_sub(1) == 1) recorded_process::end_and_join();
+}
+
+void become_worker(std::optional<WorkerId> id) noexcept {
+  Worker* worker = this_worker != nullptr ? this_worker : start_worker(id);
+  if (worker != nullptr) worker->stays_until_exit = true;
+  pthread_setspecific(thread_exit_key, &program_threads);
+}
+
+// Another library's constructor may start a thread before ours has run.
+void adopt_main_thread() noexcept {
+  static pthread_once_t once = PTHREAD_ONCE_INIT;
+  pthread_once(&once, [] {
+    pthread_key_create(&thread_exit_key, count_thread_out);
+    become_worker(std::nullopt);
+    pthread_atfork(nullptr, nullptr, [] {
+      program_threads.store(1);
+      become_worker(std::nullopt);
+    });
+  });
+}
+
+struct Launch {
+  void* (*body)(void*);
+  void* argument;
+  WorkerId id;
+};
+
+[[gnu::noinline]] Launch take_launch(void* raw) noexcept {
+  const Launch launch = *static_cast<Launch*>(raw);
+  delete static_cast<Launch*>(raw);
+  become_worker(launch.id);
+  return launch;
+}
+
+[[gnu::constructor]] void on_load() {
+  adopt_main_thread();
+  recorded_process::begin();
+}
+
+// The last round of a million tasks takes seconds.
+[[gnu::destructor]] void on_exit() { recorded_process::end(30s); }
+
+}  // namespace
+
+extern "C" {
+
+FIBERSCOPE_API int pthread_create(pthread_t* newthread, const pthread_attr_t* attr,
+                                  void* (*start_routine)(void*), void* arg) noexcept {
+  const auto create = next_pthread_create.get();
+  if (is_starting_listener_thread()) return create(newthread, attr, start_routine, arg);
+  adopt_main_thread();
+  // The creator takes the id, so that ids follow the order of creation.
+  auto* launch = new (std::nothrow) Launch{start_routine, arg, reserve_worker_id()};
+  if (launch == nullptr) return EAGAIN;
+  program_threads.fetch_add(1);
+  const auto run = [](void* raw) {
+    const Launch taken = take_launch(raw);
+    return taken.body(taken.argument);
+  };
+  const int error = create(newthread, attr, run, launch);
+  if (error != 0) {
+    program_threads.fetch_sub(1);
+    delete launch;
+  }
+  return error;
+}
+
+// It may be called from a signal handler, with a lock held that the listener needs.
+FIBERSCOPE_API void _exit(int status) {
+  recorded_process::end(2s);
+  next__exit.get()(status);
+  __builtin_unreachable();
+}
+
+FIBERSCOPE_API void _Exit(int status) noexcept { _exit(status); }
+}

@@ -1,0 +1,110 @@
+// Protocol-buffer field numbers of a chunk's records. A number is never reused, and a reader skips
+// those it does not know. docs/format.md gives their types.
+#pragma once
+
+#include <cstdint>
+
+namespace fiberscope::field {
+
+namespace chunk {
+enum : std::uint32_t {
+  kSample = 1,
+  kClose,
+  kNode,
+  kTask,
+  kWait,
+  kWorker,
+  kModule,
+  kRun,
+  kStatus,
+  kText,
+  kSymbol,
+  kSymbolNote,
+  kEnding,
+};
+}
+namespace sample {
+enum : std::uint32_t {
+  kCyclesStep = 1,
+  kRoundStep,
+  kWorker,
+  kTask,
+  kStack,
+  kFlags,
+  kEnd,
+  kDrop,
+  kTicks,
+  kWeightNs,
+  kWait,
+  kRestedMs,
+};
+// The low three bits of kFlags are the state.
+inline constexpr std::uint64_t kStateMask = 7;
+inline constexpr std::uint64_t kOpenFlag = 8;
+inline constexpr std::uint64_t kStaleStickyFlag = 16;
+}  // namespace sample
+namespace close {
+enum : std::uint32_t { kRound = 1, kTasks, kWorker };
+}
+namespace node {
+enum : std::uint32_t { kId = 1, kParentStep, kModule, kAddress };
+}
+namespace task {
+enum : std::uint32_t { kId = 1, kPointer, kName, kStickyWorker, kIsThread };
+}
+namespace wait {
+enum : std::uint32_t { kId = 1, kReason, kObject };
+}
+namespace worker {
+enum : std::uint32_t { kId = 1, kTid, kName, kCpuNs, kExited };
+}
+namespace module {
+enum : std::uint32_t {
+  kId = 1,
+  kPath,
+  kBuildId,
+  kBias,
+  kCodeLow,
+  kCodeHigh,
+  kModifiedNs,
+  kLoaded,
+  kUnloaded,
+};
+}
+namespace run {
+enum : std::uint32_t {
+  kCommand = 1,
+  kStartUnixNs,
+  kRequestedHz,
+  kAllTasks,
+  kThreads,
+  kCapture,
+  kOrder,
+  kClock,
+  kMaxDepth,
+};
+}
+namespace status {
+enum : std::uint32_t {
+  kCycles = 1,
+  kTimeNs,
+  kRounds,
+  kRoundsTaken,
+  kAttempted,
+  kFibers,
+  kListenerCpuNs,
+  kMemoryBytes,
+  kPauseMedianNs,
+  kPauseP99Ns,
+  kPauseMaxNs,
+  kFinished,
+};
+}
+namespace ending {
+enum : std::uint32_t { kSignal = 1 };
+}
+namespace symbol {
+enum : std::uint32_t { kModule = 1, kAddress, kFrames };
+}
+
+}  // namespace fiberscope::field

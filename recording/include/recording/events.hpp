@@ -1,0 +1,159 @@
+// What a recording is made of. The numbers of the enumerators are part of the file format.
+#pragma once
+
+#include <cstdint>
+#include <optional>
+#include <span>
+#include <stdexcept>
+#include <string>
+#include <string_view>
+#include <vector>
+
+namespace fiberscope {
+
+enum class WorkerId : std::uint32_t;
+enum class TaskId : std::uint64_t;  // From 1. Zero means no task.
+enum class Cycles : std::uint64_t {};
+enum class StackId : std::uint64_t { kEmpty = 0 };
+
+// Time is cut into equal periods, numbered from 0, with one tick somewhere in each.
+using Round = std::uint64_t;
+
+enum class TaskState : std::uint8_t { kRunning, kSleeping, kReady, kParked, kNew, kCount };
+
+enum class StackEnd : std::uint8_t {
+  kRoot,
+  kFramePointer,
+  kDepthLimit,
+  kNoUnwindInfo,
+  kUnknownCode,
+  kOutOfBounds,
+  kMissingRegister,
+  kNoContext,
+  kFileDamaged,
+  kCount,
+};
+
+enum class DropReason : std::uint8_t {
+  kNone,
+  kTaskFinished,
+  kMidSwitch,
+  kResumedDuringWalk,
+  kStaleSticky,
+  kSuspendTimeout,
+  kSignalBlocked,
+  kBufferFull,
+  kMissedTick,
+  kHandlerReplaced,
+  kUnknownStack,
+  kNoContext,
+  kFileDamaged,
+  kOther,  // A reason that a later release added.
+  kCount,
+};
+
+// The views are of string literals.
+std::string_view name_of(TaskState state);
+std::string_view name_of(StackEnd end);
+std::string_view name_of(DropReason reason);
+std::string_view explanation_of(DropReason reason);
+// All but kNone.
+std::span<const DropReason> drop_reasons();
+
+struct RunInfo {
+  std::vector<std::string> command;
+  std::uint64_t start_unix_ns = 0;
+  double requested_hz = 0;
+  bool all_tasks = false;
+  std::string threads;
+  std::string capture;
+  std::string order;
+  std::string clock;
+  std::uint32_t max_depth = 0;
+};
+
+struct ModuleInfo {
+  std::uint32_t id = 0;
+  std::string path;
+  std::string build_id;  // Raw bytes.
+  std::uint64_t bias = 0;
+  std::uint64_t code_low = 0;
+  std::uint64_t code_high = 0;
+  std::int64_t modified_ns = 0;  // Of the file; it stands in for a missing build id.
+  Round loaded = 0;
+  std::optional<Round> unloaded;
+};
+
+// An address in a module's file, or in the process if the module is 0.
+struct Location {
+  std::uint32_t module = 0;
+  std::uint64_t address = 0;
+  auto operator<=>(const Location&) const = default;
+};
+
+struct WorkerInfo {
+  WorkerId id{};
+  std::uint32_t tid = 0;
+  std::string name;
+  std::uint64_t cpu_ns = 0;  // While it was sampled.
+  bool exited = false;
+};
+
+struct TaskInfo {
+  TaskId id{};
+  std::uint64_t pointer = 0;
+  std::string name;
+  std::optional<WorkerId> sticky_worker;
+  bool is_thread = false;  // A worker's own stack.
+};
+
+struct WaitInfo {
+  std::string reason;
+  std::uint64_t object = 0;
+};
+
+// One attempt to take a stack: recorded, or dropped for a reason.
+struct Sample {
+  Cycles cycles{};
+  Round round = 0;
+  std::uint64_t ticks = 1;      // How many rounds it stands for, from `round` on.
+  std::uint64_t weight_ns = 0;  // When written, zero means ticks times the period.
+  TaskId task{};
+  StackId stack{};
+  std::optional<WorkerId> worker;
+  std::uint32_t wait = 0;       // The id of a WaitInfo, or zero.
+  std::uint32_t rested_ms = 0;  // How long the task had not run before this sample.
+  TaskState state = TaskState::kRunning;
+  StackEnd end = StackEnd::kRoot;
+  DropReason drop = DropReason::kNone;
+  bool open = false;  // It also stands for every later round, until it is closed.
+  bool stale_sticky = false;
+
+  [[nodiscard]] bool dropped() const { return drop != DropReason::kNone; }
+  // A dropped run of ticks is that many lost attempts; a recorded one is one sample.
+  [[nodiscard]] std::uint64_t attempts() const { return dropped() && !open ? ticks : 1; }
+};
+
+// The profiler's account of itself so far.
+struct Status {
+  Cycles cycles{};
+  std::uint64_t time_ns = 0;  // Since the start, read together with `cycles`.
+  Round rounds = 0;           // Periods that have passed,
+  Round rounds_taken = 0;     // and those whose tick was not missed.
+  std::uint64_t attempted = 0;
+  std::uint64_t fibers = 0;  // Tasks ever created, apart from workers' own stacks.
+  std::uint64_t listener_cpu_ns = 0;
+  std::uint64_t memory_bytes = 0;
+  std::uint64_t pause_median_ns = 0;
+  std::uint64_t pause_p99_ns = 0;
+  std::uint64_t pause_max_ns = 0;
+  bool finished = false;
+};
+
+// A failure whose message is fit to show to the user.
+class UserError : public std::runtime_error {
+ public:
+  using std::runtime_error::runtime_error;
+};
+
+}  // namespace fiberscope

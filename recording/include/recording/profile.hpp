@@ -1,0 +1,107 @@
+// A recording, read into memory.
+#pragma once
+
+#include <array>
+#include <map>
+#include <unordered_map>
+
+#include "recording/chunk.hpp"
+#include "recording/events.hpp"
+
+namespace fiberscope {
+
+// One function at an address. Inlining puts several at one address.
+struct SourceFrame {
+  std::uint32_t function = 0;  // Indexes of SymbolTable::texts.
+  std::uint32_t file = 0;
+  std::uint32_t line = 0;
+};
+
+class SymbolTable {
+ public:
+  SymbolTable() { intern(""); }
+
+  std::uint32_t intern(std::string_view text);
+  [[nodiscard]] const std::string& text(std::uint32_t index) const { return *texts_.at(index); }
+  [[nodiscard]] std::size_t text_count() const { return texts_.size(); }
+
+  std::map<Location, std::vector<SourceFrame>> frames;  // Innermost first.
+  std::vector<std::string> notes;                       // Why some module has no names.
+
+  SymbolTable(SymbolTable&&) = default;
+  SymbolTable& operator=(SymbolTable&&) = default;
+
+ private:
+  std::unordered_map<std::string, std::uint32_t> index_;
+  std::vector<const std::string*> texts_;  // Into `index_`.
+};
+
+// A StackId indexes Profile::nodes. A caller's id is always lower than its callee's.
+struct StackNode {
+  StackId caller{};
+  Location location;
+  bool damaged = false;  // Its chain of callers is not whole.
+};
+
+struct Loss {
+  std::uint64_t count = 0;
+  std::uint64_t weight_ns = 0;
+};
+
+struct Counts {
+  std::uint64_t attempted = 0;
+  std::uint64_t recorded = 0;
+  std::uint64_t recorded_weight_ns = 0;
+  std::uint64_t stale_sticky_walked = 0;
+  std::array<Loss, static_cast<std::size_t>(DropReason::kCount)> dropped{};
+
+  [[nodiscard]] const Loss& operator[](DropReason reason) const {
+    return dropped.at(static_cast<std::size_t>(reason));
+  }
+  [[nodiscard]] Loss all_dropped() const;
+};
+
+struct Profile {
+  FileHeader header;
+  RunInfo run;
+  Status status;  // The last one read.
+  // The signal that ended the process before it could finish the file, if `record` saw one.
+  std::optional<int> fatal_signal;
+  Counts counts;
+  std::map<std::uint32_t, ModuleInfo> modules;
+  std::map<WorkerId, WorkerInfo> workers;
+  std::unordered_map<TaskId, TaskInfo> tasks;
+  std::unordered_map<std::uint32_t, WaitInfo> waits;
+  std::vector<StackNode> nodes{1};
+  // Recorded and dropped, in cycle-clock order, each with its final ticks and weight.
+  std::vector<Sample> samples;
+  SymbolTable symbols;
+  std::vector<std::pair<Cycles, std::uint64_t>> clock;  // Cycles against nanoseconds; both rise.
+  std::uint64_t file_bytes = 0;
+  std::uint64_t unreadable_bytes = 0;
+
+  [[nodiscard]] const StackNode& node(StackId id) const {
+    return nodes[static_cast<std::size_t>(id)];
+  }
+  // Blank records for what the file does not describe.
+  [[nodiscard]] const TaskInfo& task(TaskId id) const;
+  [[nodiscard]] const WorkerInfo& worker(WorkerId id) const;
+  // A worker's own stack goes by the worker's name.
+  [[nodiscard]] const std::string& task_name(TaskId id) const;
+
+  [[nodiscard]] std::uint64_t time_ns(Cycles cycles) const;
+  [[nodiscard]] std::uint64_t duration_ns() const;
+  [[nodiscard]] double achieved_hz() const;
+  [[nodiscard]] bool finished() const { return status.finished || fatal_signal; }
+};
+
+// Gives everything that is intact. Throws UserError if it is not a recording at all.
+Profile read_profile(std::string_view bytes);
+Profile read_profile_file(const std::string& path);
+
+// Chunks that carry the symbols, to be appended to a recording.
+std::string encode_symbols(const SymbolTable& symbols);
+// A chunk that finishes the recording of a process that a signal ended.
+std::string encode_ending(int signal);
+
+}  // namespace fiberscope

@@ -1,0 +1,63 @@
+// Where a recording's bytes go. Used by one thread at a time.
+#pragma once
+
+#include <sys/stat.h>
+
+#include <string>
+#include <string_view>
+
+namespace fiberscope {
+
+class Sink {
+ public:
+  Sink() = default;
+  Sink(const Sink&) = delete;
+  Sink& operator=(const Sink&) = delete;
+  virtual ~Sink() = default;
+
+  // All of it or none of it. Returns zero or an errno value.
+  virtual int append(std::string_view bytes) = 0;
+  virtual void overwrite_start(std::string_view bytes) = 0;
+  // Called by the thread that wrote, whose descriptors may be its own.
+  virtual void finish() {}
+  [[nodiscard]] virtual std::size_t memory_bytes() const { return 0; }
+};
+
+class MemorySink final : public Sink {
+ public:
+  int append(std::string_view bytes) override;
+  void overwrite_start(std::string_view bytes) override { bytes_.replace(0, bytes.size(), bytes); }
+  [[nodiscard]] std::size_t memory_bytes() const override { return bytes_.capacity(); }
+  [[nodiscard]] std::string& bytes() { return bytes_; }
+
+ private:
+  std::string bytes_;
+};
+
+// Makes the file at its first append, and holds a shared lock on it for as long as it is open. A
+// file that is in the way is renamed, never overwritten.
+class FileSink final : public Sink {
+ public:
+  explicit FileSink(std::string path) : path_(std::move(path)) {}
+
+  int append(std::string_view bytes) override;
+  void overwrite_start(std::string_view bytes) override;
+  void finish() override;
+
+ private:
+  int create();
+  [[nodiscard]] bool still_ours() const;
+
+  std::string path_;
+  int descriptor_ = -1;
+  struct stat identity_ {};
+  off_t size_ = 0;
+};
+
+// Replaces the file in one step, so that a failure leaves what was there. Throws UserError.
+void replace_file(const std::string& path, std::string_view bytes);
+
+// Returns zero or an errno value.
+int write_at(int descriptor, std::string_view bytes, off_t offset);
+
+}  // namespace fiberscope

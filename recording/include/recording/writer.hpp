@@ -1,0 +1,74 @@
+// Encodes events into chunks, within a size limit. Used by one thread; it allocates.
+//
+// Once a chunk does not fit, or cannot be written, the recording is full: nothing more is kept,
+// and every later attempt and its weight is counted in the header as `buffer_full`.
+#pragma once
+
+#include <functional>
+
+#include "recording/chunk.hpp"
+#include "recording/events.hpp"
+#include "recording/sink.hpp"
+
+namespace fiberscope {
+
+class Writer {
+ public:
+  // `status` is asked at the end of each chunk. The writer fills in `rounds` and `attempted`.
+  Writer(Sink& sink, FileHeader header, std::uint64_t limit_bytes, std::function<Status()> status);
+
+  void add(const RunInfo& run);
+  void add(const ModuleInfo& module);
+  void add(const WorkerInfo& worker);
+  void add_task(TaskId id, std::uint64_t pointer, std::string_view name,
+                std::optional<WorkerId> sticky_worker, bool is_thread);
+  std::uint32_t add(const WaitInfo& wait);
+  // The stack that is `caller` with one more frame on top.
+  StackId add_frame(StackId caller, Location location);
+  void add(const Sample& sample);
+
+  // Open samples stand for every round before `rounds`.
+  void advance_to(Round rounds);
+  // The open sample no longer stands for round `from`. A task on no worker is named by its id.
+  void close(TaskId task, Round from);
+  void close(WorkerId worker, Round from);
+
+  void flush(bool finished = false);
+
+  [[nodiscard]] bool full() const { return full_; }
+  [[nodiscard]] const FileHeader& header() const { return header_; }
+  [[nodiscard]] std::size_t memory_bytes() const;
+
+ private:
+  void append_record(std::uint32_t type, std::string_view record);
+  void encode_closed_tasks();
+  void note_close(Round from);
+  void store_chunk(const Status& status);
+  void plan_next_chunk();
+
+  Sink& sink_;
+  FileHeader header_;
+  std::uint64_t room_;
+  std::function<Status()> status_;
+  bool started_ = false;
+  bool full_ = false;
+
+  std::string payload_;
+  std::string framed_;
+  std::size_t chunk_target_ = 0;
+  Cycles last_cycles_{};  // Samples are written as steps from the one before in their chunk.
+  Round last_round_ = 0;
+  std::vector<std::uint64_t> closed_tasks_;
+  Round closed_from_ = 0;
+
+  std::uint64_t last_node_ = 0;
+  std::uint32_t last_wait_ = 0;
+  Round rounds_ = 0;
+  std::uint64_t open_samples_ = 0;
+  struct Tally {
+    std::uint64_t attempts = 0;
+    std::uint64_t weight_ns = 0;
+  } total_, stored_;
+};
+
+}  // namespace fiberscope

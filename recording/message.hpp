@@ -1,0 +1,55 @@
+// Builds one small protocol-buffer message on the stack. Zero values are left out.
+#pragma once
+
+#include <array>
+#include <protozero/varint.hpp>
+#include <string_view>
+
+namespace fiberscope {
+
+template <std::size_t kCapacity>
+class Message {
+ public:
+  template <typename T>
+  Message& number(std::uint32_t field, T value) {
+    return static_cast<std::uint64_t>(value) == 0 ? *this : always(field, value);
+  }
+
+  template <typename T>
+  Message& always(std::uint32_t field, T value) {
+    varint(field << 3);
+    varint(static_cast<std::uint64_t>(value));
+    return *this;
+  }
+
+  Message& step(std::uint32_t field, std::uint64_t from, std::uint64_t to) {
+    return number(field, protozero::encode_zigzag64(static_cast<std::int64_t>(to - from)));
+  }
+
+  // Cut to what fits, leaving room for a dozen numbers.
+  Message& text(std::uint32_t field, std::string_view value) {
+    constexpr std::size_t kReserve = 160;
+    if (value.empty() || size_ + kReserve >= kCapacity) return *this;
+    value = value.substr(0, kCapacity - kReserve - size_);
+    varint(field << 3 | 2);
+    varint(value.size());
+    size_ += value.copy(bytes_.data() + size_, value.size());
+    return *this;
+  }
+
+  [[nodiscard]] std::string_view view() const { return {bytes_.data(), size_}; }
+
+ private:
+  void varint(std::uint64_t value) {
+    size_ +=
+        static_cast<std::size_t>(protozero::add_varint_to_buffer(bytes_.data() + size_, value));
+  }
+
+  std::size_t size_ = 0;
+  std::array<char, kCapacity> bytes_;
+};
+
+using SmallMessage = Message<256>;
+using LargeMessage = Message<8192>;
+
+}  // namespace fiberscope

@@ -1,0 +1,58 @@
+#include "recording/profile.hpp"
+
+#include <algorithm>
+
+namespace fiberscope {
+
+Loss Counts::all_dropped() const {
+  Loss total;
+  for (const Loss& loss : dropped) {
+    total.count += loss.count;
+    total.weight_ns += loss.weight_ns;
+  }
+  return total;
+}
+
+const TaskInfo& Profile::task(TaskId id) const {
+  static const TaskInfo kBlank;
+  const auto found = tasks.find(id);
+  return found == tasks.end() ? kBlank : found->second;
+}
+
+const WorkerInfo& Profile::worker(WorkerId id) const {
+  static const WorkerInfo kBlank;
+  const auto found = workers.find(id);
+  return found == workers.end() ? kBlank : found->second;
+}
+
+const std::string& Profile::task_name(TaskId id) const {
+  const TaskInfo& info = task(id);
+  return info.is_thread && info.sticky_worker ? worker(*info.sticky_worker).name : info.name;
+}
+
+std::uint64_t Profile::time_ns(Cycles cycles) const {
+  if (clock.empty()) return 0;
+  const auto after =
+      std::ranges::upper_bound(clock, cycles, {}, &decltype(clock)::value_type::first);
+  if (after == clock.begin()) return after->second;
+  const auto before = std::prev(after);
+  if (after == clock.end()) return before->second;
+  const auto since = [&](Cycles later) {
+    return static_cast<std::uint64_t>(later) - static_cast<std::uint64_t>(before->first);
+  };
+  __extension__ using Wide = unsigned __int128;
+  return before->second + static_cast<std::uint64_t>(Wide{after->second - before->second} *
+                                                     since(cycles) / since(after->first));
+}
+
+std::uint64_t Profile::duration_ns() const {
+  return std::max(status.time_ns, header.lost_until_ns);
+}
+
+double Profile::achieved_hz() const {
+  if (status.rounds == 0) return 0;
+  return 1e9 / static_cast<double>(header.period_ns) * static_cast<double>(status.rounds_taken) /
+         static_cast<double>(status.rounds);
+}
+
+}  // namespace fiberscope

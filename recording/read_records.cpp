@@ -1,0 +1,170 @@
+#include "read_records.hpp"
+
+#include "fields.hpp"
+
+namespace fiberscope {
+namespace {
+
+template <typename Enum>
+Enum known_or(std::uint64_t number, Enum fallback) {
+  return number < static_cast<std::uint64_t>(Enum::kCount) ? static_cast<Enum>(number) : fallback;
+}
+
+std::uint64_t after_step(std::uint64_t base, const Field& step) {
+  return base + static_cast<std::uint64_t>(protozero::decode_zigzag64(step.number));
+}
+
+}  // namespace
+
+std::vector<std::uint64_t> Field::packed() const {
+  std::vector<std::uint64_t> numbers;
+  const char* end = bytes.data() + bytes.size();
+  for (const char* next = bytes.data(); next != end;) {
+    numbers.push_back(protozero::decode_varint(&next, end));
+  }
+  return numbers;
+}
+
+RunInfo read_run(std::string_view record) {
+  using namespace field::run;
+  RunInfo run;
+  for_each_field(record, [&](const Field& field) {
+    switch (field.tag) {
+      case kCommand: run.command.emplace_back(field.bytes); break;
+      case kStartUnixNs: field.into(run.start_unix_ns); break;
+      case kRequestedHz: run.requested_hz = std::bit_cast<double>(field.number); break;
+      case kAllTasks: field.into(run.all_tasks); break;
+      case kThreads: field.into(run.threads); break;
+      case kCapture: field.into(run.capture); break;
+      case kOrder: field.into(run.order); break;
+      case kClock: field.into(run.clock); break;
+      case kMaxDepth: field.into(run.max_depth); break;
+    }
+  });
+  if (!(run.requested_hz > 0 && run.requested_hz <= 1e9)) run.requested_hz = 0;
+  return run;
+}
+
+ModuleInfo read_module(std::string_view record) {
+  using namespace field::module;
+  ModuleInfo module;
+  for_each_field(record, [&](const Field& field) {
+    switch (field.tag) {
+      case kId: field.into(module.id); break;
+      case kPath: field.into(module.path); break;
+      case kBuildId: field.into(module.build_id); break;
+      case kBias: field.into(module.bias); break;
+      case kCodeLow: field.into(module.code_low); break;
+      case kCodeHigh: field.into(module.code_high); break;
+      case kModifiedNs: field.into(module.modified_ns); break;
+      case kLoaded: field.into(module.loaded); break;
+      case kUnloaded: module.unloaded = field.number; break;
+    }
+  });
+  return module;
+}
+
+WorkerInfo read_worker(std::string_view record) {
+  using namespace field::worker;
+  WorkerInfo worker;
+  for_each_field(record, [&](const Field& field) {
+    switch (field.tag) {
+      case kId: field.into(worker.id); break;
+      case kTid: field.into(worker.tid); break;
+      case kName: field.into(worker.name); break;
+      case kCpuNs: field.into(worker.cpu_ns); break;
+      case kExited: field.into(worker.exited); break;
+    }
+  });
+  return worker;
+}
+
+TaskInfo read_task(std::string_view record) {
+  using namespace field::task;
+  TaskInfo task;
+  for_each_field(record, [&](const Field& field) {
+    switch (field.tag) {
+      case kId: field.into(task.id); break;
+      case kPointer: field.into(task.pointer); break;
+      case kName: field.into(task.name); break;
+      case kStickyWorker: task.sticky_worker = field.worker(); break;
+      case kIsThread: field.into(task.is_thread); break;
+    }
+  });
+  return task;
+}
+
+std::pair<std::uint32_t, WaitInfo> read_wait(std::string_view record) {
+  using namespace field::wait;
+  std::pair<std::uint32_t, WaitInfo> wait;
+  for_each_field(record, [&](const Field& field) {
+    switch (field.tag) {
+      case kId: field.into(wait.first); break;
+      case kReason: field.into(wait.second.reason); break;
+      case kObject: field.into(wait.second.object); break;
+    }
+  });
+  return wait;
+}
+
+Status read_status(std::string_view record) {
+  using namespace field::status;
+  Status status;
+  for_each_field(record, [&](const Field& field) {
+    switch (field.tag) {
+      case kCycles: field.into(status.cycles); break;
+      case kTimeNs: field.into(status.time_ns); break;
+      case kRounds: field.into(status.rounds); break;
+      case kRoundsTaken: field.into(status.rounds_taken); break;
+      case kAttempted: field.into(status.attempted); break;
+      case kFibers: field.into(status.fibers); break;
+      case kListenerCpuNs: field.into(status.listener_cpu_ns); break;
+      case kMemoryBytes: field.into(status.memory_bytes); break;
+      case kPauseMedianNs: field.into(status.pause_median_ns); break;
+      case kPauseP99Ns: field.into(status.pause_p99_ns); break;
+      case kPauseMaxNs: field.into(status.pause_max_ns); break;
+      case kFinished: field.into(status.finished); break;
+    }
+  });
+  return status;
+}
+
+int read_ending(std::string_view record) {
+  int signal = 0;
+  for_each_field(record, [&](const Field& field) {
+    if (field.tag == field::ending::kSignal) field.into(signal);
+  });
+  return signal;
+}
+
+Sample read_sample(std::string_view record, const Sample& before) {
+  using namespace field::sample;
+  Sample sample;
+  sample.cycles = before.cycles;
+  sample.round = before.round;
+  for_each_field(record, [&](const Field& field) {
+    switch (field.tag) {
+      case kCyclesStep:
+        sample.cycles = Cycles{after_step(static_cast<std::uint64_t>(before.cycles), field)};
+        break;
+      case kRoundStep: sample.round = after_step(before.round, field); break;
+      case kWorker: sample.worker = field.worker(); break;
+      case kTask: field.into(sample.task); break;
+      case kStack: field.into(sample.stack); break;
+      case kFlags:
+        sample.state = known_or(field.number & kStateMask, TaskState::kParked);
+        sample.open = (field.number & kOpenFlag) != 0;
+        sample.stale_sticky = (field.number & kStaleStickyFlag) != 0;
+        break;
+      case kEnd: sample.end = known_or(field.number, StackEnd::kNoUnwindInfo); break;
+      case kDrop: sample.drop = known_or(field.number, DropReason::kOther); break;
+      case kTicks: field.into(sample.ticks); break;
+      case kWeightNs: field.into(sample.weight_ns); break;
+      case kWait: field.into(sample.wait); break;
+      case kRestedMs: field.into(sample.rested_ms); break;
+    }
+  });
+  return sample;
+}
+
+}  // namespace fiberscope

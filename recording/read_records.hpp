@@ -1,0 +1,61 @@
+// Decodes the records that describe things. Each throws protozero::exception if malformed.
+#pragma once
+
+#include <protozero/pbf_reader.hpp>
+
+#include "recording/profile.hpp"
+
+namespace fiberscope {
+
+// One field of a message. Asking for the wrong kind gives zero or nothing, as for a missing field.
+struct Field {
+  std::uint32_t tag = 0;
+  std::uint64_t number = 0;
+  std::string_view bytes;
+
+  template <typename T>
+  void into(T& out) const {
+    if constexpr (std::is_same_v<T, std::string>) {
+      out = bytes;
+    } else {
+      out = static_cast<T>(number);
+    }
+  }
+  // A worker is written as its id plus one where it may be absent.
+  [[nodiscard]] std::optional<WorkerId> worker() const {
+    return number == 0 ? std::nullopt : std::optional(static_cast<WorkerId>(number - 1));
+  }
+  [[nodiscard]] std::vector<std::uint64_t> packed() const;
+};
+
+template <typename Visit>
+void for_each_field(std::string_view message, Visit visit) {
+  protozero::pbf_reader reader(message.data(), message.size());
+  while (reader.next()) {
+    Field field{reader.tag(), 0, {}};
+    if (reader.wire_type() == protozero::pbf_wire_type::varint) {
+      field.number = reader.get_uint64();
+    } else if (reader.wire_type() == protozero::pbf_wire_type::length_delimited) {
+      const protozero::data_view view = reader.get_view();
+      field.bytes = {view.data(), view.size()};
+    } else {
+      reader.skip();
+    }
+    visit(field);
+  }
+}
+
+RunInfo read_run(std::string_view record);
+ModuleInfo read_module(std::string_view record);
+WorkerInfo read_worker(std::string_view record);
+TaskInfo read_task(std::string_view record);
+std::pair<std::uint32_t, WaitInfo> read_wait(std::string_view record);
+Status read_status(std::string_view record);
+int read_ending(std::string_view record);
+// `before` is the previous sample of the chunk. The stack is left as the file's id.
+Sample read_sample(std::string_view record, const Sample& before);
+// `texts` maps the chunk's own text numbers to the table's.
+void read_symbol(std::string_view record, const std::vector<std::uint32_t>& texts,
+                 SymbolTable& symbols);
+
+}  // namespace fiberscope

@@ -1,0 +1,254 @@
+#include <fcntl.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+#include <algorithm>
+#include <system_error>
+
+#include "fields.hpp"
+#include "read_records.hpp"
+#include "recording/settings.hpp"
+
+namespace fiberscope {
+namespace {
+
+class Reader {
+ public:
+  Profile read(std::string_view bytes) {
+    profile_.header = decode_header(bytes);
+    profile_.file_bytes = bytes.size();
+    if (profile_.header.period_ns == 0) profile_.unreadable_bytes = kHeaderBytes;
+    read_chunks(bytes.substr(kHeaderBytes));
+    close_all();
+    recover_period();
+    weigh_and_count();
+    std::ranges::stable_sort(profile_.samples, {}, &Sample::cycles);
+    return std::move(profile_);
+  }
+
+ private:
+  void read_chunks(std::string_view bytes) {
+    // Each false start can cost a checksum over megabytes.
+    constexpr int kMostFalseStarts = 256;
+    for (int false_starts = 0; !bytes.empty();) {
+      const auto payload = chunk_payload(bytes);
+      if (payload && read_chunk(*payload)) {
+        bytes.remove_prefix(kChunkOverhead + payload->size());
+        continue;
+      }
+      // What closed the open samples may be in the gap.
+      close_all();
+      std::size_t gap = payload ? kChunkOverhead + payload->size() : bytes.find(kChunkMagic, 1);
+      if (++false_starts > kMostFalseStarts || gap > bytes.size()) gap = bytes.size();
+      profile_.unreadable_bytes += gap;
+      bytes.remove_prefix(gap);
+    }
+  }
+
+  bool read_chunk(std::string_view payload) {
+    last_sample_ = {};
+    texts_.clear();
+    try {
+      for_each_field(payload, [&](const Field& record) { read_record(record); });
+      return true;
+    } catch (const protozero::exception&) {
+      return false;
+    }
+  }
+
+  void read_record(const Field& record) {
+    using namespace field::chunk;
+    switch (record.tag) {
+      case kSample: return add_sample(record.bytes);
+      case kClose: return read_close(record.bytes);
+      case kNode: return add_node(record.bytes);
+      case kStatus: return add_status(read_status(record.bytes));
+      case kTask: return put(profile_.tasks, read_task(record.bytes));
+      case kWorker: return put(profile_.workers, read_worker(record.bytes));
+      case kModule: return put(profile_.modules, read_module(record.bytes));
+      case kSymbol: return read_symbol(record.bytes, texts_, profile_.symbols);
+      case kText: return texts_.push_back(profile_.symbols.intern(record.bytes));
+      case kSymbolNote: profile_.symbols.notes.emplace_back(record.bytes); return;
+      case kWait: profile_.waits.insert(read_wait(record.bytes)); return;
+      case kEnding: profile_.fatal_signal = read_ending(record.bytes); return;
+      case kRun: profile_.run = read_run(record.bytes); return;
+    }
+  }
+
+  template <typename Map, typename Info>
+  static void put(Map& map, Info info) {
+    map[info.id] = std::move(info);
+  }
+
+  void add_status(const Status& status) {
+    profile_.status = status;
+    auto& clock = profile_.clock;
+    if (clock.empty() ||
+        (status.cycles > clock.back().first && status.time_ns >= clock.back().second)) {
+      clock.emplace_back(status.cycles, status.time_ns);
+    }
+  }
+
+  // Nothing if the node was in a lost chunk.
+  [[nodiscard]] std::optional<StackId> find_node(std::uint64_t file_id) const {
+    if (file_id < file_ids_.size() && file_ids_[file_id] == file_id) return StackId{file_id};
+    const auto found = std::ranges::lower_bound(file_ids_, file_id);
+    if (found == file_ids_.end() || *found != file_id) return std::nullopt;
+    return static_cast<StackId>(found - file_ids_.begin());
+  }
+
+  void add_node(std::string_view record) {
+    std::uint64_t id = 0;
+    std::uint64_t step = 0;
+    StackNode node;
+    for_each_field(record, [&](const Field& field) {
+      switch (field.tag) {
+        case field::node::kId: field.into(id); break;
+        case field::node::kParentStep: field.into(step); break;
+        case field::node::kModule: field.into(node.location.module); break;
+        case field::node::kAddress: field.into(node.location.address); break;
+      }
+    });
+    if (id <= file_ids_.back()) return;
+    auto caller = find_node(id - step);
+    // A chain longer than any walk is not from fiberscope, and would only slow every report.
+    if (caller && depths_[static_cast<std::size_t>(*caller)] == kDeepestWalk) caller.reset();
+    node.caller = caller.value_or(StackId::kEmpty);
+    node.damaged = !caller || profile_.node(*caller).damaged;
+    file_ids_.push_back(id);
+    depths_.push_back(depths_[static_cast<std::size_t>(node.caller)] + 1);
+    profile_.nodes.push_back(node);
+  }
+
+  void add_sample(std::string_view record) {
+    Sample sample = last_sample_ = read_sample(record, last_sample_);
+    const auto stack = find_node(static_cast<std::uint64_t>(sample.stack));
+    sample.stack = stack.value_or(StackId::kEmpty);
+    if (!stack || profile_.node(*stack).damaged) sample.end = StackEnd::kFileDamaged;
+    profile_.counts.attempted += sample.attempts();
+    if (sample.open) {
+      const std::size_t index = profile_.samples.size();
+      if (sample.worker) {
+        open_workers_[*sample.worker] = index;
+      } else {
+        open_tasks_[sample.task] = index;
+      }
+    }
+    profile_.samples.push_back(sample);
+  }
+
+  void read_close(std::string_view record) {
+    Round from = 0;
+    for_each_field(record, [&](const Field& field) {
+      switch (field.tag) {
+        case field::close::kRound: field.into(from); break;
+        case field::close::kWorker:
+          close(open_workers_, static_cast<WorkerId>(field.number), from);
+          break;
+        case field::close::kTasks:
+          for (const std::uint64_t task : field.packed()) close(open_tasks_, TaskId{task}, from);
+      }
+    });
+  }
+
+  template <typename Key>
+  void close(std::unordered_map<Key, std::size_t>& open, Key key, Round from) {
+    const auto found = open.find(key);
+    if (found == open.end()) return;
+    extend(profile_.samples[found->second], from);
+    open.erase(found);
+  }
+
+  void close_all() {
+    for (const auto& entry : open_tasks_)
+      extend(profile_.samples[entry.second], profile_.status.rounds);
+    for (const auto& entry : open_workers_)
+      extend(profile_.samples[entry.second], profile_.status.rounds);
+    open_tasks_ = {};
+    open_workers_ = {};
+  }
+
+  static void extend(Sample& sample, Round until) {
+    if (until > sample.round) sample.ticks = std::max(sample.ticks, until - sample.round);
+  }
+
+  void recover_period() {
+    if (profile_.header.period_ns != 0) return;
+    if (profile_.run.requested_hz < 1e-3) {
+      throw UserError("the recording's header and first chunk are both damaged");
+    }
+    profile_.header.period_ns = static_cast<std::uint64_t>(1e9 / profile_.run.requested_hz);
+  }
+
+  void weigh_and_count() {
+    Counts& counts = profile_.counts;
+    const auto loss = [&](DropReason reason) -> Loss& {
+      return counts.dropped.at(static_cast<std::size_t>(reason));
+    };
+    const std::uint64_t period = profile_.header.period_ns;
+    for (Sample& sample : profile_.samples) {
+      // An explicit weight is for the first round only if the sample stayed open.
+      const std::uint64_t first = sample.weight_ns != 0 ? sample.weight_ns : period;
+      if (sample.open || sample.weight_ns == 0)
+        sample.weight_ns = first + (sample.ticks - 1) * period;
+      if (sample.dropped()) {
+        loss(sample.drop).count += sample.attempts();
+        loss(sample.drop).weight_ns += sample.weight_ns;
+      } else {
+        ++counts.recorded;
+        counts.recorded_weight_ns += sample.weight_ns;
+        counts.stale_sticky_walked += sample.stale_sticky ? 1 : 0;
+      }
+    }
+    // The writer's own count tells how many attempts were in the chunks that were lost.
+    if (profile_.status.attempted > counts.attempted) {
+      loss(DropReason::kFileDamaged).count += profile_.status.attempted - counts.attempted;
+      counts.attempted = profile_.status.attempted;
+    }
+    loss(DropReason::kBufferFull).count += profile_.header.lost_attempts;
+    loss(DropReason::kBufferFull).weight_ns += profile_.header.lost_weight_ns;
+    counts.attempted += profile_.header.lost_attempts;
+  }
+
+  Profile profile_;
+  Sample last_sample_;
+  std::vector<std::uint32_t> texts_;
+  std::vector<std::uint64_t> file_ids_{0};  // For each of the profile's nodes; they rise.
+  std::vector<std::uint32_t> depths_{0};
+  std::unordered_map<TaskId, std::size_t> open_tasks_;
+  std::unordered_map<WorkerId, std::size_t> open_workers_;
+};
+
+// The header is checked first, so that a huge or endless file that is no recording is not read.
+std::string load_file(int descriptor) {
+  std::string bytes;
+  std::array<char, 65536> block;
+  for (bool checked = false;;) {
+    const ssize_t count = ::read(descriptor, block.data(), block.size());
+    if (count == 0) return bytes;
+    if (count < 0 && errno == EINTR) continue;
+    if (count < 0) throw UserError(std::generic_category().message(errno));
+    bytes.append(block.data(), static_cast<std::size_t>(count));
+    if (bytes.size() >= kHeaderBytes && !std::exchange(checked, true)) decode_header(bytes);
+  }
+}
+
+}  // namespace
+
+Profile read_profile(std::string_view bytes) { return Reader().read(bytes); }
+
+Profile read_profile_file(const std::string& path) {
+  struct File {
+    int descriptor;
+    ~File() { close(descriptor); }
+  };
+  const File file{open(path.c_str(), O_RDONLY | O_CLOEXEC)};
+  try {
+    if (file.descriptor < 0) throw UserError(std::generic_category().message(errno));
+    return read_profile(load_file(file.descriptor));
+  } catch (const UserError& error) {
+    throw UserError(path + ": " + error.what());
+  }
+}
+
+}  // namespace fiberscope

@@ -1,0 +1,83 @@
+#include "recording/settings.hpp"
+
+#include <charconv>
+
+namespace fiberscope {
+namespace {
+
+void require(bool holds, const char* message) {
+  if (!holds) throw UserError(message);
+}
+
+// Signals that the kernel raises for a fault, or that control the process, cannot be borrowed.
+bool can_borrow(int signal) {
+  return signal == SIGURG || signal == SIGWINCH || signal == SIGPROF || signal == SIGVTALRM ||
+         signal == SIGUSR1 || signal == SIGUSR2 || (signal >= SIGRTMIN && signal <= SIGRTMAX);
+}
+
+template <typename Request, typename Visit>
+void for_each_number(Request& request, Visit visit) {
+  auto& settings = request.settings;
+  visit(settings.rate_hz);
+  visit(settings.all_tasks);
+  visit(settings.skip_stale_sticky);
+  visit(settings.capture_inline);
+  visit(settings.shuffle);
+  visit(settings.max_depth);
+  visit(settings.task_budget);
+  visit(settings.limit_bytes);
+  visit(settings.signal);
+  visit(settings.run);
+  visit(request.first_pid);
+}
+
+// These two ignore the program's locale.
+template <typename T>
+void put_number(std::string& text, T value) {
+  std::array<char, 32> digits{};
+  text.append(digits.data(), std::to_chars(digits.begin(), digits.end(), +value).ptr) += ' ';
+}
+
+template <typename T>
+void take_number(std::string_view& text, T& value) {
+  decltype(+value) read{};
+  const auto [end, error] = std::from_chars(text.begin(), text.end(), read);
+  require(error == std::errc{} && end != text.end() && *end == ' ', "it is malformed");
+  value = static_cast<T>(read);
+  text = {end + 1, text.end()};
+}
+
+}  // namespace
+
+void check(const Settings& settings) {
+  require(settings.rate_hz >= 0.1 && settings.rate_hz <= 100'000,
+          "the rate must be between 0.1 and 100000 Hz");
+  require(settings.max_depth >= 1 && settings.max_depth <= kDeepestWalk,
+          "the stack depth must be between 1 and 16384 frames");
+  require(settings.task_budget >= 0.001 && settings.task_budget <= 1,
+          "the task budget must be between 0.001 and 1 (0.1% and 100% of a core)");
+  require(settings.limit_bytes >= 4096, "the size limit must be at least 4096 bytes");
+  require(can_borrow(settings.signal),
+          "the signal must be URG, WINCH, PROF, VTALRM, USR1, USR2 or a real-time signal");
+}
+
+std::string RecordRequest::encode() const {
+  std::string text;
+  for_each_number(*this, [&](auto value) { put_number(text, value); });
+  put_number(text, settings.threads.text().size());
+  return text + settings.threads.text() + path;
+}
+
+RecordRequest RecordRequest::decode(std::string_view text) {
+  RecordRequest request;
+  for_each_number(request, [&](auto& value) { take_number(text, value); });
+  std::size_t mask_size = 0;
+  take_number(text, mask_size);
+  require(mask_size < text.size(), "it names no file");
+  if (mask_size != 0) request.settings.threads = ThreadMask(text.substr(0, mask_size));
+  request.path = text.substr(mask_size);
+  check(request.settings);
+  return request;
+}
+
+}  // namespace fiberscope

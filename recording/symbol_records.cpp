@@ -1,0 +1,75 @@
+// Symbols in the file. Texts are numbered within their chunk, so each chunk stands alone.
+#include <protozero/pbf_writer.hpp>
+
+#include "fields.hpp"
+#include "read_records.hpp"
+
+namespace fiberscope {
+
+std::uint32_t SymbolTable::intern(std::string_view text) {
+  const auto [entry, added] =
+      index_.try_emplace(std::string(text), static_cast<std::uint32_t>(texts_.size()));
+  if (added) texts_.push_back(&entry->first);
+  return entry->second;
+}
+
+std::string encode_symbols(const SymbolTable& symbols) {
+  constexpr std::size_t kChunkTarget = std::size_t{1} << 20;
+  constexpr std::size_t kLongestText = 16384;
+  std::string out;
+  std::string payload;
+  std::unordered_map<std::uint32_t, std::uint32_t> numbers;
+  const auto number_of = [&](std::uint32_t text) {
+    const auto [entry, added] =
+        numbers.try_emplace(text, static_cast<std::uint32_t>(numbers.size()));
+    if (added) {
+      protozero::pbf_writer(payload).add_string(field::chunk::kText,
+                                                symbols.text(text).substr(0, kLongestText));
+    }
+    return entry->second;
+  };
+  for (const std::string& note : symbols.notes) {
+    protozero::pbf_writer(payload).add_string(field::chunk::kSymbolNote, note);
+  }
+  for (const auto& [location, frames] : symbols.frames) {
+    std::vector<std::uint32_t> packed;
+    for (const SourceFrame& frame : frames) {
+      packed.insert(packed.end(), {number_of(frame.function), number_of(frame.file), frame.line});
+    }
+    std::string record;
+    protozero::pbf_writer writer(record);
+    writer.add_uint32(field::symbol::kModule, location.module);
+    writer.add_uint64(field::symbol::kAddress, location.address);
+    writer.add_packed_uint32(field::symbol::kFrames, packed.begin(), packed.end());
+    protozero::pbf_writer(payload).add_message(field::chunk::kSymbol, record);
+    if (payload.size() < kChunkTarget) continue;
+    append_chunk(out, payload);
+    payload.clear();
+    numbers.clear();
+  }
+  if (!payload.empty()) append_chunk(out, payload);
+  return out;
+}
+
+void read_symbol(std::string_view record, const std::vector<std::uint32_t>& texts,
+                 SymbolTable& symbols) {
+  constexpr std::size_t kMostInlined = 256;
+  Location location;
+  std::vector<std::uint64_t> packed;
+  for_each_field(record, [&](const Field& field) {
+    switch (field.tag) {
+      case field::symbol::kModule: field.into(location.module); break;
+      case field::symbol::kAddress: field.into(location.address); break;
+      case field::symbol::kFrames: packed = field.packed(); break;
+    }
+  });
+  std::vector<SourceFrame> frames;
+  for (std::size_t i = 0; i + 3 <= packed.size() && frames.size() < kMostInlined; i += 3) {
+    if (packed[i] >= texts.size() || packed[i + 1] >= texts.size()) return;
+    frames.push_back(
+        {texts[packed[i]], texts[packed[i + 1]], static_cast<std::uint32_t>(packed[i + 2])});
+  }
+  if (!frames.empty()) symbols.frames[location] = std::move(frames);
+}
+
+}  // namespace fiberscope

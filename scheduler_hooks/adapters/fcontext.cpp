@@ -1,0 +1,162 @@
+// Every jump becomes an ontop_fcontext whose function is the second half of the switch. So no frame
+// of ours stays on a parked stack, and no exception passes through one.
+#include "scheduler_hooks/fcontext_adapter.hpp"
+
+#include <utility>
+
+#include "scheduler_hooks/found_stacks.hpp"
+
+namespace fiberscope {
+namespace {
+
+std::uintptr_t address_of(const void* pointer) noexcept {
+  return reinterpret_cast<std::uintptr_t>(pointer);
+}
+
+// Says whose context this is. It lies just below the context, which a suspended stack does not use,
+// so a switch needs no search.
+struct Label {
+  Task* task;
+  std::uintptr_t check;
+};
+
+std::uintptr_t check_for(const void* context, const Task* task) noexcept {
+  return address_of(context) ^ address_of(task) ^ StackMark::kScramble;
+}
+
+[[gnu::no_sanitize("address")]] void write_label(void* context, Task* task) noexcept {
+  Label* label = static_cast<Label*>(context) - 1;
+  label->task = task;
+  label->check = check_for(context, task);
+}
+
+[[gnu::no_sanitize("address")]] Task* take_label(void* context) noexcept {
+  Label* label = static_cast<Label*>(context) - 1;
+  if (label->check != check_for(context, label->task)) return nullptr;
+  label->check = 0;
+  return label->task;
+}
+
+// The label is missing if the task last left for a context that is not tracked.
+[[gnu::noinline]] Task* search_for(const Worker& worker, const void* context) noexcept {
+  constexpr std::uintptr_t kLargestContext = 1024;
+  Task* task = task_holding(worker, address_of(context));
+  if (task == nullptr) return nullptr;
+  const bool is_new = task->load(std::memory_order_relaxed).phase() == Phase::kNew;
+  const std::uintptr_t sp = is_new ? task->stack_high.get() : task->context.get().sp;
+  return sp - address_of(context) < kLargestContext ? task : nullptr;
+}
+
+// Boost.Context keeps a fiber's control record just above its stack, passes its address in the
+// first jump, and passes it again only in the ontop_fcontext that destroys the fiber.
+bool may_be_control_record(const void* data, std::uintptr_t stack_high) noexcept {
+  constexpr std::uintptr_t kReach = 256;
+  return address_of(data) - stack_high < kReach;
+}
+
+[[gnu::no_sanitize("address")]] bool is_exit(const Task& task, const void* data) noexcept {
+  return task.origin.get() == Origin::kFoundManaged &&
+         may_be_control_record(data, task.stack_high.get()) &&
+         reinterpret_cast<const StackMark*>(task.stack_high.get())->first_data == data;
+}
+
+void finish_switch(Worker& worker, Task* arrived, void* left_context) noexcept {
+  if (Task* left = worker.running()) write_label(left_context, left);
+  worker.end_switch(arrived, std::exchange(worker.jump.leave_as, Phase::kParked));
+}
+
+Transfer arrive(Transfer transfer) {
+  Worker& worker = *this_worker;
+  const auto function = reinterpret_cast<OnTop>(worker.jump.on_top);
+  finish_switch(worker, worker.jump.to, transfer.context);
+  return function != nullptr ? function(transfer) : transfer;
+}
+
+// Returns the fiber's real entry function. `top` is where the entry function's frame begins.
+[[gnu::noinline, gnu::no_sanitize("address")]] FiberEntry begin_fiber(std::uintptr_t top,
+                                                                      Transfer transfer) noexcept {
+  // How far below the mark Boost starts a stack depends on its version.
+  std::uintptr_t address = (top + alignof(StackMark) - 1) & ~(alignof(StackMark) - 1);
+  while (reinterpret_cast<StackMark*>(address)->seal != (address ^ StackMark::kScramble)) {
+    address += alignof(StackMark);
+  }
+  auto& mark = *reinterpret_cast<StackMark*>(address);
+  mark.first_data = transfer.data;
+  Task* task = mark.live_task();
+  Worker* worker = this_worker;
+  if (task != nullptr && worker != nullptr && worker->switching.get() && worker->jump.to == task) {
+    worker->jump.to = nullptr;
+    worker->jump.priming = may_be_control_record(transfer.data, address);
+    task->set_entry_sp(top - 1);
+    finish_switch(*worker, task, transfer.context);
+  }
+  return reinterpret_cast<FiberEntry>(mark.entry);
+}
+
+void enter_fiber(Transfer transfer) {
+  begin_fiber(address_of(__builtin_dwarf_cfa()), transfer)(transfer);
+}
+
+// Boost.Context enters a new fiber once, and it jumps straight back, empty-handed.
+[[gnu::noinline]] void note_priming(Worker& worker, const void* data, OnTop function) noexcept {
+  worker.jump.priming = false;
+  Task* task = worker.running();
+  if (task == nullptr || !task->found() || data != nullptr || function != nullptr) return;
+  task->origin.set(Origin::kFoundManaged);
+  worker.jump.leave_as = Phase::kPrimed;
+}
+
+Transfer pass_through(void* to, void* data, OnTop function, const Fcontext* real) {
+  return function != nullptr ? real->ontop(to, data, function) : real->jump(to, data);
+}
+
+}  // namespace
+
+void* fiberscope_fcontext_make(void* top, std::size_t size, FiberEntry entry,
+                               const Fcontext* real) {
+  // Our own entry function comes back here when the wrappers are both linked and preloaded.
+  if (adapters_stood_down.get() || size < kSmallestFoundStack || size > address_of(top) ||
+      entry == enter_fiber) {
+    return real->make(top, size, entry);
+  }
+  const std::uintptr_t low = address_of(top) - size;
+  StackMark& mark = mark_stack(low, address_of(top), sizeof(StackMark),
+                               reinterpret_cast<void (*)()>(entry), address_of(top));
+  void* context = real->make(&mark, address_of(&mark) - low, enter_fiber);
+  write_label(context, mark.task);
+  return context;
+}
+
+[[gnu::noinline]] Transfer fiberscope_fcontext_switch(void* to, void* data, OnTop function,
+                                                      const Fcontext* real) {
+  if (adapters_stood_down.get() || function == arrive) [[unlikely]] {
+    return pass_through(to, data, function, real);
+  }
+  Worker* worker = this_or_new_worker();
+  if (worker == nullptr) return pass_through(to, data, function, real);
+
+  begin_found_switch(*worker, caller_context());
+  if (worker->jump.priming) [[unlikely]] {
+    note_priming(*worker, data, function);
+  }
+  if (Task* leaving = worker->running(); leaving != nullptr && is_exit(*leaving, data)) {
+    if (function != nullptr) end_found_task(*leaving);
+  }
+  Task* arriving = take_label(to);
+  if (arriving == nullptr || !arriving->holds(address_of(to))) [[unlikely]] {
+    arriving = search_for(*worker, to);
+  }
+  if (arriving == nullptr) [[unlikely]] {
+    worker->end_switch(nullptr, std::exchange(worker->jump.leave_as, Phase::kParked));
+    return pass_through(to, data, function, real);
+  }
+  worker->jump.to = arriving;
+  // ontop_fcontext cannot start a fiber: enter_fiber() is the second half there.
+  if (function == nullptr && arriving->load(std::memory_order_relaxed).phase() == Phase::kNew) {
+    return real->jump(to, data);
+  }
+  worker->jump.on_top = reinterpret_cast<void*>(function);
+  return real->ontop(to, data, arrive);
+}
+
+}  // namespace fiberscope

@@ -1,0 +1,158 @@
+#include "scheduler_hooks/found_stacks.hpp"
+
+#include <pthread.h>
+#include <sched.h>
+
+#include <algorithm>
+#include <new>
+#include <unordered_map>
+
+#include "scheduler_hooks/errno_guard.hpp"
+
+namespace fiberscope {
+
+constinit Relaxed<bool> adapters_stood_down;
+constinit Relaxed<bool> any_task_found;
+
+namespace {
+
+// Marks are kept by 4 MiB region of the address space, at eight bytes each.
+constexpr unsigned kRegionBits = 22;
+
+struct Entry {
+  std::uint32_t offset;
+  std::uint32_t slot;
+};
+using Region = std::vector<Entry>;  // By offset.
+using Regions = std::unordered_map<std::uintptr_t, Region>;
+
+struct alignas(64) Shard {
+  std::atomic<bool> locked{};
+  Regions* regions = nullptr;  // Never freed: fibers outlive static destructors.
+};
+constinit std::array<Shard, 16> shards;
+
+std::uintptr_t region_of(std::uintptr_t address) { return address >> kRegionBits; }
+
+// Where an address falls in a region: zero if before it, its size if after.
+std::uint32_t offset_in(std::uintptr_t region, std::uintptr_t address) {
+  const std::uintptr_t start = region << kRegionBits;
+  return static_cast<std::uint32_t>(
+      std::clamp(address, start, start + (std::uintptr_t{1} << kRegionBits)) - start);
+}
+
+Region::iterator first_from(Region& entries, std::uint32_t offset) {
+  return std::ranges::lower_bound(entries, offset, {}, &Entry::offset);
+}
+
+// Runs `work` on the shard's regions. False if the lock or the memory could not be had.
+template <typename Work>
+bool with_shard(std::uintptr_t region, Work work) noexcept {
+  // The holder may be a fiber that a signal handler switched away from, on this very thread.
+  constexpr int kSpins = 200;
+  constexpr int kAttempts = kSpins + 2000;
+  const ErrnoGuard errno_guard;
+  Shard& shard = shards[region % shards.size()];
+  for (int attempt = 0; shard.locked.exchange(true, std::memory_order_acquire); ++attempt) {
+    if (attempt == kAttempts) return false;
+    if (attempt >= kSpins) sched_yield();
+  }
+  bool done = true;
+  try {
+    if (shard.regions == nullptr) shard.regions = new Regions;
+    work(*shard.regions);
+  } catch (const std::bad_alloc&) {
+    done = false;
+  }
+  shard.locked.store(false, std::memory_order_release);
+  return done;
+}
+
+// Ends the tasks whose marks lie in [low, high).
+void end_tasks_between(std::uintptr_t low, std::uintptr_t high) noexcept {
+  for (std::uintptr_t region = region_of(low); region <= region_of(high - 1); ++region) {
+    with_shard(region, [&](Regions& regions) {
+      const auto found = regions.find(region);
+      if (found == regions.end()) return;
+      Region& entries = found->second;
+      const auto first = first_from(entries, offset_in(region, low));
+      const auto last = first_from(entries, offset_in(region, high));
+      for (auto entry = first; entry != last; ++entry) task_table.end(task_table.at(entry->slot));
+      entries.erase(first, last);
+    });
+  }
+}
+
+bool add_to_index(const Task& task) noexcept {
+  const std::uintptr_t region = region_of(task.stack_high.get());
+  const std::uint32_t offset = offset_in(region, task.stack_high.get());
+  return with_shard(region, [&](Regions& regions) {
+    Region& entries = regions[region];
+    entries.insert(first_from(entries, offset), {offset, TaskTable::slot_of(task)});
+  });
+}
+
+// A shard that another thread held at the fork may be half changed, and is given up.
+void reset_held_shards() noexcept {
+  for (Shard& shard : shards) {
+    if (shard.locked.exchange(false)) shard.regions = nullptr;
+  }
+}
+
+}  // namespace
+
+[[gnu::no_sanitize("address")]] StackMark& mark_stack(std::uintptr_t low, std::uintptr_t high,
+                                                      std::size_t reserve, void (*entry)(),
+                                                      std::uintptr_t pointer) noexcept {
+  static pthread_once_t once = PTHREAD_ONCE_INIT;
+  pthread_once(&once, [] {
+    pthread_atfork(nullptr, nullptr, reset_held_shards);
+    any_task_found.set(true);
+  });
+
+  const std::uintptr_t address = (high - reserve) & ~(alignof(StackMark) - 1);
+  end_tasks_between(low, high);
+  Task* task = task_table.create({.pointer = pointer, .origin = Origin::kFound, .name = {}},
+                                 {low, address}, reinterpret_cast<std::uintptr_t>(entry));
+  if (task != nullptr && !add_to_index(*task)) {
+    task_table.end(*task);
+    task = nullptr;
+  }
+  auto& mark = *reinterpret_cast<StackMark*>(address);
+  mark.id = task != nullptr ? task->id.get() : TaskId{};
+  mark.seal = address ^ StackMark::kScramble;
+  mark.task = task;
+  mark.entry = entry;
+  mark.first_data = nullptr;
+  return mark;
+}
+
+void end_found_task(Task& task) noexcept {
+  const std::uintptr_t mark = task.stack_high.get();
+  end_tasks_between(mark, mark + 1);
+}
+
+Task* task_holding(const Worker& worker, std::uintptr_t sp) noexcept {
+  // A stack's mark is the first above sp, unless smaller stacks are carved out of it.
+  constexpr std::uintptr_t kRegionsSearched = 16;
+  int candidates = 8;
+  Task* holder = nullptr;
+  const bool on_thread_stack = worker.root != nullptr && worker.root->holds(sp);
+  const std::uintptr_t last =
+      on_thread_stack ? region_of(worker.root->stack_high.get()) : region_of(sp) + kRegionsSearched;
+  for (std::uintptr_t region = region_of(sp); region <= last && candidates > 0; ++region) {
+    with_shard(region, [&](Regions& regions) {
+      const auto found = regions.find(region);
+      if (found == regions.end()) return;
+      for (auto entry = first_from(found->second, offset_in(region, sp));
+           entry != found->second.end() && candidates > 0 && holder == nullptr;
+           ++entry, --candidates) {
+        if (Task& task = task_table.at(entry->slot); task.holds(sp)) holder = &task;
+      }
+    });
+    if (holder != nullptr) return holder;
+  }
+  return on_thread_stack ? worker.root : nullptr;
+}
+
+}  // namespace fiberscope

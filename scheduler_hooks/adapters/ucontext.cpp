@@ -1,0 +1,112 @@
+#include <algorithm>
+#include <tuple>
+
+#include "scheduler_hooks/found_stacks.hpp"
+#include "scheduler_hooks/ucontext_adapter.hpp"
+#include "scheduler_hooks/x86_64.hpp"
+
+namespace fiberscope {
+namespace {
+
+// makecontext passes whole registers, and a callee ignores arguments beyond its own.
+template <std::size_t kCount>
+using Arguments = std::array<std::uintptr_t, kCount>;
+
+template <std::size_t kCount>
+Arguments<kCount> read_arguments(int count, std::va_list list) noexcept {
+  Arguments<kCount> arguments{};
+  for (std::size_t i = 0; i < std::min(static_cast<std::size_t>(count), kCount); ++i) {
+    arguments[i] = va_arg(list, std::uintptr_t);
+  }
+  return arguments;
+}
+
+constexpr int kTrackedArguments = 12;
+
+struct Launch {
+  StackMark mark;
+  ucontext_t* link;
+  Arguments<kTrackedArguments> arguments;
+};
+
+// A context from getcontext resumes in the program's own code, where no second half will run, so
+// it runs early. A sample in between finds the stack pointer outside the task and is dropped.
+void arrive_early_if_needed(Worker& worker, const ucontext_t& to) noexcept {
+  const std::uintptr_t sp = processor::stack_pointer_of(to);
+  Task* task = task_holding(worker, sp);
+  const bool comes_through_us = task != nullptr && task != worker.running() &&
+                                (task->load(std::memory_order_relaxed).phase() == Phase::kNew ||
+                                 task->context.get().sp == sp);
+  if (!comes_through_us) worker.end_switch(task);
+}
+
+[[gnu::noinline, gnu::no_sanitize("address")]] void begin_fiber(const Launch& launch) noexcept {
+  Task* task = launch.mark.live_task();
+  if (task != nullptr) {
+    task->set_entry_sp(reinterpret_cast<std::uintptr_t>(__builtin_dwarf_cfa()) - 1);
+  }
+  resume_from_ucontext(task);
+}
+
+[[gnu::noinline, gnu::no_sanitize("address")]] void end_fiber(const Launch& launch) noexcept {
+  if (Task* task = launch.mark.live_task()) end_found_task(*task);
+  Worker* worker = this_worker;
+  if (worker == nullptr || adapters_stood_down.get() || launch.link == nullptr) return;
+  worker->begin_switch({});
+  arrive_early_if_needed(*worker, *launch.link);
+}
+
+[[gnu::no_sanitize("address")]] void enter_fiber(const Launch* launch) {
+  using Word = std::uintptr_t;
+  using Entry = void (*)(Word, Word, Word, Word, Word, Word, Word, Word, Word, Word, Word, Word);
+  begin_fiber(*launch);
+  const Word* a = launch->arguments.data();
+  reinterpret_cast<Entry>(launch->mark.entry)(a[0], a[1], a[2], a[3], a[4], a[5], a[6], a[7], a[8],
+                                              a[9], a[10], a[11]);
+  end_fiber(*launch);
+}
+
+[[gnu::noinline]] void pass_through(MakeContext real, ucontext_t* context, void (*entry)(),
+                                    int count, std::va_list list) noexcept {
+  constexpr std::size_t kMostInC = 127;
+  std::apply([&](auto... arguments) { real(context, entry, count, arguments...); },
+             read_arguments<kMostInC>(std::max(count, 0), list));
+}
+
+}  // namespace
+
+[[gnu::no_sanitize("address")]] void make_ucontext(MakeContext real, ucontext_t* context,
+                                                   void (*entry)(), int count,
+                                                   std::va_list arguments) noexcept {
+  const std::size_t size = context->uc_stack.ss_size;
+  if (adapters_stood_down.get() || size < kSmallestFoundStack || count < 0 ||
+      count > kTrackedArguments) {
+    return pass_through(real, context, entry, count, arguments);
+  }
+  const auto low = reinterpret_cast<std::uintptr_t>(context->uc_stack.ss_sp);
+  auto& launch = reinterpret_cast<Launch&>(mark_stack(low, low + size, sizeof(Launch), entry,
+                                                      reinterpret_cast<std::uintptr_t>(context)));
+  launch.link = context->uc_link;
+  launch.arguments = read_arguments<kTrackedArguments>(count, arguments);
+  context->uc_stack.ss_size = reinterpret_cast<std::uintptr_t>(&launch) - low;
+  real(context, reinterpret_cast<void (*)()>(enter_fiber), 1, &launch);
+  context->uc_stack.ss_size = size;
+}
+
+[[gnu::noinline]] Task* leave_for_ucontext(const ucontext_t& to) noexcept {
+  Worker* worker = adapters_stood_down.get() ? nullptr : this_or_new_worker();
+  if (worker == nullptr) return nullptr;
+  begin_found_switch(*worker, caller_context());
+  Task* leaving = worker->running();
+  arrive_early_if_needed(*worker, to);
+  return leaving;
+}
+
+[[gnu::noinline]] void resume_from_ucontext(Task* task) noexcept {
+  Worker* worker = adapters_stood_down.get() ? nullptr : this_or_new_worker();
+  if (worker == nullptr) return;
+  const auto sp = reinterpret_cast<std::uintptr_t>(__builtin_dwarf_cfa());
+  worker->end_switch(task != nullptr && task->holds(sp) ? task : nullptr);
+}
+
+}  // namespace fiberscope

@@ -1,0 +1,64 @@
+// The tasks that adapters find in a program that does not call the hooks, by stack address.
+//
+// Such a program may free a stack without a word. Each stack therefore carries a mark at its top:
+// a task whose mark is gone is over, and a new stack ends every task whose mark it covers.
+//
+// Thread-safe. The index is locked in shards, and nobody waits for a shard without bound: a task
+// that cannot be indexed goes untracked.
+#pragma once
+
+#include "scheduler_hooks/worker.hpp"
+
+namespace fiberscope {
+
+// Sits at Task::stack_high. It holds all that is needed to enter the fiber, so that the program
+// runs correctly whatever becomes of the task's record.
+struct alignas(16) StackMark {
+  TaskId id;
+  std::uintptr_t seal;  // The mark's own address, scrambled.
+  Task* task;
+  void (*entry)();
+  void* first_data;  // What the first jump into the fiber passed.
+
+  static constexpr std::uintptr_t kScramble = 0xf1be'25c0'9e5e'a1edU;
+  // Null once the task has ended.
+  [[nodiscard]] Task* live_task() const noexcept {
+    return task != nullptr && task->id.get() == id &&
+                   task->load(std::memory_order_relaxed).phase() != Phase::kFree
+               ? task
+               : nullptr;
+  }
+};
+
+// Stacks smaller than this are left alone.
+inline constexpr std::size_t kSmallestFoundStack = 1024;
+
+// Registers a task for the stack, and writes its mark `reserve` bytes below `high`.
+StackMark& mark_stack(std::uintptr_t low, std::uintptr_t high, std::size_t reserve, void (*entry)(),
+                      std::uintptr_t pointer) noexcept;
+void end_found_task(Task& task) noexcept;
+[[gnu::visibility("hidden")]] extern constinit Relaxed<bool> any_task_found;
+
+// The found task, or the worker's own, whose stack holds `sp`.
+Task* task_holding(const Worker& worker, std::uintptr_t sp) noexcept;
+
+// The first half of a switch. It also notices that the program changed stacks unseen, as longjmp
+// does, so that the context is never filed under the wrong task.
+inline void begin_found_switch(Worker& worker, const SavedContext& context) noexcept {
+  const Task* task = worker.running();
+  if (task == nullptr || !task->holds(context.sp)) [[unlikely]] {
+    worker.switching.set(false);
+    worker.end_switch(task_holding(worker, context.sp));
+  }
+  worker.begin_switch(context);
+}
+
+// A scheduler that calls the hooks knows better than an adapter, and two accounts of one switch
+// would contradict each other. From its first task on, adapters only pass calls through, and the
+// tasks that they found count as over.
+[[gnu::visibility("hidden")]] extern constinit Relaxed<bool> adapters_stood_down;
+inline void stand_adapters_down() noexcept {
+  if (!adapters_stood_down.get()) adapters_stood_down.set(true);
+}
+
+}  // namespace fiberscope

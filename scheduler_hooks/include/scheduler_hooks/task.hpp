@@ -1,0 +1,111 @@
+// One task's record. Records are reused but never freed, so a stale pointer to one is safe to read.
+//
+// Only whoever runs, creates or ends the task changes its phase. The listener reads the word, then
+// the other fields and the stack, then the word again, and discards it all if the word moved.
+#pragma once
+
+#include <limits>
+
+#include "scheduler_hooks/saved_context.hpp"
+
+namespace fiberscope {
+
+enum class WorkerId : std::uint32_t;
+enum class TaskId : std::uint64_t;
+
+enum class Phase : std::uint8_t {
+  kFree,
+  kNew,      // Never entered. The context's pc is its entry function.
+  kPrimed,   // Entered by its runtime only to set it up; its own code has not begun.
+  kRunning,  // Some worker's current task, up to the second half of the switch that leaves it.
+  kParked,
+};
+
+// A phase, a count of phase changes, and whether the listener asked to hear of the next one.
+class TaskWord {
+ public:
+  static constexpr std::uint64_t kWatched = 8;
+
+  TaskWord() = default;
+  explicit constexpr TaskWord(std::uint64_t bits) noexcept : bits_(bits) {}
+
+  [[nodiscard]] std::uint64_t bits() const noexcept { return bits_; }
+  [[nodiscard]] Phase phase() const noexcept { return static_cast<Phase>(bits_ & 7U); }
+  [[nodiscard]] bool watched() const noexcept { return (bits_ & kWatched) != 0; }
+  [[nodiscard]] TaskWord then(Phase phase) const noexcept {
+    return TaskWord(((bits_ | 15U) + 1) | static_cast<std::uint64_t>(phase));
+  }
+  bool operator==(TaskWord other) const noexcept {
+    return ((bits_ ^ other.bits_) & ~kWatched) == 0;
+  }
+
+ private:
+  std::uint64_t bits_ = 0;
+};
+
+enum class Origin : std::uint8_t {
+  kHooks,
+  kThread,  // A worker's own stack.
+  // An adapter saw it being made. Its stack may be freed or reused with no word to us.
+  kFound,
+  kFoundManaged,  // The same, but Boost.Context owns it and shows when it ends.
+};
+
+struct TaskIdentity {
+  TaskId id{};
+  std::uintptr_t pointer = 0;
+  std::uint32_t sticky_worker = 0;  // The worker's id plus one; zero if not sticky.
+  Origin origin = Origin::kHooks;
+  ShortName name;
+};
+
+struct TaskStack {
+  std::uintptr_t low = 0;
+  std::uintptr_t high = 0;
+  std::uintptr_t entry_sp = std::numeric_limits<std::uintptr_t>::max();
+};
+
+struct alignas(64) Task {
+  // A switch touches only this first cache line.
+  std::atomic<std::uint64_t> word{};
+  SharedContext context;
+  Relaxed<const char*> wait_reason;
+  Relaxed<std::uintptr_t> wait_object;
+  Relaxed<std::uintptr_t> stack_high;
+  Relaxed<std::uint32_t> resting_since;  // TaskTable::coarse_time() when it last stopped running.
+  std::atomic<bool> ready{};
+  Relaxed<Origin> origin;
+
+  Relaxed<std::uintptr_t> stack_low;
+  Relaxed<TaskId> id;
+  Relaxed<std::uintptr_t> pointer;
+  Relaxed<std::uint32_t> entry_depth;  // stack_high minus the entry function's sp; zero if unknown.
+  Relaxed<std::uint32_t> sticky_worker;
+  SharedName name;
+
+  [[nodiscard]] TaskWord load(std::memory_order order) const noexcept {
+    return TaskWord(word.load(order));
+  }
+  [[nodiscard]] bool found() const noexcept { return origin.get() >= Origin::kFound; }
+  [[nodiscard]] bool holds(std::uintptr_t sp) const noexcept {
+    return sp >= stack_low.get() && sp <= stack_high.get();
+  }
+  [[nodiscard]] TaskIdentity identity() const noexcept {
+    return {id.get(), pointer.get(), sticky_worker.get(), origin.get(), name.get()};
+  }
+  [[nodiscard]] TaskStack stack() const noexcept {
+    TaskStack stack{stack_low.get(), stack_high.get()};
+    if (const std::uint32_t depth = entry_depth.get(); depth != 0) {
+      stack.entry_sp = stack.high - depth;
+      // Above it lies the adapter's own entry code, which is no part of the program's stack.
+      if (found()) stack.high = stack.entry_sp + 1;
+    }
+    return stack;
+  }
+  void set_entry_sp(std::uintptr_t sp) noexcept {
+    if (holds(sp)) entry_depth.set(static_cast<std::uint32_t>(stack_high.get() - sp));
+  }
+};
+static_assert(sizeof(Task) == 128);
+
+}  // namespace fiberscope

@@ -1,0 +1,93 @@
+// Every task record, in numbered slots, and which of them changed.
+//
+// Lock-free for any number of threads. It grows by mmap and never shrinks. One listener may watch a
+// slot that is not running; the next change to that slot ends the watch and is reported once by
+// take_changes(). A task that nobody watches pays nothing for this.
+#pragma once
+
+#include <vector>
+
+#include "scheduler_hooks/task.hpp"
+
+namespace fiberscope {
+
+class TaskTable {
+ public:
+  // Null only when memory has run out. A task of Origin::kThread begins as running.
+  Task* create(TaskIdentity identity, const TaskStack& stack, std::uintptr_t entry) noexcept;
+  // Returns once the listener can no longer be reading the task's stack.
+  void end(Task& task) noexcept;
+  void make_ready(Task& task) noexcept;
+
+  TaskWord change_phase(Task& task, Phase phase) noexcept {
+    const TaskWord next = task.load(std::memory_order_relaxed).then(phase);
+    // An exchange, so that a watch set at the same moment either fails or is seen here. Being
+    // sequentially consistent, it also pairs with StackLease::acquire().
+    if (TaskWord(task.word.exchange(next.bits())).watched()) [[unlikely]] {
+      report_change(task);
+    }
+    return next;
+  }
+
+  // Slots below this number exist.
+  [[nodiscard]] std::uint32_t size() const noexcept {
+    return size_.load(std::memory_order_acquire);  // Pairs with take_fresh_slot().
+  }
+  [[nodiscard]] Task& at(std::uint32_t slot) const noexcept {
+    return chunk(slot / kChunkTasks).tasks[slot % kChunkTasks];
+  }
+  static std::uint32_t slot_of(const Task& task) noexcept;
+
+  // Fails if the word is no longer `seen`.
+  static bool watch(Task& task, TaskWord seen) noexcept {
+    std::uint64_t expected = seen.bits();
+    return task.word.compare_exchange_strong(expected, expected | TaskWord::kWatched);
+  }
+  void take_changes(std::vector<std::uint32_t>& slots);
+
+  // Milliseconds on a clock that only the listener advances: hooks cannot afford a real one.
+  [[nodiscard]] std::uint32_t coarse_time() const noexcept { return coarse_time_.get(); }
+  void set_coarse_time(std::uint32_t milliseconds) noexcept { coarse_time_.set(milliseconds); }
+
+  // Tasks ever created, apart from workers' own stacks.
+  [[nodiscard]] std::uint64_t fibers_created() const noexcept {
+    const std::uint64_t threads = threads_created_.load();
+    return last_id_.load() - threads;
+  }
+
+ private:
+  // A chunk fills one aligned 2 MiB block, so a record's address gives its chunk.
+  static constexpr std::size_t kChunkBytes = std::size_t{2} << 20;
+  static constexpr std::uint32_t kChunkTasks = 254 * 64;
+  static constexpr std::uint32_t kMaxChunks =
+      std::numeric_limits<std::uint32_t>::max() / kChunkTasks;
+
+  struct Chunk {
+    std::uint32_t first_slot;
+    std::array<std::atomic<std::uint64_t>, 4> changed_words;  // A bit for each word of `changed`.
+    std::array<std::atomic<std::uint64_t>, kChunkTasks / 64> changed;
+    std::array<Task, kChunkTasks> tasks;
+  };
+  static_assert(sizeof(Chunk) <= kChunkBytes);
+
+  [[nodiscard]] Chunk& chunk(std::uint32_t number) const noexcept {
+    return *chunks_[number].load(std::memory_order_acquire);
+  }
+  static Chunk& chunk_of(const Task& task) noexcept;
+  static void report_change(Task& task) noexcept;
+  bool ensure_chunk(std::uint32_t number) noexcept;
+  Task* take_fresh_slot() noexcept;
+  Task* take_free_slot() noexcept;
+  void free_slot(Task& task) noexcept;
+
+  alignas(64) Relaxed<std::uint32_t> coarse_time_;
+  alignas(64) std::atomic<std::uint64_t> last_id_{};
+  std::atomic<std::uint64_t> threads_created_{};
+  std::atomic<std::uint64_t> free_list_{};  // A change count above, a slot plus one below.
+  std::atomic<std::uint32_t> size_{};
+  alignas(64) std::array<std::atomic<Chunk*>, kMaxChunks> chunks_{};
+};
+
+[[gnu::visibility("hidden")]] extern constinit TaskTable task_table;
+
+}  // namespace fiberscope

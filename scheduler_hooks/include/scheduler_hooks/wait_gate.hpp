@@ -1,0 +1,59 @@
+// Keeps the profiler's signal out of a worker's waits, many of which any signal cuts short.
+//
+// The worker calls enter() and then looks for a signal in flight; the listener announces a signal
+// and then looks for an open gate. One of them sees the other: either the listener sends nothing,
+// or the worker blocks the signal until leave(). Neither waits. Async-signal-safe.
+#pragma once
+
+#include <optional>
+
+#include "scheduler_hooks/saved_context.hpp"
+
+namespace fiberscope {
+
+class WaitGate {
+ public:
+  // Names one passage through the gate.
+  using Ticket = std::uint64_t;
+
+  // `signal_in_flight` is the signal's number, or zero.
+  Ticket enter(const SavedContext& context, const std::atomic<int>& signal_in_flight) noexcept;
+  void leave() noexcept {
+    if ((passage_.load(std::memory_order_relaxed) & kOpen) != 0) close();
+  }
+  // The signal that enter() blocked, or zero. A wait that sets its own mask must add it.
+  [[nodiscard]] int blocked_signal() const noexcept { return blocked_signal_.get(); }
+  // For a gate left open by a thread that no longer exists.
+  void forget() noexcept;
+
+  // The passage in progress, if any.
+  [[nodiscard]] std::optional<Ticket> ticket() const noexcept {
+    const Ticket ticket = passage_.load() & ~kRing;
+    return (ticket & kOpen) != 0 ? std::optional(ticket) : std::nullopt;
+  }
+  // Valid if ticket() is the same before and after, and while delivering().
+  [[nodiscard]] SavedContext context() const noexcept { return context_.get(); }
+
+  // Has the worker call `ring` as it leaves, to signal itself. A short call is over before the
+  // listener could walk it, and would otherwise never be sampled. False if it has left already.
+  using Ring = void (*)() noexcept;
+  bool ring_on_leaving(Ticket ticket, Ring ring) noexcept;
+  // For the worker's own handler: the signal was meant for the wait that is just ending.
+  [[nodiscard]] bool delivering() const noexcept { return delivering_.get(); }
+
+ private:
+  static constexpr Ticket kOpen = 1;
+  static constexpr Ticket kRing = 2;
+  [[nodiscard]] Ticket next_closed() const noexcept {
+    return (passage_.load(std::memory_order_relaxed) | kOpen | kRing) + 1;
+  }
+  void close() noexcept;
+
+  std::atomic<Ticket> passage_{};
+  SharedContext context_;
+  Relaxed<Ring> ring_;
+  Relaxed<int> blocked_signal_;
+  Relaxed<bool> delivering_;
+};
+
+}  // namespace fiberscope

@@ -1,0 +1,125 @@
+// One worker's record, and the list of them all. Records are reused but never freed.
+//
+// A worker's thread is the only writer of its record, apart from `signal_in_flight` and `sampler`.
+// Its own signal handler may read it at any instruction.
+#pragma once
+
+#include <sys/types.h>
+
+#include <ctime>
+#include <optional>
+#include <span>
+
+#include "scheduler_hooks/task_table.hpp"
+#include "scheduler_hooks/wait_gate.hpp"
+
+namespace fiberscope {
+
+class SuspendSlot;
+
+struct alignas(64) Worker {
+  Relaxed<Task*> current;  // Null when it runs something that is not tracked.
+  Relaxed<std::uint64_t> current_word;
+  Relaxed<bool> switching;
+  Task* root = nullptr;
+
+  // What an adapter carries across a jump.
+  struct Jump {
+    Task* to = nullptr;
+    void* on_top = nullptr;
+    Phase leave_as = Phase::kParked;
+    bool priming = false;
+  } jump;
+
+  WaitGate idle;  // The scheduler has nothing to run.
+  WaitGate call;  // Inside a library call that may block.
+
+  alignas(64) std::atomic<int> signal_in_flight{};
+  std::atomic<SuspendSlot*> sampler{};
+
+  // The id plus one, or zero while no thread owns the record. Its release store publishes the rest.
+  std::atomic<std::uint32_t> life{};
+  Relaxed<pid_t> tid;
+  Relaxed<clockid_t> cpu_clock;
+  SharedName name;  // Empty when the thread's own name is to be used.
+
+  bool stays_until_exit = false;
+  std::span<std::byte> alternate_stack;
+  std::atomic<bool> claimed{};
+  Worker* next = nullptr;
+
+  [[nodiscard]] std::optional<WorkerId> id() const noexcept {
+    const std::uint32_t value = life.load(std::memory_order_acquire);
+    return value == 0 ? std::nullopt : std::optional(WorkerId{value - 1});
+  }
+
+  // Null too if the task was ended behind this worker's back.
+  [[nodiscard]] Task* running() const noexcept {
+    Task* task = current.get();
+    return task != nullptr && task->word.load(std::memory_order_relaxed) == current_word.get()
+               ? task
+               : nullptr;
+  }
+
+  void begin_switch(const SavedContext& context) noexcept {
+    idle.leave();
+    call.leave();
+    switching.set(true);
+    if (Task* task = running()) task->context.set(context);
+    std::atomic_signal_fence(std::memory_order_seq_cst);
+  }
+
+  // `arrived` may be null. Returns whether this is its first run.
+  bool end_switch(Task* arrived, Phase leave_as = Phase::kParked) noexcept {
+    Task* left = running();
+    if (left != nullptr && left != arrived) {
+      if (!switching.get()) left->context.set({});
+      left->resting_since.set(task_table.coarse_time());
+      // Publishes the context to the listener's acquiring load. Nobody watches a running task.
+      left->word.store(TaskWord(current_word.get()).then(leave_as).bits(),
+                       std::memory_order_release);
+    }
+    const bool first_run = adopt(arrived);
+    std::atomic_signal_fence(std::memory_order_seq_cst);
+    switching.set(false);
+    return first_run;
+  }
+
+ private:
+  bool adopt(Task* task) noexcept {
+    current.set(task);
+    if (task == nullptr) return false;
+    const Phase before = task->load(std::memory_order_relaxed).phase();
+    if (before == Phase::kFree) [[unlikely]] {
+      current.set(nullptr);
+      return false;
+    }
+    current_word.set(task_table.change_phase(*task, Phase::kRunning).bits());
+    task->ready.store(false, std::memory_order_relaxed);
+    task->wait_reason.set(nullptr);
+    return before == Phase::kNew;
+  }
+};
+
+// Initial-exec, so that reading it never calls the loader or the allocator, even in a library
+// that was opened with dlopen.
+[[gnu::tls_model("initial-exec"),
+  gnu::visibility("hidden")]] extern constinit thread_local Worker* this_worker;
+
+// Null only when memory has run out. An id may be reserved ahead, by the thread's creator.
+WorkerId reserve_worker_id() noexcept;
+Worker* start_worker(std::optional<WorkerId> id = std::nullopt) noexcept;
+void stop_worker() noexcept;
+
+inline Worker* this_or_new_worker() noexcept {
+  Worker* worker = this_worker;
+  return worker != nullptr ? worker : start_worker();
+}
+
+// Follow `next` from here for every record, in use or not.
+Worker* first_worker() noexcept;
+// Moves whenever a worker starts, stops or is renamed.
+std::uint64_t worker_list_version() noexcept;
+void rename_worker(Worker& worker, const char* name) noexcept;
+
+}  // namespace fiberscope

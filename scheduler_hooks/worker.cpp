@@ -1,0 +1,179 @@
+#include "scheduler_hooks/worker.hpp"
+
+#include <pthread.h>
+#include <sys/mman.h>
+#include <unistd.h>
+
+#include <csignal>
+#include <new>
+
+#include "scheduler_hooks/errno_guard.hpp"
+#include "scheduler_hooks/stack_lease.hpp"
+
+extern "C" void* __libc_stack_end;  // NOLINT(bugprone-reserved-identifier): the loader's name.
+
+namespace fiberscope {
+
+constinit thread_local Worker* this_worker = nullptr;
+
+namespace {
+
+// The host's own SA_ONSTACK handlers land here too, so it is generous. Untouched pages are free.
+constexpr std::size_t kAlternateStackBytes = std::size_t{1} << 20;
+
+std::atomic<Worker*> all_workers;
+std::atomic<std::uint32_t> next_id;
+std::atomic<std::uint64_t> list_version;
+
+std::span<std::byte> map_alternate_stack() noexcept {
+  const auto guard = static_cast<std::size_t>(getpagesize());
+  void* mapped = mmap(nullptr, guard + kAlternateStackBytes, PROT_READ | PROT_WRITE,
+                      MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE | MAP_STACK, -1, 0);
+  if (mapped == MAP_FAILED) return {};
+  mprotect(mapped, guard, PROT_NONE);
+  return {static_cast<std::byte*>(mapped) + guard, kAlternateStackBytes};
+}
+
+Worker* claim_record() noexcept {
+  for (Worker* worker = first_worker(); worker != nullptr; worker = worker->next) {
+    if (!worker->claimed.load() && !worker->claimed.exchange(true)) return worker;
+  }
+  auto* worker = new (std::nothrow) Worker;
+  if (worker == nullptr) return nullptr;
+  worker->alternate_stack = map_alternate_stack();
+  if (worker->alternate_stack.empty()) {
+    delete worker;
+    return nullptr;
+  }
+  worker->claimed.store(true);
+  worker->next = all_workers.load();
+  while (!all_workers.compare_exchange_weak(worker->next, worker)) {
+  }
+  return worker;
+}
+
+void release_record(Worker& worker) noexcept {
+  worker.life.store(0);
+  // A fiber that its thread died on is left parked, with no context.
+  worker.switching.set(false);
+  worker.end_switch(worker.root);
+  worker.current.set(nullptr);
+  if (worker.root != nullptr) task_table.end(*worker.root);
+  worker.root = nullptr;
+  list_version.fetch_add(1);
+  worker.claimed.store(false);
+}
+
+TaskStack own_stack() noexcept {
+  pthread_attr_t attributes;
+  if (pthread_getattr_np(pthread_self(), &attributes) != 0) return {};
+  void* low = nullptr;
+  std::size_t size = 0;
+  pthread_attr_getstack(&attributes, &low, &size);
+  pthread_attr_destroy(&attributes);
+  TaskStack stack{reinterpret_cast<std::uintptr_t>(low)};
+  stack.high = stack.low + size;
+  // The loader runs constructors from code without unwind information, right at the stack's start.
+  constexpr std::uintptr_t kStartFrame = 32;
+  stack.entry_sp = reinterpret_cast<std::uintptr_t>(__libc_stack_end) - kStartFrame;
+  return stack;
+}
+
+void identify_thread(Worker& worker) noexcept {
+  clockid_t clock = 0;
+  pthread_getcpuclockid(pthread_self(), &clock);
+  worker.cpu_clock.set(clock);
+  worker.tid.set(gettid());
+  worker.signal_in_flight.store(0);
+}
+
+// A thread that has an alternate stack of its own keeps it.
+void install_alternate_stack(const Worker& worker) noexcept {
+  stack_t stack{};
+  if (sigaltstack(nullptr, &stack) != 0 || (stack.ss_flags & SS_DISABLE) == 0) return;
+  stack = {worker.alternate_stack.data(), 0, worker.alternate_stack.size()};
+  sigaltstack(&stack, nullptr);
+}
+
+void remove_alternate_stack(const Worker& worker) noexcept {
+  stack_t stack{};
+  if (sigaltstack(nullptr, &stack) != 0 || stack.ss_sp != worker.alternate_stack.data()) return;
+  stack.ss_flags = SS_DISABLE;
+  sigaltstack(&stack, nullptr);
+}
+
+// Only the thread that forked lives on in the child.
+void forget_other_threads() noexcept {
+  stack_lease.release();
+  for (Worker* worker = first_worker(); worker != nullptr; worker = worker->next) {
+    if (worker == this_worker) {
+      identify_thread(*worker);
+      next_id.store(worker->life.load());
+    } else if (worker->id()) {
+      release_record(*worker);
+    }
+  }
+}
+
+// Set while the thread is a worker, for the sake of its destructor.
+pthread_key_t exit_key;
+
+void prepare_process() noexcept {
+  static pthread_once_t once = PTHREAD_ONCE_INIT;
+  pthread_once(&once, [] {
+    pthread_key_create(&exit_key, [](void*) { stop_worker(); });
+    pthread_atfork(nullptr, nullptr, forget_other_threads);
+  });
+}
+
+}  // namespace
+
+WorkerId reserve_worker_id() noexcept { return WorkerId{next_id.fetch_add(1)}; }
+
+Worker* start_worker(std::optional<WorkerId> id) noexcept {
+  const ErrnoGuard errno_guard;
+  prepare_process();
+  Worker* worker = claim_record();
+  if (worker == nullptr) return nullptr;
+  identify_thread(*worker);
+  worker->idle.forget();
+  worker->call.forget();
+  worker->name.set({});
+  worker->jump = {};
+  worker->stays_until_exit = false;
+  const std::uint32_t life = static_cast<std::uint32_t>(id ? *id : reserve_worker_id()) + 1;
+  worker->root = task_table.create(
+      {.pointer = pthread_self(), .sticky_worker = life, .origin = Origin::kThread, .name = {}},
+      own_stack(), 0);
+  worker->end_switch(worker->root);
+  install_alternate_stack(*worker);
+  pthread_setspecific(exit_key, worker);
+  this_worker = worker;
+  worker->life.store(life);
+  list_version.fetch_add(1);
+  return worker;
+}
+
+void stop_worker() noexcept {
+  Worker* worker = this_worker;
+  if (worker == nullptr) return;
+  const ErrnoGuard errno_guard;
+  worker->idle.leave();
+  worker->call.leave();
+  this_worker = nullptr;
+  std::atomic_signal_fence(std::memory_order_seq_cst);
+  pthread_setspecific(exit_key, nullptr);
+  remove_alternate_stack(*worker);
+  release_record(*worker);
+}
+
+Worker* first_worker() noexcept { return all_workers.load(); }
+
+std::uint64_t worker_list_version() noexcept { return list_version.load(); }
+
+void rename_worker(Worker& worker, const char* name) noexcept {
+  worker.name.set(ShortName::of(name));
+  list_version.fetch_add(1);
+}
+
+}  // namespace fiberscope

@@ -1,0 +1,21 @@
+fiberscope_module(signals
+  capture.cpp
+  cycle_clock.cpp
+  handler.cpp
+  listener.cpp
+  listener_thread.cpp
+  pause_histogram.cpp
+  recorder.cpp
+  run.cpp
+  shared_code_map.cpp
+  stack_table.cpp
+  suspend_slot.cpp
+  task_round.cpp
+  task_walk.cpp
+  thread_probe.cpp
+  tick_schedule.cpp
+  worker_lane.cpp
+  worker_round.cpp
+  x86_64.cpp)
+target_link_libraries(fiberscope_signals
+  PUBLIC fiberscope_scheduler_hooks fiberscope_stackwalk fiberscope_recording)

@@ -1,0 +1,47 @@
+// The profiler's signal: sending it, receiving it, and passing on those that are not ours.
+// The handler is never removed, so that a late signal finds it. All but install() and
+// restore_if_reset() are async-signal-safe.
+#pragma once
+
+#include <sys/types.h>
+
+#include <csetjmp>
+#include <csignal>
+
+namespace fiberscope::handler {
+
+// Throws UserError.
+void install(int signal);
+// Whether the handler is ours. It comes back after the program has merely reset the signal to its
+// default, as daemons do with them all, but never displaces a handler of the program's.
+bool restore_if_reset();
+// The signal in use; zero before the first install().
+int signal_number() noexcept;
+
+bool send(pid_t tid) noexcept;
+void send_to_self() noexcept;
+bool is_ours(const siginfo_t& info) noexcept;
+
+// The calling thread is the listener from now on, or no thread is.
+void begin_listening() noexcept;
+void end_listening() noexcept;
+
+// Makes the listener give up the walk it is in. On return it will not read that stack again, even
+// if it is descheduled in mid-walk: it must run this signal's handler first.
+void revoke_walk() noexcept;
+
+void set_revocation_target(sigjmp_buf* target) noexcept;
+
+// For the listener: runs `walk`, which must be safe to abandon at any instruction. False if it was
+// revoked.
+template <typename Walk>
+[[gnu::noinline]] bool revocably(Walk&& walk) noexcept {
+  sigjmp_buf target;
+  if (sigsetjmp(target, 0) != 0) return false;  // NOLINT(cert-err52-cpp): out of a signal handler.
+  set_revocation_target(&target);
+  walk();
+  set_revocation_target(nullptr);
+  return true;
+}
+
+}  // namespace fiberscope::handler

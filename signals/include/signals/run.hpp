@@ -1,0 +1,46 @@
+// One recording in progress: its clock, its rounds and its writer. Lives on the listener's thread.
+#pragma once
+
+#include "signals/task_round.hpp"
+#include "signals/worker_round.hpp"
+
+namespace fiberscope {
+
+class Run {
+ public:
+  // `settings` may change its mask later, if mask_changed() is called.
+  Run(const Settings& settings, Sink& sink, bool own_descriptors);
+
+  [[nodiscard]] Clock::time_point next_duty() const {
+    return std::min(schedule_.due(), next_flush_);
+  }
+  void do_duties();
+  void flush();
+  void mask_changed();
+  FileHeader finish();
+
+ private:
+  void describe();
+  void tick(bool last);
+  Status status();
+  [[nodiscard]] std::size_t memory_bytes() const;
+
+  const Settings& settings_;
+  RunInfo info_;
+  CycleClock clock_;
+  Clock::time_point start_ = clock_.read_both().time;
+  std::optional<CycleClock::Reading> end_;
+  bool constructed_ = false;  // The writer asks for a status before all that follows it exists.
+  bool flushed_ = false;
+  Clock::time_point next_flush_ = start_ + settings_.first_flush;
+  std::uint64_t fibers_before_ = task_table.fibers_created();
+  TickSchedule schedule_{start_, settings_.period(), static_cast<std::uint64_t>(clock_.now())};
+  PauseHistogram pauses_;
+  Writer writer_;
+  Recorder recorder_{writer_};
+  Sampling sampling_;
+  WorkerRound workers_{sampling_};
+  std::optional<TaskRound> tasks_;
+};
+
+}  // namespace fiberscope

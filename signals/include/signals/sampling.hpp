@@ -1,0 +1,25 @@
+// What the listener's rounds share.
+#pragma once
+
+#include "recording/settings.hpp"
+#include "signals/cycle_clock.hpp"
+#include "signals/pause_histogram.hpp"
+#include "signals/recorder.hpp"
+
+namespace fiberscope {
+
+struct Sampling {
+  const Settings& settings;
+  Recorder& recorder;
+  CycleClock& clock;
+  PauseHistogram& pauses;  // In cycles.
+  bool own_descriptors = false;
+  // Without our handler no worker can be stopped and no walk revoked.
+  bool handler_is_ours = true;
+
+  std::vector<Frame> frames = std::vector<Frame>(settings.max_depth);
+  std::vector<std::byte> scratch = std::vector<std::byte>(std::size_t{8} << 10);
+  std::mt19937_64 random{static_cast<std::uint64_t>(clock.now())};
+};
+
+}  // namespace fiberscope

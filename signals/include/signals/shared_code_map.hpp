@@ -1,0 +1,36 @@
+// The process's one CodeMap, shared by the listener and the workers' handlers.
+//
+// Only the listener replaces it. A handler pins it for the length of a walk, and a replaced map is
+// freed when no handler is walking. It outlives sessions, so a late signal finds it valid and a
+// second session finds its rules warm.
+#pragma once
+
+#include "stackwalk/code_map.hpp"
+
+namespace fiberscope::shared_code_map {
+
+// Calls the loader the first time. Call it before starting a listener.
+void prepare();
+
+// For the listener.
+const CodeMap& current() noexcept;
+// Whether the modules changed.
+bool refresh();
+
+// Async-signal-safe.
+class Pin {
+ public:
+  Pin() noexcept;
+  Pin(const Pin&) = delete;
+  Pin& operator=(const Pin&) = delete;
+  ~Pin();
+  [[nodiscard]] const CodeMap& map() const noexcept { return *map_; }
+
+ private:
+  const CodeMap* map_;
+};
+
+// In a forked child, where a listener and handlers may have been cut off anywhere.
+void reset_after_fork() noexcept;
+
+}  // namespace fiberscope::shared_code_map

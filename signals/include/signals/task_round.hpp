@@ -1,0 +1,58 @@
+// Accounts for every task that is not running, at every tick, at a cost that follows what changed.
+//
+// A slot of the task table is settled (watched, with an open sample if it holds a task) or
+// unsettled. Settled slots cost nothing. Each round looks at as many unsettled ones as its budget
+// allows: first the oldest, so that none is passed over for ever, and then k of the remaining m at
+// random, each weighing m/k for that round. So every task's expected weight is one period a round.
+#pragma once
+
+#include <deque>
+
+#include "signals/sampling.hpp"
+
+namespace fiberscope {
+
+class TaskRound {
+ public:
+  TaskRound(Sampling& sampling, Clock::time_point start);
+
+  // An exhaustive round ignores the budget.
+  void take(const Tick& tick, Cycles stamp, bool exhaustive);
+
+  [[nodiscard]] std::size_t memory_bytes() const;
+
+ private:
+  struct Slot {
+    std::uint64_t task : 62;  // The last one sampled here.
+    std::uint64_t open : 1;
+    std::uint64_t unsettled : 1;
+  };
+
+  void gather_changes(const Tick& tick);
+  void unsettle(std::uint32_t slot, Round from);
+  void audit_found_tasks(Round from);
+  Clock::duration allowance(const Tick& tick);
+  void visit_oldest(Clock::time_point deadline);
+  void visit_at_random(std::size_t count);
+  void visit_batch(std::uint64_t weight_ns);
+  void visit(std::uint32_t slot, std::uint64_t weight_ns);
+
+  Sampling& sampling_;
+  Clock::time_point start_;
+  std::deque<Slot> slots_;
+  std::deque<std::uint32_t> unsettled_;
+  std::vector<std::uint32_t> batch_;
+  std::vector<std::uint32_t> revisit_;
+  std::uint32_t audit_cursor_ = 0;
+
+  Clock::duration credit_;
+  Clock::time_point credited_until_;
+  double ns_per_visit_ = 1000;
+
+  Sample blank_;  // This round's stamp.
+  std::uint32_t age_ms_ = 0;
+  std::uint64_t visits_ = 0;
+  std::uint64_t weight_ns_ = 0;
+};
+
+}  // namespace fiberscope

@@ -1,0 +1,29 @@
+// Looks at one task that may not be running, with no signal and without stopping anyone.
+#pragma once
+
+#include "signals/sampling.hpp"
+
+namespace fiberscope {
+
+struct TaskLook {
+  enum class Outcome : std::uint8_t {
+    kRunning,  // The worker round accounts for it.
+    kGone,     // The slot holds no task. It is watched now.
+    kMoved,    // It changed under the look; the capture is a drop.
+    kSettled,  // It is watched now, so the capture holds until it is reported as changed.
+  };
+  Outcome outcome = Outcome::kRunning;
+  Capture capture{};  // Its frames are in Sampling::frames.
+  TaskState state = TaskState::kParked;
+  bool stale_sticky = false;
+  const char* wait_reason = nullptr;
+  std::uintptr_t wait_object = 0;
+  std::uint32_t resting_since = 0;
+};
+
+TaskLook look_at_task(Task& task, Sampling& sampling);
+
+// Whether a found task's stack has been freed or reused behind the adapters' backs.
+bool has_lost_its_stack(const Task& task);
+
+}  // namespace fiberscope

@@ -1,0 +1,47 @@
+// When to tick. Time is cut into equal periods, and each has one tick at a uniformly random moment.
+//
+// So work in lockstep with the clock cannot hide, and yet every tick weighs exactly one period.
+// Exponential intervals would do the first too, but need unequal weights for times to add up, which
+// doubles the variance of every share.
+#pragma once
+
+#include <random>
+
+#include "recording/events.hpp"
+#include "scheduler_hooks/spin.hpp"
+
+namespace fiberscope {
+
+struct Tick {
+  Round round = 0;
+  Round missed = 0;  // Rounds just before this one that had no tick.
+  Clock::time_point time;
+
+  [[nodiscard]] Round first_missed() const { return round - missed; }
+};
+
+class TickSchedule {
+ public:
+  TickSchedule(Clock::time_point start, std::chrono::nanoseconds period, std::uint64_t seed);
+
+  [[nodiscard]] Clock::time_point due() const { return due_; }
+  Tick take(Clock::time_point now);
+  // Holds the next tick back, so that rounds of this cost take at most a quarter of a core.
+  void rest_after(Clock::time_point now, Clock::duration cost);
+
+  [[nodiscard]] Round rounds() const { return next_; }
+  [[nodiscard]] Round rounds_taken() const { return taken_; }
+
+ private:
+  void draw();
+
+  Clock::time_point start_;
+  std::chrono::nanoseconds period_;
+  std::mt19937_64 random_;
+  Round next_ = 0;
+  Round taken_ = 0;
+  Clock::time_point due_;
+  Clock::duration last_cost_{};
+};
+
+}  // namespace fiberscope

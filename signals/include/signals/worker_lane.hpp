@@ -1,0 +1,81 @@
+// Accounts for every round of one worker's life, disturbing it as little as possible.
+//
+// A worker on a core is stopped and walked. One that waits for a core is left a request, and its
+// answer stands for all the rounds in between, since it has not moved. A sleeping one is never
+// signalled: it is walked where it lies, and that sample stays open until it has run again.
+#pragma once
+
+#include "signals/sampling.hpp"
+#include "signals/suspend_slot.hpp"
+#include "signals/thread_probe.hpp"
+
+namespace fiberscope {
+
+class WorkerLane {
+ public:
+  WorkerLane(Sampling& sampling, Worker& worker, WorkerId id, SuspendSlot& slot);
+
+  [[nodiscard]] WorkerId id() const { return info_.id; }
+  [[nodiscard]] const Worker& worker() const { return worker_; }
+  [[nodiscard]] bool alive() const { return !info_.exited && worker_.id() == info_.id; }
+  [[nodiscard]] bool awaits_answer() const { return request_ && slot_.answered() == nullptr; }
+
+  void visit(const Tick& tick);
+  // Looks at the worker's name and the mask again. `next` is the first round not yet visited.
+  void reconsider(Round next);
+  void notice_rename(Round next);
+  // Settles everything, and writes the worker's totals.
+  void finish(Round next);
+
+ private:
+  struct Request {
+    Sample sample;
+    std::uint64_t cpu_ns;          // When it was made,
+    std::uint64_t checked_cpu_ns;  // and when it was last looked into.
+    bool looked_lost = false;
+  };
+  struct Sleep {
+    std::uint64_t cpu_ns;
+    std::optional<WaitGate::Ticket> call;
+    std::optional<WaitGate::Ticket> idle;
+  };
+
+  bool still_pending(const Tick& tick);
+  bool collect_answer();
+  bool give_up_if_hopeless(std::uint64_t cpu_ns);
+  bool abandon_request(DropReason reason);
+  bool still_asleep(const Tick& tick);
+  void sample_afresh(const Tick& tick);
+  bool try_sleeping(Sample sample, const Sleep& sleep,
+                    const std::optional<ThreadProbe::Blocked>& blocked);
+  bool try_request(const Sample& sample, std::uint64_t cpu_ns, bool on_core,
+                   std::optional<WaitGate::Ticket> call);
+  void send_signal();
+  void walk_held();
+  Capture walk_unheld(const Registers& registers);
+  void drop(Sample sample, DropReason reason);
+  void leave_off(Round next);
+
+  std::optional<std::uint64_t> read_cpu();
+  [[nodiscard]] std::optional<WaitGate::Ticket> open_call() const;
+  [[nodiscard]] Sample sample_at(Round round) const;
+
+  Sampling& sampling_;
+  Worker& worker_;
+  SuspendSlot& slot_;
+  ThreadProbe probe_;
+  WorkerInfo info_;
+  clockid_t cpu_clock_;
+  bool selected_ = false;
+  bool visited_ = false;
+  std::optional<std::uint64_t> last_cpu_ns_;
+  std::optional<Request> request_;
+  std::optional<Sleep> sleep_;
+  // A passage through the call gate that has gone on computing: the call was left by longjmp, or a
+  // signal handler is running inside it.
+  std::optional<WaitGate::Ticket> distrusted_call_;
+  std::chrono::milliseconds name_interval_{1};
+  Clock::time_point next_name_check_;
+};
+
+}  // namespace fiberscope

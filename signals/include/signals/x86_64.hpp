@@ -1,0 +1,17 @@
+// What the listener knows about x86-64.
+#pragma once
+
+#include <cstdint>
+
+namespace fiberscope::processor {
+
+inline std::uint64_t read_cycles() noexcept { return __builtin_ia32_rdtsc(); }
+// Whether the counter runs at one rate whatever the core's frequency or sleep state.
+bool has_steady_cycles() noexcept;
+
+// Calls function(argument) on another stack, whose top is 16-byte aligned.
+extern "C" [[gnu::visibility("hidden")]] void fiberscope_call_on_stack(void* argument,
+                                                                       void (*function)(void*),
+                                                                       void* top) noexcept;
+
+}  // namespace fiberscope::processor

@@ -1,0 +1,77 @@
+#include "signals/listener_thread.hpp"
+
+#include <fcntl.h>
+#include <linux/close_range.h>
+#include <sched.h>
+#include <sys/prctl.h>
+#include <sys/syscall.h>
+#include <unistd.h>
+
+#include <csignal>
+#include <system_error>
+
+#include "recording/events.hpp"
+
+namespace fiberscope {
+namespace {
+
+[[gnu::tls_model("initial-exec")]] constinit thread_local bool starting = false;
+
+// Since Linux 6.12 a thread that asks for a short time slice preempts others when it wakes, at no
+// gain in its share of the processor. Older kernels ignore the request.
+void ask_for_prompt_wakeups() noexcept {
+  struct {
+    std::uint32_t size, policy;
+    std::uint64_t flags;
+    std::int32_t nice;
+    std::uint32_t priority;
+    std::uint64_t runtime_ns, deadline_ns, period_ns;
+  } attributes{};
+  if (syscall(SYS_sched_getattr, 0, &attributes, sizeof attributes, 0) == 0 &&
+      attributes.policy == SCHED_OTHER) {
+    attributes.runtime_ns = 100'000;
+    syscall(SYS_sched_setattr, 0, &attributes, 0);
+  }
+  prctl(PR_SET_TIMERSLACK, 1);
+}
+
+// Then the program can neither close our files nor find its lowest free descriptor taken, and no
+// child inherits them.
+bool leave_descriptor_table() noexcept {
+#if defined(__SANITIZE_ADDRESS__) || defined(__SANITIZE_THREAD__)
+  return false;  // The sanitizers report through descriptors of their own.
+#else
+  if (syscall(SYS_close_range, 0, ~0U, CLOSE_RANGE_UNSHARE) != 0) return false;
+  // A stray write to a standard stream, from the program's allocator say, must not hit our file.
+  for (int stream = 0; stream < 3; ++stream) open("/", O_PATH | O_CLOEXEC);
+  return true;
+#endif
+}
+
+}  // namespace
+
+pthread_t start_listener_thread(void* (*body)(void*), void* argument) {
+  sigset_t all;
+  sigset_t before;
+  sigfillset(&all);
+  pthread_sigmask(SIG_SETMASK, &all, &before);
+  starting = true;
+  pthread_t thread{};
+  const int error = pthread_create(&thread, nullptr, body, argument);
+  starting = false;
+  pthread_sigmask(SIG_SETMASK, &before, nullptr);
+  if (error != 0) {
+    throw UserError("cannot start the listener thread: " + std::generic_category().message(error));
+  }
+  return thread;
+}
+
+bool is_starting_listener_thread() noexcept { return starting; }
+
+bool isolate_listener_thread() noexcept {
+  prctl(PR_SET_NAME, "fiberscope");
+  ask_for_prompt_wakeups();
+  return leave_descriptor_table();
+}
+
+}  // namespace fiberscope

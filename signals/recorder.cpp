@@ -1,0 +1,139 @@
+#include "signals/recorder.hpp"
+
+#include <sys/stat.h>
+
+#include <algorithm>
+#include <utility>
+
+#include "signals/shared_code_map.hpp"
+#include "stackwalk/safe_read.hpp"
+
+namespace fiberscope {
+namespace {
+
+using namespace std::chrono_literals;
+
+StackEnd stack_end(WalkEnd end) {
+  switch (end) {
+    case WalkEnd::kRoot: return StackEnd::kRoot;
+    case WalkEnd::kFramePointer: return StackEnd::kFramePointer;
+    case WalkEnd::kDepthLimit: return StackEnd::kDepthLimit;
+    case WalkEnd::kNoUnwindInfo: return StackEnd::kNoUnwindInfo;
+    case WalkEnd::kUnknownCode: return StackEnd::kUnknownCode;
+    case WalkEnd::kOutOfBounds: return StackEnd::kOutOfBounds;
+    case WalkEnd::kMissingRegister: return StackEnd::kMissingRegister;
+  }
+  return StackEnd::kNoUnwindInfo;
+}
+
+Location location_of(Frame frame) {
+  if (frame.module_id() != 0) return {frame.module_id(), frame.address()};
+  // A walk names the unloadable modules it knows. What lies at that address now may be another.
+  const Module* module = shared_code_map::current().module_at(frame.address());
+  if (module == nullptr || module->unloadable) return {0, frame.address()};
+  return {module->id, frame.address() - module->bias};
+}
+
+ModuleInfo info_of(const Module& module, Round loaded) {
+  ModuleInfo info{module.id,        module.path, module.build_id, module.bias, module.code.low,
+                  module.code.high, 0,           loaded,          std::nullopt};
+  struct stat file {};
+  if (module.build_id.empty() && stat(module.path.c_str(), &file) == 0) {
+    info.modified_ns = file.st_mtim.tv_sec * 1'000'000'000 + file.st_mtim.tv_nsec;
+  }
+  return info;
+}
+
+}  // namespace
+
+Recorder::Recorder(Writer& writer)
+    : writer_(writer),
+      stacks_([&writer](StackId caller, Frame frame) {
+        return writer.add_frame(caller, location_of(frame));
+      }),
+      described_tasks_(std::size_t{1} << 14) {
+  shared_code_map::refresh();
+  describe_modules();
+}
+
+void Recorder::record(Sample sample, const Capture& capture, std::span<const Frame> frames,
+                      bool task_is_described) {
+  sample.task = capture.task.id;
+  sample.drop = capture.drop;
+  if (sample.task != TaskId{} && !task_is_described) describe(capture.task);
+  if (!sample.dropped()) {
+    sample.stack = stacks_.intern(frames.first(capture.walk.depth));
+    if (sample.end == StackEnd::kRoot) sample.end = stack_end(capture.walk.end);
+    met_unknown_code_ |= capture.walk.met_unknown_code;
+  }
+  writer_.add(sample);
+}
+
+void Recorder::describe(const TaskIdentity& task) {
+  TaskId& known = described_tasks_[static_cast<std::size_t>(task.id) % described_tasks_.size()];
+  if (std::exchange(known, task.id) == task.id) return;
+  const auto sticky =
+      task.sticky_worker == 0 ? std::nullopt : std::optional(WorkerId{task.sticky_worker - 1});
+  writer_.add_task(task.id, task.pointer, task.name.view(), sticky, task.origin == Origin::kThread);
+}
+
+std::uint32_t Recorder::wait_id(const char* reason, std::uintptr_t object) {
+  constexpr std::size_t kMostWaits = 4096;
+  constexpr std::size_t kLongestReason = 63;
+  if (reason == nullptr) return 0;
+  if (const auto found = waits_.find({reason, object}); found != waits_.end()) return found->second;
+  if (waits_.size() == kMostWaits) waits_.clear();
+  auto text = reasons_.find(reason);
+  if (text == reasons_.end()) {
+    if (reasons_.size() == kMostWaits) reasons_.clear();
+    // The literal's library may have been unloaded.
+    const auto address = reinterpret_cast<std::uintptr_t>(reason);
+    text = reasons_.emplace(reason, safe_read_string(address, kLongestReason)).first;
+  }
+  return waits_[{reason, object}] = writer_.add(WaitInfo{text->second, object});
+}
+
+void Recorder::follow_modules(const Tick& tick) {
+  round_ = tick.round;
+  if (tick.time >= (met_unknown_code_ ? earliest_refresh_ : latest_refresh_)) refresh_modules();
+}
+
+bool Recorder::learn_new_code() { return Clock::now() >= earliest_refresh_ && refresh_modules(); }
+
+bool Recorder::refresh_modules() {
+  const Clock::time_point began = Clock::now();
+  const bool changed = shared_code_map::refresh();
+  if (changed) describe_modules();
+  met_unknown_code_ = false;
+  // Generated code is unknown for ever, and must not turn every round into a search.
+  const Clock::time_point now = Clock::now();
+  earliest_refresh_ = now + std::min<Clock::duration>(20 * (now - began), 100ms);
+  latest_refresh_ = now + 100ms;
+  return changed;
+}
+
+void Recorder::describe_modules() {
+  std::map<std::uint32_t, ModuleInfo> present;
+  for (const auto& module : shared_code_map::current().modules()) {
+    if (auto known = modules_.extract(module->id)) {
+      present.insert(std::move(known));
+    } else {
+      writer_.add(present[module->id] = info_of(*module, round_));
+    }
+  }
+  for (auto& [id, gone] : modules_) {
+    gone.unloaded = round_;
+    writer_.add(gone);
+  }
+  modules_ = std::move(present);
+}
+
+std::size_t Recorder::memory_bytes() const {
+  std::size_t bytes =
+      stacks_.memory_bytes() + described_tasks_.size() * sizeof(TaskId) + sizeof(CodeMap);
+  for (const auto& module : shared_code_map::current().modules())
+    bytes += module->table_copy.size();
+  return bytes;
+}
+
+}  // namespace fiberscope

@@ -1,0 +1,57 @@
+#include "signals/shared_code_map.hpp"
+
+#include "stackwalk/loaded_modules.hpp"
+
+namespace fiberscope::shared_code_map {
+namespace {
+
+struct Owner {
+  LoadedModules modules;
+  std::vector<std::unique_ptr<CodeMap>> maps;  // The last is current.
+};
+
+// Never freed: a handler may run during the program's static destructors.
+Owner* owner = nullptr;
+const LoadedModules* at_first_start = nullptr;
+std::atomic<const CodeMap*> published;
+std::atomic<int> pins;
+
+void publish() {
+  owner->maps.push_back(std::make_unique<CodeMap>(owner->modules.list()));
+  published.store(owner->maps.back().get());
+}
+
+}  // namespace
+
+void prepare() {
+  if (at_first_start == nullptr) at_first_start = new LoadedModules;
+  if (owner != nullptr) return;
+  owner = new Owner{*at_first_start, {}};
+  publish();
+}
+
+const CodeMap& current() noexcept { return *published.load(std::memory_order_relaxed); }
+
+bool refresh() {
+  // A handler that pins after this load will see the current map, which is kept.
+  if (pins.load() == 0) owner->maps.erase(owner->maps.begin(), owner->maps.end() - 1);
+  constexpr std::size_t kMostMaps = 16;
+  if (owner->maps.size() == kMostMaps || !owner->modules.refresh()) return false;
+  publish();
+  return true;
+}
+
+Pin::Pin() noexcept {
+  pins.fetch_add(1);
+  map_ = published.load();
+}
+
+Pin::~Pin() { pins.fetch_sub(1); }
+
+// Starting again from the first list avoids the loader, whose lock a lost thread may hold.
+void reset_after_fork() noexcept {
+  owner = nullptr;
+  pins.store(0);
+}
+
+}  // namespace fiberscope::shared_code_map

@@ -1,0 +1,202 @@
+#include "signals/task_round.hpp"
+
+#include <algorithm>
+#include <utility>
+
+#include "scheduler_hooks/found_stacks.hpp"
+#include "signals/task_walk.hpp"
+
+namespace fiberscope {
+namespace {
+
+using namespace std::chrono_literals;
+
+constexpr std::size_t kBatch = 64;
+constexpr std::size_t kFewestDrawn = 16;
+
+// Unused budget is saved up for this long, so that a burst of new tasks is soon caught up with.
+Clock::duration most_credit(const Settings& settings) {
+  return std::chrono::duration_cast<Clock::duration>(1s * settings.task_budget);
+}
+
+std::uint32_t milliseconds_of(Clock::duration duration) {
+  return static_cast<std::uint32_t>(duration / 1ms);
+}
+
+}  // namespace
+
+TaskRound::TaskRound(Sampling& sampling, Clock::time_point start)
+    : sampling_(sampling),
+      start_(start),
+      credit_(most_credit(sampling.settings)),
+      credited_until_(start) {
+  task_table.set_coarse_time(milliseconds_of(start.time_since_epoch()));
+}
+
+void TaskRound::take(const Tick& tick, Cycles stamp, bool exhaustive) {
+  task_table.set_coarse_time(milliseconds_of(tick.time.time_since_epoch()));
+  gather_changes(tick);
+  if (unsettled_.empty()) return;
+
+  blank_ = {.cycles = stamp, .round = tick.round, .worker = {}};
+  age_ms_ = milliseconds_of(tick.time - start_);
+  visits_ = 0;
+  weight_ns_ = 0;
+  const Clock::time_point began = Clock::now();
+  const Clock::duration half = allowance(tick) / 2;
+  const auto affordable =
+      static_cast<std::size_t>(static_cast<double>(half.count()) / ns_per_visit_);
+  visit_oldest(exhaustive ? Clock::time_point::max() : began + half);
+  visit_at_random(std::max(kFewestDrawn, affordable));
+  unsettled_.insert(unsettled_.end(), revisit_.begin(), revisit_.end());
+  revisit_.clear();
+
+  // Wall time, capped so that being preempted does not eat the budget of the rounds to come.
+  const Clock::duration spent = std::min(Clock::now() - began, 4 * half + 20us);
+  credit_ -= spent;
+  if (visits_ >= kFewestDrawn) {
+    ns_per_visit_ +=
+        (static_cast<double>(spent.count()) / static_cast<double>(visits_) - ns_per_visit_) / 4;
+  }
+
+  // Settled tasks lose nothing by a missed tick. The others are estimated from this round.
+  if (tick.missed != 0 && weight_ns_ != 0) {
+    Sample missed = blank_;
+    missed.round = tick.first_missed();
+    missed.ticks = tick.missed;
+    missed.weight_ns = weight_ns_ * tick.missed;
+    missed.state = TaskState::kParked;
+    sampling_.recorder.record(missed, {.drop = DropReason::kMissedTick}, {});
+  }
+}
+
+Clock::duration TaskRound::allowance(const Tick& tick) {
+  const Settings& settings = sampling_.settings;
+  const auto earned =
+      (tick.time - std::exchange(credited_until_, tick.time)) * settings.task_budget;
+  credit_ = std::clamp(credit_ + std::chrono::duration_cast<Clock::duration>(earned),
+                       -most_credit(settings), most_credit(settings));
+  // The next tick must not be missed for this.
+  const auto room = settings.period() * std::clamp(settings.task_budget, 0.5, 0.9);
+  return std::clamp(credit_, Clock::duration{}, std::chrono::duration_cast<Clock::duration>(room));
+}
+
+void TaskRound::gather_changes(const Tick& tick) {
+  batch_.clear();
+  task_table.take_changes(batch_);
+  for (auto slot = static_cast<std::uint32_t>(slots_.size()), size = task_table.size(); slot < size;
+       ++slot) {
+    slots_.push_back({0, 0, 1});
+    unsettled_.push_back(slot);
+  }
+  for (const std::uint32_t slot : batch_) {
+    if (slot < slots_.size()) unsettle(slot, tick.first_missed());
+  }
+  audit_found_tasks(tick.first_missed());
+}
+
+void TaskRound::unsettle(std::uint32_t slot, Round from) {
+  Slot& state = slots_[slot];
+  if (state.open != 0) sampling_.recorder.writer().close(TaskId{state.task}, from);
+  if (state.unsettled == 0) unsettled_.push_back(slot);
+  state.open = 0;
+  state.unsettled = 1;
+}
+
+// A raw context's stack can be freed with no word, so a few are checked in each round.
+void TaskRound::audit_found_tasks(Round from) {
+  if (!any_task_found.get()) return;
+  int reads = 2;
+  for (std::size_t left = std::min<std::size_t>(slots_.size(), 16); left > 0 && reads > 0; --left) {
+    audit_cursor_ = static_cast<std::uint32_t>((audit_cursor_ + 1) % slots_.size());
+    const Task& task = task_table.at(audit_cursor_);
+    if (slots_[audit_cursor_].open == 0 || !task.found()) continue;
+    if (task.origin.get() == Origin::kFoundManaged && !adapters_stood_down.get()) continue;
+    --reads;
+    if (has_lost_its_stack(task)) unsettle(audit_cursor_, from);
+  }
+}
+
+void TaskRound::visit_oldest(Clock::time_point deadline) {
+  // One batch whatever the budget: that is what bounds the time until any given task is seen.
+  std::size_t count = kFewestDrawn;
+  do {
+    const auto end =
+        unsettled_.begin() + static_cast<std::ptrdiff_t>(std::min(count, unsettled_.size()));
+    batch_.assign(unsettled_.begin(), end);
+    unsettled_.erase(unsettled_.begin(), end);
+    visit_batch(0);
+    count = kBatch;
+  } while (!unsettled_.empty() && Clock::now() < deadline);
+}
+
+void TaskRound::visit_at_random(std::size_t count) {
+  const std::size_t population = unsettled_.size();
+  count = std::min(count, population);
+  batch_.clear();
+  while (batch_.size() < count) {
+    std::uniform_int_distribution<std::size_t> any(0, unsettled_.size() - 1);
+    // The newest takes the place of the one drawn, so nobody moves further from the front.
+    batch_.push_back(std::exchange(unsettled_[any(sampling_.random)], unsettled_.back()));
+    unsettled_.pop_back();
+  }
+  const auto period = static_cast<std::uint64_t>(sampling_.settings.period().count());
+  visit_batch(count == population ? 0 : period * population / count);
+}
+
+// A weight of zero means one period.
+void TaskRound::visit_batch(std::uint64_t weight_ns) {
+  // Two steps ahead: a record's lines tell where its stack is, and then the stack's are fetched.
+  constexpr std::size_t kAhead = 3;
+  for (std::size_t i = 0; i < batch_.size() + 2 * kAhead; ++i) {
+    if (i < batch_.size()) {
+      const Task& task = task_table.at(batch_[i]);
+      __builtin_prefetch(&task.word);
+      __builtin_prefetch(&task.name);
+    }
+    if (i - kAhead < batch_.size()) {
+      const Task& task = task_table.at(batch_[i - kAhead]);
+      const std::uintptr_t sp = task.context.get().sp;
+      if (sp != 0 && task.load(std::memory_order_relaxed).phase() != Phase::kRunning) {
+        prefetch_stack(sp, task.stack_high.get());
+      }
+    }
+    if (i - 2 * kAhead < batch_.size()) visit(batch_[i - 2 * kAhead], weight_ns);
+  }
+}
+
+void TaskRound::visit(std::uint32_t slot, std::uint64_t weight_ns) {
+  using Outcome = TaskLook::Outcome;
+  ++visits_;
+  const TaskLook look = look_at_task(task_table.at(slot), sampling_);
+  Slot& state = slots_[slot];
+  if (look.outcome == Outcome::kRunning || look.outcome == Outcome::kMoved) {
+    revisit_.push_back(slot);
+  } else {
+    state.unsettled = 0;
+  }
+  if (look.outcome == Outcome::kRunning || look.outcome == Outcome::kGone) return;
+
+  Sample sample = blank_;
+  sample.weight_ns = weight_ns;
+  sample.state = look.state;
+  const bool described = TaskId{state.task} == look.capture.task.id;
+  if (look.outcome == Outcome::kSettled) {
+    sample.open = true;
+    sample.stale_sticky = look.stale_sticky;
+    sample.wait = sampling_.recorder.wait_id(look.wait_reason, look.wait_object);
+    sample.rested_ms = std::min(age_ms_, task_table.coarse_time() - look.resting_since);
+    state.task = static_cast<std::uint64_t>(look.capture.task.id) & (~std::uint64_t{0} >> 2);
+    state.open = 1;
+  }
+  weight_ns_ +=
+      weight_ns != 0 ? weight_ns : static_cast<std::uint64_t>(sampling_.settings.period().count());
+  sampling_.recorder.record(sample, look.capture, sampling_.frames, described);
+}
+
+std::size_t TaskRound::memory_bytes() const {
+  return slots_.size() * sizeof(Slot) +
+         (unsettled_.size() + batch_.capacity()) * sizeof(std::uint32_t);
+}
+
+}  // namespace fiberscope

@@ -1,0 +1,68 @@
+#include "signals/worker_round.hpp"
+
+#include <algorithm>
+#include <thread>
+#include <unordered_set>
+#include <utility>
+
+namespace fiberscope {
+
+void WorkerRound::take(const Tick& tick) {
+  follow_workers(tick.first_missed());
+  if (sampling_.settings.shuffle) std::ranges::shuffle(lanes_, sampling_.random);
+  for (const auto& lane : lanes_) {
+    if (lane->alive()) {
+      lane->visit(tick);
+    } else {
+      list_version_.reset();
+    }
+  }
+}
+
+void WorkerRound::reconsider(Round next) {
+  for (const auto& lane : lanes_) lane->reconsider(next);
+}
+
+void WorkerRound::finish(Round next) {
+  // Workers that wait for a core answer as soon as they get one.
+  using namespace std::chrono_literals;
+  const Clock::time_point deadline = Clock::now() + 50ms;
+  const auto unanswered = [](const auto& lane) { return lane->alive() && lane->awaits_answer(); };
+  while (std::ranges::any_of(lanes_, unanswered) && Clock::now() < deadline) {
+    std::this_thread::sleep_for(100us);
+  }
+  follow_workers(next);
+  for (const auto& lane : lanes_) lane->finish(next);
+  lanes_.clear();
+}
+
+void WorkerRound::follow_workers(Round next) {
+  const std::uint64_t version = worker_list_version();
+  if (std::exchange(list_version_, version) == version) return;
+
+  std::unordered_set<WorkerId> known;
+  std::erase_if(lanes_, [&](const auto& lane) {
+    if (lane->alive()) {
+      known.insert(lane->id());
+      lane->notice_rename(next);
+      return false;
+    }
+    lane->finish(next);
+    vanished_[&lane->worker()] = lane->id();
+    return true;
+  });
+  for (Worker* worker = first_worker(); worker != nullptr; worker = worker->next) {
+    const auto id = worker->id();
+    if (!id || known.contains(*id)) continue;
+    if (const auto gone = vanished_.find(worker); gone != vanished_.end() && gone->second == *id)
+      continue;
+    if (worker->sampler.load() == nullptr) worker->sampler.store(SuspendSlot::create());
+    SuspendSlot* slot = worker->sampler.load();
+    if (slot == nullptr) continue;
+    lanes_.push_back(std::make_unique<WorkerLane>(sampling_, *worker, *id, *slot));
+    lanes_.back()->reconsider(next);
+  }
+  std::ranges::sort(lanes_, std::greater{}, &WorkerLane::id);
+}
+
+}  // namespace fiberscope

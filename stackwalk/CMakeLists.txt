@@ -1,0 +1,11 @@
+fiberscope_module(stackwalk
+  cfi_expression.cpp
+  cfi_row.cpp
+  code_map.cpp
+  eh_frame.cpp
+  loaded_modules.cpp
+  module.cpp
+  rule.cpp
+  safe_read.cpp
+  stack_memory.cpp
+  walk.cpp)

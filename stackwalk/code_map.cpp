@@ -1,0 +1,31 @@
+#include "stackwalk/code_map.hpp"
+
+#include <algorithm>
+
+namespace fiberscope {
+namespace {
+
+std::uintptr_t start_of(const std::shared_ptr<const Module>& module) { return module->code.low; }
+
+}  // namespace
+
+CodeMap::CodeMap(ModuleList modules) : modules_(std::move(modules)) {
+  std::ranges::sort(modules_, {}, start_of);
+}
+
+const Module* CodeMap::module_at(std::uintptr_t address) const noexcept {
+  const auto after = std::ranges::upper_bound(modules_, address, {}, start_of);
+  if (after == modules_.begin()) return nullptr;
+  const Module* module = std::prev(after)->get();
+  return module->code.contains(address) ? module : nullptr;
+}
+
+std::optional<Rule> CodeMap::learn_rule(std::uintptr_t address) const noexcept {
+  const Module* module = module_at(address);
+  if (module == nullptr) return std::nullopt;
+  const Rule rule = Rule::reduce(find_row(module->tables, address), module->unloadable);
+  cache_.insert(address, rule);
+  return rule;
+}
+
+}  // namespace fiberscope

@@ -1,0 +1,132 @@
+#include "stackwalk/eh_frame.hpp"
+
+namespace fiberscope {
+namespace {
+
+constexpr std::uint8_t kFormatMask = 0x0f;
+constexpr std::uint8_t kBaseMask = 0x70;
+constexpr std::uint8_t kPcRelative = 0x10;
+// Header-relative, signed, four bytes: the one table encoding that linkers write.
+constexpr std::uint8_t kTableEncoding = 0x3b;
+
+struct Header {
+  std::uintptr_t eh_frame;
+  std::uint64_t count;
+  ByteReader table;
+};
+
+std::optional<Header> read_header(ByteReader reader) noexcept {
+  const std::uint8_t version = reader.byte();
+  const std::uint8_t pointer_encoding = reader.byte();
+  const std::uint8_t count_encoding = reader.byte();
+  const std::uint8_t table_encoding = reader.byte();
+  const std::uintptr_t eh_frame = read_pointer(reader, pointer_encoding);
+  const std::uint64_t count = read_pointer(reader, count_encoding);
+  if (!reader.ok() || version != 1 || table_encoding != kTableEncoding) return std::nullopt;
+  return Header{eh_frame, count, reader};
+}
+
+// The entry with the highest start that is not above `address`.
+std::optional<std::uintptr_t> search_table(const UnwindTables& tables,
+                                           std::uintptr_t address) noexcept {
+  constexpr std::size_t kEntrySize = 8;
+  const auto header = read_header(tables.image.from(tables.header));
+  if (!header || header->count > header->table.size() / kEntrySize) return std::nullopt;
+  std::optional<std::uintptr_t> found;
+  for (std::uint64_t low = 0, high = header->count; low < high;) {
+    const std::uint64_t middle = low + (high - low) / 2;
+    ByteReader entry = header->table.from(header->table.address() + middle * kEntrySize);
+    if (tables.header + entry.widened<std::int32_t>() <= address) {
+      found = tables.header + entry.widened<std::int32_t>();
+      low = middle + 1;
+    } else {
+      high = middle;
+    }
+  }
+  return found;
+}
+
+ByteReader entry_at(const UnwindTables& tables, std::uintptr_t address) noexcept {
+  ByteReader reader = tables.image.from(address);
+  std::uint64_t length = reader.fixed<std::uint32_t>();
+  if (length == 0xffffffff) length = reader.fixed<std::uint64_t>();
+  return reader.take(length);
+}
+
+bool read_augmentation(ByteReader letters, ByteReader data, Fde& fde) noexcept {
+  for (std::uint8_t letter = letters.byte(); letter != 0; letter = letters.byte()) {
+    switch (letter) {
+      case 'R': fde.pointer_encoding = data.byte(); break;
+      case 'P': read_pointer(data, data.byte() & kFormatMask); break;
+      case 'L': data.byte(); break;
+      case 'S': fde.signal_frame = true; break;
+      default: return false;
+    }
+  }
+  return data.ok();
+}
+
+bool read_cie(ByteReader cie, Fde& fde, bool& augmented) noexcept {
+  if (cie.fixed<std::uint32_t>() != 0) return false;
+  const std::uint8_t version = cie.byte();
+  if (version != 1 && version != 3) return false;
+  ByteReader letters = cie;
+  while (cie.byte() != 0) {
+  }
+  fde.code_alignment = cie.uleb();
+  fde.data_alignment = cie.sleb();
+  fde.return_register = version == 1 ? cie.byte() : cie.uleb();
+  const std::uint8_t first = letters.byte();
+  augmented = first == 'z';
+  if (augmented ? !read_augmentation(letters, cie.take(cie.uleb()), fde) : first != 0) return false;
+  fde.initial_instructions = cie;
+  return cie.ok();
+}
+
+}  // namespace
+
+std::uintptr_t read_pointer(ByteReader& reader, std::uint8_t encoding) noexcept {
+  const std::uintptr_t here = reader.address();
+  std::uint64_t value = 0;
+  switch (encoding & kFormatMask) {
+    case 0x00:
+    case 0x04:
+    case 0x0c: value = reader.fixed<std::uint64_t>(); break;
+    case 0x01: value = reader.uleb(); break;
+    case 0x02: value = reader.fixed<std::uint16_t>(); break;
+    case 0x03: value = reader.fixed<std::uint32_t>(); break;
+    case 0x09: value = reader.sleb(); break;
+    case 0x0a: value = reader.widened<std::int16_t>(); break;
+    case 0x0b: value = reader.widened<std::int32_t>(); break;
+    default: reader.fail();
+  }
+  if ((encoding & kBaseMask) == kPcRelative) return here + value;
+  if ((encoding & kBaseMask) != 0) reader.fail();
+  return value;
+}
+
+std::optional<std::uintptr_t> eh_frame_address(ByteReader header) noexcept {
+  const auto parsed = read_header(header);
+  return parsed ? std::optional(parsed->eh_frame) : std::nullopt;
+}
+
+std::optional<Fde> find_fde(const UnwindTables& tables, std::uintptr_t address) noexcept {
+  const auto location = search_table(tables, address);
+  if (!location) return std::nullopt;
+  ByteReader entry = entry_at(tables, *location);
+  const std::uintptr_t cie_base = entry.address();
+  const auto cie_distance = entry.fixed<std::uint32_t>();
+  Fde fde;
+  bool augmented = false;
+  if (cie_distance == 0 || !read_cie(entry_at(tables, cie_base - cie_distance), fde, augmented)) {
+    return std::nullopt;
+  }
+  fde.start = read_pointer(entry, fde.pointer_encoding);
+  const std::uint64_t length = read_pointer(entry, fde.pointer_encoding & kFormatMask);
+  if (augmented) entry.take(entry.uleb());
+  if (!entry.ok() || address - fde.start >= length) return std::nullopt;
+  fde.instructions = entry;
+  return fde;
+}
+
+}  // namespace fiberscope

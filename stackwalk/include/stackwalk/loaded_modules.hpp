@@ -1,0 +1,27 @@
+// Follows what the dynamic loader has loaded.
+//
+// Only the constructor calls the loader. refresh() follows the loader's list with reads that cannot
+// fault, so a thread that holds the loader's lock for ever stops nothing, and a fork never inherits
+// that lock from us. Not thread-safe, and not for handlers.
+#pragma once
+
+#include "stackwalk/code_map.hpp"
+
+namespace fiberscope {
+
+class LoadedModules {
+ public:
+  LoadedModules();
+
+  // Whether the list changed.
+  bool refresh();
+  [[nodiscard]] ModuleList list() const;
+
+ private:
+  ModuleList permanent_;
+  ModuleList unloadable_;
+  std::uint32_t next_id_ = 1;
+  const link_map* last_permanent_ = nullptr;
+};
+
+}  // namespace fiberscope

@@ -1,0 +1,79 @@
+// Registers and bounded memory in, frames out. Async-signal-safe; may change errno. A walk leaves
+// nothing half done, so it may be abandoned at any instruction. It needs about 8 KiB of stack.
+#pragma once
+
+#include <limits>
+#include <span>
+
+#include "stackwalk/code_map.hpp"
+#include "stackwalk/registers.hpp"
+#include "stackwalk/stack_memory.hpp"
+
+namespace fiberscope {
+
+// An address inside the instruction that a frame is executing. One in an unloadable module is kept
+// as that module's id and a file address, so that it cannot be taken for a later module's.
+class Frame {
+ public:
+  Frame() = default;
+  static Frame absolute(std::uintptr_t address) noexcept { return Frame(address & ~kRelative); }
+  static Frame within(const Module& module, std::uintptr_t address) noexcept {
+    return Frame(kRelative | std::uint64_t{module.id} << kIdShift | (address - module.bias));
+  }
+
+  // Zero for an absolute address.
+  [[nodiscard]] std::uint32_t module_id() const noexcept {
+    return relative() ? static_cast<std::uint32_t>((bits_ & ~kRelative) >> kIdShift) : 0;
+  }
+  [[nodiscard]] std::uintptr_t address() const noexcept {
+    return relative() ? bits_ & ((std::uint64_t{1} << kIdShift) - 1) : bits_;
+  }
+  [[nodiscard]] std::uint64_t bits() const noexcept { return bits_; }
+  bool operator==(const Frame&) const = default;
+
+ private:
+  static constexpr std::uint64_t kRelative = std::uint64_t{1} << 63;
+  static constexpr unsigned kIdShift = 36;
+
+  explicit Frame(std::uint64_t bits) noexcept : bits_(bits) {}
+  [[nodiscard]] bool relative() const noexcept { return (bits_ & kRelative) != 0; }
+
+  std::uint64_t bits_;
+};
+
+enum class WalkEnd : std::uint8_t {
+  kRoot,
+  kFramePointer,  // Reached the root, but crossed code without unwind information by guessing.
+  kDepthLimit,
+  kNoUnwindInfo,
+  kUnknownCode,      // An address in no known module.
+  kOutOfBounds,      // The next frame is not further up the same stack.
+  kMissingRegister,  // The next frame is addressed by a register whose value was not saved.
+};
+
+struct StackBounds {
+  AddressRange range;
+  // The stack pointer of a fiber's entry function. Whatever cannot be unwound above it was planted
+  // by the code that made the fiber, and marks the root.
+  std::uintptr_t entry_sp = std::numeric_limits<std::uintptr_t>::max();
+  // The thread's alternate signal stack, where a walk may begin.
+  AddressRange alternate;
+};
+
+struct Walk {
+  std::size_t depth = 0;
+  WalkEnd end = WalkEnd::kRoot;
+  // Whether any frame lay in `range`. If not, the frames say nothing about that stack's owner.
+  bool on_stack = false;
+  // Whether it met code that the map does not know, so that a fresh map might do better.
+  bool met_unknown_code = false;
+};
+
+// Writes frames leaf first.
+Walk walk(const CodeMap& code, const Registers& start, const StackBounds& bounds,
+          StackMemory memory, std::span<Frame> frames) noexcept;
+
+// The frame for a function that has not begun.
+Frame entry_frame(const CodeMap& code, std::uintptr_t function) noexcept;
+
+}  // namespace fiberscope

@@ -1,0 +1,36 @@
+#include "stackwalk/stack_memory.hpp"
+
+#include <algorithm>
+
+#include "stackwalk/safe_read.hpp"
+
+namespace fiberscope {
+
+void StackMemory::restrict_to(AddressRange bounds) noexcept {
+  bounds_ = bounds;
+  set_window();
+}
+
+void StackMemory::set_window() noexcept {
+  AddressRange window = bounds_;
+  if (!scratch_.empty()) {
+    window = {std::max(bounds_.low, copied_.low), std::min(bounds_.high, copied_.high)};
+    window_shift_ = reinterpret_cast<std::uintptr_t>(scratch_.data()) - copied_.low;
+  }
+  const std::size_t size = window.high - std::min(window.low, window.high);
+  window_low_ = window.low;
+  window_words_end_ = size < sizeof(std::uintptr_t) ? 0 : size - sizeof(std::uintptr_t) + 1;
+}
+
+bool StackMemory::move_window(std::uintptr_t address) noexcept {
+  if (scratch_.empty() || !bounds_.contains(address)) return false;
+  // A frame's saved registers lie just below its return address, which is read first.
+  constexpr std::uintptr_t kLookBehind = 64;
+  const std::uintptr_t low = address - std::min(kLookBehind, address - bounds_.low);
+  const std::size_t wanted = std::min<std::size_t>(scratch_.size(), bounds_.high - low);
+  copied_ = {low, low + safe_read_some(low, scratch_.data(), wanted)};
+  set_window();
+  return address - window_low_ < window_words_end_;
+}
+
+}  // namespace fiberscope
