@@ -8,8 +8,9 @@ add_executable(fiberscope_command
   record/program.cpp
   record/record.cpp
   record/run_files.cpp
-  values.cpp)
-target_link_libraries(fiberscope_command PRIVATE fiberscope_analysis CLI11::CLI11)
+  values.cpp
+  view.cpp)
+target_link_libraries(fiberscope_command PRIVATE fiberscope_analysis fiberscope_viewer CLI11::CLI11)
 add_dependencies(fiberscope_command fiberscope_preload)
 set_target_properties(fiberscope_command PROPERTIES OUTPUT_NAME fiberscope)
 

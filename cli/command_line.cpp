@@ -8,6 +8,7 @@
 #include "reading.hpp"
 #include "record/record.hpp"
 #include "values.hpp"
+#include "view.hpp"
 
 namespace fiberscope {
 namespace {
@@ -211,6 +212,14 @@ int run_command_line(std::vector<std::string> arguments) {
   TasksOptions tasks;
   add_query("tasks", "Show every task at one moment, grouped by stack", tasks, define_tasks,
             print_tasks);
+
+  ViewRequest view;
+  CLI::App& viewer =
+      add_reader(app, "view", "Write a page with a timeline and a flame graph", source);
+  viewer.add_option("-o,--output", view.path, "The page [FILE with .html]")->type_name("PAGE");
+  viewer.add_flag("--no-open", view.no_open, "Do not open a browser");
+  define_selection(viewer, source);
+  viewer.callback([&] { run_view(source, view); });
 
   ExportRequest request;
   CLI::App& exporter =

@@ -13,13 +13,13 @@ constexpr std::array kFormats = {
     ExportFormat{"collapsed", export_collapsed},
 };
 
+}  // namespace
+
 Profile load(const Source& source) {
   Profile profile = read_profile_file(source.path);
   symbolize(profile, source.symbols);
   return profile;
 }
-
-}  // namespace
 
 void show(const Source& source, const Printer& print) {
   const Profile profile = load(source);

@@ -15,6 +15,9 @@ struct Source {
   SymbolOptions symbols;
 };
 
+// With its symbols.
+Profile load(const Source& source);
+
 using Printer = std::function<void(Output&, const Selection&)>;
 // To standard output.
 void show(const Source& source, const Printer& print);

@@ -1,0 +1,15 @@
+#pragma once
+
+#include "reading.hpp"
+
+namespace fiberscope {
+
+struct ViewRequest {
+  std::string path;  // Beside the recording if empty.
+  bool no_open = false;
+};
+
+// Writes the page, and opens it where there is a browser. Throws UserError.
+void run_view(const Source& source, const ViewRequest& request);
+
+}  // namespace fiberscope

@@ -1,0 +1,1 @@
+add_library(fiberscope_viewer INTERFACE)
