@@ -67,7 +67,7 @@ void define_record(CLI::App& command, RecordOptions& options) {
 
 CLI::App& add_reader(CLI::App& app, const char* name, const char* help, Source& source) {
   CLI::App& command = *app.add_subcommand(name, help);
-  command.add_option("FILE", source.path, "A recording")->required()->type_name("");
+  command.add_option("FILE", source.paths, "A recording")->required()->expected(1)->type_name("");
   return command;
 }
 
@@ -202,7 +202,7 @@ int run_command_line(std::vector<std::string> arguments) {
   bool json = false;
   CLI::App& info = add_reader(app, "info", "Say what a recording holds, and what it cost", source);
   info.add_flag("--json", json, "Print JSON");
-  info.callback([&] { show_info(source.path, json); });
+  info.callback([&] { show_info(source.paths.front(), json); });
 
   ReportOptions report;
   add_query("report", "Show where the time went", report, define_report, print_report);

@@ -16,7 +16,7 @@ constexpr std::array kFormats = {
 }  // namespace
 
 Profile load(const Source& source) {
-  Profile profile = read_profile_file(source.path);
+  Profile profile = read_profile_file(source.paths.front());
   symbolize(profile, source.symbols);
   return profile;
 }
@@ -50,7 +50,7 @@ std::string format_names() {
 
 void run_export(const Source& source, const ExportRequest& request) {
   std::error_code ignored;
-  if (std::filesystem::equivalent(source.path, request.path, ignored)) {
+  if (std::filesystem::equivalent(source.paths.front(), request.path, ignored)) {
     throw UserError("the output " + request.path + " is the recording itself");
   }
   const Profile profile = load(source);

@@ -10,7 +10,7 @@
 namespace fiberscope {
 
 struct Source {
-  std::string path;
+  std::vector<std::string> paths;  // At least one.
   Filter filter;
   SymbolOptions symbols;
 };
