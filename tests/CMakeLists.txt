@@ -2,9 +2,9 @@ find_package(GTest REQUIRED)
 find_package(nlohmann_json REQUIRED)
 include(GoogleTest)
 
-add_library(test_support STATIC support/process.cpp support/seen.cpp)
+add_library(test_support STATIC support/checks.cpp support/process.cpp support/seen.cpp)
 target_include_directories(test_support PUBLIC .)
-target_link_libraries(test_support PUBLIC fiberscope_analysis)
+target_link_libraries(test_support PUBLIC fiberscope_analysis GTest::gtest)
 target_compile_definitions(test_support PRIVATE
   FIBERSCOPE_BIN_DIR="${CMAKE_RUNTIME_OUTPUT_DIRECTORY}"
   FIBERSCOPE_LIB_DIR="${CMAKE_LIBRARY_OUTPUT_DIRECTORY}")
@@ -24,6 +24,38 @@ function(fiberscope_test name)
   gtest_discover_tests(test-${name} DISCOVERY_MODE PRE_TEST NO_PRETTY_VALUES
     PROPERTIES TIMEOUT 180 LABELS ${name})
 endfunction()
+
+# What gets profiled is built as users' programs are.
+function(fiberscope_workload target)
+  target_include_directories(${target} PUBLIC ${PROJECT_SOURCE_DIR}/tests)
+  target_compile_options(${target} PRIVATE -O2 -fomit-frame-pointer -fno-sanitize=all)
+endfunction()
+
+add_library(test_work STATIC workloads/work.cpp)
+fiberscope_workload(test_work)
+add_library(test_fibers STATIC workloads/fiber.cpp workloads/strand.cpp)
+fiberscope_workload(test_fibers)
+target_link_libraries(test_fibers PUBLIC test_work fiberscope::fiberscope Boost::context)
+# The loader's lazy binding needs more stack than the smallest fibers have.
+target_link_options(test_fibers INTERFACE "LINKER:-z,now")
+
+fiberscope_test(stackwalk
+  SOURCES stackwalk/libdw_test.cpp stackwalk/made_up_test.cpp stackwalk/oracle_test.cpp
+  LIBRARIES fiberscope_stackwalk test_work PkgConfig::LIBDW)
+fiberscope_test(session
+  SOURCES session/api_test.cpp session/tasks_test.cpp session/workers_test.cpp
+  LIBRARIES test_fibers fiberscope::report
+  PROGRAMS fiberscope_command)
+
+add_subdirectory(programs)
+fiberscope_test(record
+  SOURCES record/command_test.cpp record/runtimes_test.cpp
+  PROGRAMS fiberscope_command fiberscope_report example-server boost-fiber boost-fiber-static
+    boost-fiber-wrapped boost-coroutines simulation ucontext-session fully-static)
+target_compile_definitions(test-record PRIVATE
+  CMAKE_COMMAND="${CMAKE_COMMAND}" BUILD_DIR="${PROJECT_BINARY_DIR}")
+
+add_subdirectory(hazards)
 
 if(EXISTS ${CMAKE_CURRENT_SOURCE_DIR}/analysis/CMakeLists.txt)
   add_subdirectory(analysis)

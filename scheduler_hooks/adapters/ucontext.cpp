@@ -56,13 +56,18 @@ void arrive_early_if_needed(Worker& worker, const ucontext_t& to) noexcept {
   arrive_early_if_needed(*worker, *launch.link);
 }
 
-[[gnu::no_sanitize("address")]] void enter_fiber(const Launch* launch) {
+[[gnu::noinline, gnu::no_sanitize("address", "undefined")]] void call_with(
+    void (*function)(), const Arguments<kTrackedArguments>& a) {
   using Word = std::uintptr_t;
   using Entry = void (*)(Word, Word, Word, Word, Word, Word, Word, Word, Word, Word, Word, Word);
-  begin_fiber(*launch);
-  const Word* a = launch->arguments.data();
-  reinterpret_cast<Entry>(launch->mark.entry)(a[0], a[1], a[2], a[3], a[4], a[5], a[6], a[7], a[8],
-                                              a[9], a[10], a[11]);
+  reinterpret_cast<Entry>(function)(a[0], a[1], a[2], a[3], a[4], a[5], a[6], a[7], a[8], a[9],
+                                    a[10], a[11]);
+}
+
+[[gnu::no_sanitize("address")]] void enter_fiber(const Launch* launch) {
+  // Both are called alike, so that the first can tell where the second's frame will begin.
+  call_with(reinterpret_cast<void (*)()>(begin_fiber), {reinterpret_cast<std::uintptr_t>(launch)});
+  call_with(launch->mark.entry, launch->arguments);
   end_fiber(*launch);
 }
 

@@ -77,6 +77,17 @@ double Seen::ticks() const {
   return weight_ns / static_cast<double>(profile().header.period_ns);
 }
 
+double Seen::effective_size() const {
+  double sum = 0;
+  double squares = 0;
+  for (const SeenSample& sample : samples_) {
+    const auto weight = static_cast<double>(sample.weight_ns);
+    sum += weight;
+    squares += weight * weight;
+  }
+  return sum * sum / squares;
+}
+
 std::string Seen::text() const {
   constexpr std::size_t kMostStacks = 12;
   std::map<std::string, std::size_t> counts;

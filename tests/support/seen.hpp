@@ -44,6 +44,8 @@ class Seen {
   [[nodiscard]] std::size_t task_count() const;
   // The weight, in periods.
   [[nodiscard]] double ticks() const;
+  // How many samples of equal weight would tell as much as these.
+  [[nodiscard]] double effective_size() const;
   // The commonest stacks and the drops, for a failure's message.
   [[nodiscard]] std::string text() const;
 

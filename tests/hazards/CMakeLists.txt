@@ -1,0 +1,26 @@
+add_compile_definitions(SANITIZED=$<BOOL:${FIBERSCOPE_SANITIZE}>)
+
+foreach(letter a b)
+  add_library(plugin-${letter} MODULE host/plugin.cpp)
+  fiberscope_workload(plugin-${letter})
+  set_target_properties(plugin-${letter} PROPERTIES PREFIX "")
+  target_compile_definitions(plugin-${letter} PRIVATE PLUGIN_FUNCTION=plugin_${letter}_spins)
+endforeach()
+
+fiberscope_program(hazard-host host/main.cpp test_fibers PkgConfig::LIBUV)
+target_sources(hazard-host PRIVATE
+  host/loader.cpp host/processes.cpp host/soak.cpp host/stacks.cpp host/waits.cpp)
+target_compile_definitions(hazard-host PRIVATE
+  FIBERSCOPE_LIB_DIR="${CMAKE_LIBRARY_OUTPUT_DIRECTORY}")
+
+fiberscope_program(late-loader late_loader.c)
+target_include_directories(late-loader PRIVATE
+  $<TARGET_PROPERTY:fiberscope,INTERFACE_INCLUDE_DIRECTORIES>)
+
+fiberscope_program(sanitized-host ../programs/boost_fiber.cpp test_work Boost::fiber
+  -fsanitize=address)
+target_compile_options(sanitized-host PRIVATE -fsanitize=address)
+
+fiberscope_test(hazards
+  SOURCES processes_test.cpp signals_test.cpp soak_test.cpp stacks_test.cpp
+  PROGRAMS fiberscope_command hazard-host plugin-a plugin-b late-loader sanitized-host)

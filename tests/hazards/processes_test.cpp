@@ -1,0 +1,137 @@
+// Hazards from the lives of threads, sessions and processes.
+#include <csignal>
+#include <filesystem>
+
+#include "hazards.hpp"
+
+namespace fiberscope::test {
+namespace {
+
+using testing::HasSubstr;
+
+class Processes : public BothModes {
+ protected:
+  [[nodiscard]] Words command(const Words& program) const {
+    return Words{built("fiberscope"), "record", "-o", file_} + mode() + Words{"--"} + program;
+  }
+
+  // The file holds the fiber that the scenarios run under in_alpha.
+  Seen expect_the_fiber() {
+    Seen seen = Seen::in_file(file_);
+    EXPECT_GT(seen.through("in_alpha").through("burn_cpu").size(), 20U) << seen.text();
+    return seen;
+  }
+
+  const TempDir folder_;
+  const std::string file_ = folder_ / "out";
+};
+
+TEST_P(Processes, ForkedChildrenAreHealthyAndWriteTheirOwnFiles) {
+  const Result result = run(command(host("forks")));
+  ASSERT_EQ(result.status, 0) << result;
+  const Seen parent = expect_the_fiber();
+  EXPECT_EQ(parent.profile().unreadable_bytes, 0U);
+  EXPECT_EQ(parent.through("in_beta").size(), 0U);
+
+  const std::string child_file = file_ + "." + std::to_string(std::stoi(result.out));
+  EXPECT_THAT(result.err, HasSubstr("wrote " + child_file));
+  const Seen child = Seen::in_file(child_file);
+  EXPECT_GT(child.through("in_beta").size(), 20U) << child.text();
+  EXPECT_EQ(child.profile().workers.size(), 1U);
+}
+
+TEST_P(Processes, ExecWhileSamplingKillsNothing) {
+  for (const char* signal : {"URG", "PROF"}) {
+    const Seen seen = record_well(kFast + Words{"--signal", signal}, host("execs", "40")).seen;
+    EXPECT_GT(seen.through("in_alpha").size(), 20U);
+  }
+}
+
+TEST_P(Processes, ShortThreadsLeaveNothingBehind) {
+  record_well(kFast, host("short_threads", SANITIZED ? "2000" : "50000"));
+}
+
+TEST_P(Processes, ThreadsThatVanishLeaveNothingBehind) {
+  if (SANITIZED) GTEST_SKIP() << "the sanitizer loses track of them";
+  record_well(kFast, host("vanishing_threads"));
+}
+
+TEST_P(Processes, EveryWayToEndKeepsTheStatusAndTheSamples) {
+  const std::map<std::string, int> statuses = {{"exit", 5},
+                                               {"_exit", 5},
+                                               {"pthread_exit", 0},
+                                               {"kill", 128 + SIGKILL},
+                                               {"crash", 128 + SIGSEGV}};
+  for (const auto& [how, status] : statuses) {
+    SCOPED_TRACE(how);
+    const Result result = run(command(host("ends_by", how)));
+    EXPECT_EQ(result.status, status) << result;
+    EXPECT_TRUE(expect_the_fiber().profile().finished());
+  }
+}
+
+TEST_P(Processes, AFullDiskIsCountedAndSaid) {
+  const Result result = run(command(host("ends_by", "full_disk")));
+  EXPECT_EQ(result.status, 5) << result;
+  EXPECT_THAT(result.err, HasSubstr("File too large"));
+  const Profile profile = read_profile_file(file_);
+  EXPECT_GT(profile.counts[DropReason::kBufferFull].count, 0U);
+  EXPECT_EQ(profile.unreadable_bytes, 0U);
+}
+
+TEST_P(Processes, AProgramThatClosesEveryDescriptorKeepsItsDataAndItsProfile) {
+  const Seen seen = record_well({}, host("closes_descriptors", folder_ / "data")).seen;
+  EXPECT_EQ(read_file(folder_ / "data"), std::string(29, 'x'));
+  EXPECT_GT(seen.through("in_beta").size(), 30U);
+  EXPECT_TRUE(seen.profile().finished());
+}
+
+TEST_P(Processes, AProgramCanStillEnterAUserNamespace) {
+  const Result plain = run(host("enters_a_user_namespace"));
+  const auto [result, seen] = record_well({}, host("enters_a_user_namespace"));
+  EXPECT_EQ(result.out, plain.out);
+  EXPECT_GT(seen.through("in_beta").size(), 10U) << result;
+}
+
+TEST_P(Processes, AWrapperScriptAndADaemonGiveTheRealProgram) {
+  for (const Words& program :
+       {Words{"sh", "-c", "ls >/dev/null; \"$@\"; true", "sh"} + host("execs", "0"),
+        Words{"env", "A=B"} + host("execs", "0"), host("daemonises")}) {
+    const Result result = run(command(program));
+    EXPECT_EQ(result.status, 0) << result;
+    EXPECT_THAT(result.err, HasSubstr(file_));
+    // `record` does not wait for a daemon.
+    run({"flock", file_, "true"});
+    expect_the_fiber();
+  }
+}
+
+TEST_P(Processes, SignalsToRecordReachTheProgramAndLeaveAFinishedRecording) {
+  for (const auto& [signal, status] : {std::pair(SIGINT, 42), std::pair(SIGTERM, 128 + SIGTERM)}) {
+    // A terminal sends Ctrl-C to the whole group.
+    for (const int target : {1, -1}) {
+      Process process(command(host("works_until_told")));
+      process.await_output("ready");
+      kill(target * process.pid(), signal);
+      EXPECT_EQ(process.wait().status, status);
+      const Seen seen = expect_the_fiber();
+      EXPECT_TRUE(seen.profile().finished());
+      EXPECT_FALSE(read_profile_file(file_).symbols.frames.empty());
+    }
+  }
+}
+
+FIBERSCOPE_IN_BOTH_MODES(Processes);
+
+TEST(Sessions, SurviveForks) {
+  const Result result = run(host("forks_in_a_session"));
+  EXPECT_EQ(result.status, 0) << result;
+}
+
+TEST(Sessions, StartAndStopTenThousandTimesWithoutALeak) {
+  const Result result = run(host("starts_and_stops", SANITIZED ? "500" : "10000"));
+  EXPECT_EQ(result.status, 0) << result;
+}
+
+}  // namespace
+}  // namespace fiberscope::test

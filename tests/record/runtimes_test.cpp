@@ -1,0 +1,126 @@
+// `fiberscope record` on real schedulers, with and without --all-tasks.
+#include <fmt/format.h>
+#include <gmock/gmock.h>
+
+#include <nlohmann/json.hpp>
+#include <set>
+#include <sstream>
+
+#include "support/checks.hpp"
+
+namespace fiberscope::test {
+namespace {
+
+using testing::HasSubstr;
+
+class Runtime : public BothModes {
+ protected:
+  void check_boost_fiber(const Words& program) {
+    const auto [result, seen] = record_well({"--rate", "4000"}, program);
+    expect_roots(seen);
+    expect_tasks_keep_their_stacks(seen);
+    const Seen computing = seen.through("spin_for");
+    EXPECT_EQ(computing.task_count(), 2U) << seen.text();
+    const double truth = std::stod(result.out);
+    EXPECT_NEAR(computing.through("in_alpha").ticks() / computing.ticks(), truth,
+                share_tolerance(truth, computing.effective_size()));
+    const Seen waiting = seen.in(TaskState::kParked).through("in_gamma");
+    EXPECT_EQ(waiting.through("wait_for_the_end").task_count(), all_tasks() ? 50U : 0U);
+    workers_that_computed_.clear();
+    for (const Sample& sample : computing) workers_that_computed_.insert(*sample.worker);
+  }
+
+  void check_simulation(const std::string& factory) {
+    const Seen seen =
+        record_well({}, {built("simulation"), "--cfg=contexts/factory:" + factory}).seen;
+    expect_roots(seen);
+    expect_tasks_keep_their_stacks(seen);
+    EXPECT_GE(seen.through("in_alpha").through("spin_for").task_count(), 10U) << seen.text();
+    EXPECT_EQ(seen.through("in_beta").task_count(), 1U);
+    EXPECT_EQ(seen.in(TaskState::kParked).through("in_alpha").task_count(), all_tasks() ? 20U : 0U);
+  }
+
+  std::set<WorkerId> workers_that_computed_;
+};
+
+TEST_P(Runtime, BoostFiber) { check_boost_fiber({built("boost-fiber")}); }
+
+TEST_P(Runtime, BoostFiberAcrossThreads) {
+  check_boost_fiber({built("boost-fiber"), "share"});
+  EXPECT_THAT(workers_that_computed_, testing::ElementsAre(WorkerId{0}, WorkerId{1}));
+}
+
+TEST_P(Runtime, StaticBoostWithTheWrappersLinked) {
+  check_boost_fiber({built("boost-fiber-wrapped")});
+}
+
+TEST_P(Runtime, Coroutine2InsideAsioSpawn) {
+  const auto [result, seen] = record_well({}, {built("boost-coroutines")});
+  EXPECT_EQ(result.out, "5050\n");
+  expect_roots(seen);
+  expect_tasks_keep_their_stacks(seen);
+  EXPECT_EQ(seen.through("burn_cpu").task_count(), 2U) << seen.text();
+  EXPECT_EQ(seen.in(TaskState::kParked).through("in_gamma").task_count(), all_tasks() ? 1U : 0U);
+}
+
+TEST_P(Runtime, SimGridOnBoostContexts) { check_simulation("boost"); }
+
+TEST_P(Runtime, SimGridOnUcontexts) { check_simulation("ucontext"); }
+
+TEST_P(Runtime, TheExampleServer) {
+  const auto [result, seen] = record_well({}, {built("example-server"), "--seconds", "1"});
+  expect_roots(seen);
+  const Seen computing = seen.through("count_primes");
+  EXPECT_GT(computing.size(), 5U) << seen.text();
+  EXPECT_EQ(computing.named("compute").size(), computing.size());
+  EXPECT_EQ(computing.on(1).size(), 0U);
+  EXPECT_EQ(seen.named("acceptor").in(TaskState::kParked).through("Socket::accept").task_count(),
+            all_tasks() ? 1U : 0U);
+}
+
+FIBERSCOPE_IN_BOTH_MODES(Runtime);
+
+TEST(Runtimes, UcontextsAreFoundByLinkingFromC) {
+  const TempDir folder;
+  const Result result = run({built("ucontext-session"), folder / "own.fscope"});
+  ASSERT_EQ(result.out, "7\n") << result;
+  const Seen seen = Seen::in_file(folder / "own.fscope");
+  expect_roots(seen);
+  EXPECT_EQ(seen.in(TaskState::kRunning).through("compute").task_count(), 1U) << seen.text();
+  EXPECT_EQ(seen.in(TaskState::kParked).through("wait_for_ever").size(), 1U);
+}
+
+TEST(Runtimes, OneWorkerOfTheServerReadsAsTheContractSays) {
+  const TempDir folder;
+  const std::string file = folder / "server.fscope";
+  const Result recorded = fiberscope(
+      {"record", "-o", file, "--threads", "1", "--", built("example-server"), "--seconds", "1"});
+  ASSERT_EQ(recorded.status, 0) << recorded;
+
+  const auto info = nlohmann::json::parse(fiberscope({"info", file, "--json"}).out);
+  std::uint64_t dropped = 0;
+  for (const std::uint64_t count : info["samples"]["dropped"]) dropped += count;
+  const std::uint64_t kept = info["samples"]["recorded"];
+  EXPECT_EQ(info["samples"]["attempted"], kept + dropped);
+  const std::string counts =
+      fmt::format("{} attempted = {} recorded + {} dropped", kept + dropped, kept, dropped);
+  EXPECT_THAT(recorded.err, HasSubstr(counts));
+  for (const char* command : {"info", "report", "timeline"}) {
+    EXPECT_THAT(fiberscope({command, file}).out, HasSubstr(counts));
+  }
+
+  std::istringstream lines(fiberscope({"export", file, "--format", "jsonl"}).out);
+  std::uint64_t count = 0;
+  std::uint64_t last_cycles = 0;
+  for (std::string line; std::getline(lines, line); ++count) {
+    const auto sample = nlohmann::json::parse(line);
+    EXPECT_EQ(sample["worker"], 1);
+    EXPECT_EQ(sample["tid"], info["workers"][1]["tid"]);
+    EXPECT_LE(std::exchange(last_cycles, sample["cycles"]), sample["cycles"]);
+  }
+  EXPECT_EQ(count, kept);
+  EXPECT_GT(count, 20U);
+}
+
+}  // namespace
+}  // namespace fiberscope::test

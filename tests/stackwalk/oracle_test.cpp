@@ -1,0 +1,134 @@
+// The unwinder against libgcc's, from inside a signal handler.
+#include <dlfcn.h>
+#include <gtest/gtest.h>
+#include <unwind.h>
+
+#include <csignal>
+#include <ctime>
+
+#include "stackwalk/loaded_modules.hpp"
+#include "stackwalk/walk.hpp"
+#include "workloads/work.hpp"
+
+namespace fiberscope::test {
+namespace {
+
+using namespace workload;
+
+constexpr std::size_t kDepth = 128;
+
+struct Trace {
+  std::uintptr_t interrupted = 0;
+  std::array<std::uintptr_t, kDepth> addresses{};
+  std::size_t depth = 0;
+};
+
+// Keeps the frames from the interrupted one down, each as an address inside its instruction.
+_Unwind_Reason_Code note_frame(_Unwind_Context* context, void* raw) {
+  auto& trace = *static_cast<Trace*>(raw);
+  int exact = 0;
+  const std::uintptr_t pc = _Unwind_GetIPInfo(context, &exact);
+  if (pc != 0 && trace.depth < kDepth && (trace.depth > 0 || pc == trace.interrupted)) {
+    trace.addresses[trace.depth++] = pc - (exact != 0 ? 0 : 1);
+  }
+  return _URC_NO_REASON;
+}
+
+class Oracle : public testing::Test {
+ protected:
+  Oracle() {
+    pthread_attr_t attributes;
+    void* low = nullptr;
+    std::size_t size = 0;
+    pthread_getattr_np(pthread_self(), &attributes);
+    pthread_attr_getstack(&attributes, &low, &size);
+    pthread_attr_destroy(&attributes);
+    bounds_.range.low = reinterpret_cast<std::uintptr_t>(low);
+    bounds_.range.high = bounds_.range.low + size;
+    self = this;
+    // libgcc sets itself up on its first walk, which is not for a handler.
+    Trace unused;
+    _Unwind_Backtrace(note_frame, &unused);
+  }
+
+  static void compare_on(int signal) {
+    struct sigaction action {};
+    action.sa_flags = SA_SIGINFO | SA_RESTART;
+    action.sa_sigaction = [](int, siginfo_t*, void* context) {
+      self->compare(*static_cast<ucontext_t*>(context));
+    };
+    sigaction(signal, &action, nullptr);
+  }
+
+  void compare(const ucontext_t& context) {
+    const Registers registers = Registers::of_signal(context);
+    Trace expected{.interrupted = registers.lookup_address()};
+    _Unwind_Backtrace(note_frame, &expected);
+    std::array<Frame, kDepth> frames;
+    const Walk walked = walk(code_, registers, bounds_, StackMemory(), frames);
+    bool same = walked.end == WalkEnd::kRoot && walked.depth == expected.depth;
+    for (std::size_t i = 0; same && i < walked.depth; ++i) {
+      same = frames[i].address() == expected.addresses[i];
+    }
+    if (!same && mismatches_++ == 0) first_mismatch_ = expected.interrupted;
+    ++compared_;
+  }
+
+  void expect_agreement(unsigned least) {
+    EXPECT_GE(compared_, least);
+    Dl_info place{};
+    dladdr(reinterpret_cast<void*>(first_mismatch_), &place);
+    EXPECT_EQ(mismatches_, 0U) << "of " << compared_ << ", first in " << place.dli_fname << "+0x"
+                               << std::hex
+                               << first_mismatch_ -
+                                      reinterpret_cast<std::uintptr_t>(place.dli_fbase);
+  }
+
+  static inline Oracle* self = nullptr;
+  const CodeMap code_{LoadedModules().list()};
+  StackBounds bounds_;
+  std::atomic<unsigned> compared_ = 0;
+  std::atomic<unsigned> mismatches_ = 0;
+  std::uintptr_t first_mismatch_ = 0;
+};
+
+TEST_F(Oracle, AgreesAtRandomInterruptions) {
+  constexpr unsigned kInterruptions = 10'000;
+  compare_on(SIGALRM);
+  timer_t timer{};
+  ASSERT_EQ(timer_create(CLOCK_MONOTONIC, nullptr, &timer), 0);
+  // One shot at a time, so that a slow handler cannot starve the work.
+  for (unsigned seed = 0, armed_at = ~0U; compared_ < kInterruptions; ++seed) {
+    if (std::exchange(armed_at, compared_.load()) != compared_) {
+      const itimerspec shot{.it_value = {0, 10'000 + seed * 7919 % 20'000}};
+      timer_settime(timer, 0, &shot, nullptr);
+    }
+    varied_work(seed);
+  }
+  std::signal(SIGALRM, SIG_IGN);
+  timer_delete(timer);
+  expect_agreement(kInterruptions);
+}
+
+// The first calls also go through the loader's lazy binding.
+TEST_F(Oracle, AgreesAtEveryInstruction) {
+  compare_on(SIGTRAP);
+  {
+    const SingleStep step;
+    varied_work(5);
+  }
+  expect_agreement(5'000);
+}
+
+TEST_F(Oracle, AgreesThroughASignalHandlersFrame) {
+  compare_on(SIGTRAP);
+  std::signal(SIGUSR1, [](int) {
+    const SingleStep step;
+    descend(20, [] {});
+  });
+  in_alpha([] { std::raise(SIGUSR1); });
+  expect_agreement(100);
+}
+
+}  // namespace
+}  // namespace fiberscope::test

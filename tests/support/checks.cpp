@@ -1,0 +1,28 @@
+#include "support/checks.hpp"
+
+namespace fiberscope::test {
+
+void expect_roots(const Seen& seen) {
+  const Seen cut = seen.where([](auto& sample) { return sample.end != StackEnd::kRoot; });
+  EXPECT_LE(cut.size() * 100, seen.size()) << cut.text();
+}
+
+void expect_tasks_keep_their_stacks(const Seen& seen) {
+  std::map<TaskId, std::string_view> first_seen_in;
+  for (const std::string_view function : {"in_alpha", "in_beta", "in_gamma"}) {
+    const Seen crossed = seen.through(function).where([&](const Sample& sample) {
+      return first_seen_in.emplace(sample.task, function).first->second != function ||
+             seen.profile().task(sample.task).is_thread;
+    });
+    EXPECT_EQ(crossed.size(), 0U) << crossed.text();
+  }
+}
+
+Recorded BothModes::record_well(const Words& flags, const Words& program, std::size_t least) {
+  Recorded recorded = record(mode() + flags, program);
+  EXPECT_EQ(recorded.result.status, 0) << recorded.result;
+  EXPECT_GE(recorded.seen.ending(StackEnd::kRoot).size(), least) << recorded.seen.text();
+  return recorded;
+}
+
+}  // namespace fiberscope::test

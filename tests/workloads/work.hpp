@@ -1,0 +1,40 @@
+// Work with known stacks. It is optimised, and has no frame pointers.
+#pragma once
+
+#include <atomic>
+#include <chrono>
+#include <functional>
+
+namespace workload {
+
+using namespace std::chrono_literals;
+using Body = std::function<void()>;
+
+// Each puts a frame of its own name under `body`.
+void in_alpha(const Body& body);
+void in_beta(const Body& body);
+void in_gamma(const Body& body);
+// Puts `frames` frames of its own name under `body`.
+void descend(int frames, const Body& body);
+
+// Returns how long it took, which is longer on a busy machine.
+std::chrono::nanoseconds spin_for(std::chrono::nanoseconds duration);
+void spin_until_set(const std::atomic<bool>& flag);
+// The calling thread's. Work that is measured in it gets its samples however busy the machine is.
+std::chrono::nanoseconds cpu_time();
+void repeat_for_cpu(std::chrono::nanoseconds duration, const Body& body);
+void burn_cpu(std::chrono::nanoseconds duration);
+
+// Goes through libc, libstdc++, the vDSO, PLT stubs, and frames of odd shapes.
+void varied_work(unsigned seed);
+
+// While it lives, the calling thread gets a SIGTRAP after every instruction.
+class SingleStep {
+ public:
+  SingleStep();
+  SingleStep(const SingleStep&) = delete;
+  SingleStep& operator=(const SingleStep&) = delete;
+  ~SingleStep();
+};
+
+}  // namespace workload
