@@ -1,7 +1,103 @@
 #include "view.hpp"
 
-namespace fiberscope {
+#include <fcntl.h>
+#include <spawn.h>
+#include <unistd.h>
 
-void run_view(const Source&, const ViewRequest&) { throw UserError("this build has no viewer"); }
+#include <cstdlib>
+#include <filesystem>
+#include <fstream>
+
+#include "output_file.hpp"
+#include "viewer/page.hpp"
+
+namespace fiberscope {
+namespace {
+
+namespace fs = std::filesystem;
+
+bool begins_with(const std::string& path, std::string_view magic) {
+  std::string start(magic.size(), '\0');
+  std::ifstream(path).read(start.data(), static_cast<std::streamsize>(start.size()));
+  return start == magic;
+}
+
+// Only ".fscope" is replaced, so that the files of a run's other processes get a page each.
+std::string page_beside(const std::string& recording) {
+  fs::path page = recording;
+  return page.extension() == ".fscope" ? page.replace_extension(".html") : page += ".html";
+}
+
+void check_replaceable(const std::string& page, bool named_by_user) {
+  std::error_code ignored;
+  if (page == "-" || !fs::is_regular_file(page, ignored)) return;
+  if (begins_with(page, kFileMagic)) throw UserError("the output " + page + " is a recording");
+  if (!named_by_user && !begins_with(page, kPageMagic)) {
+    throw UserError(page + " exists and fiberscope did not write it; name the page with -o");
+  }
+}
+
+std::string environment(const char* name) {
+  const char* value = std::getenv(name);
+  return value == nullptr ? "" : value;
+}
+
+// Without a display, xdg-open would start a text browser, which cannot show the page.
+std::string find_browser() {
+  if (std::string chosen = environment("BROWSER"); !chosen.empty()) return chosen;
+  return environment("DISPLAY").empty() && environment("WAYLAND_DISPLAY").empty() ? "" : "xdg-open";
+}
+
+// Returns zero or an errno value. The browser outlives the command, and keeps off its terminal.
+int start_browser(std::string browser, std::string page) {
+  posix_spawn_file_actions_t streams;
+  posix_spawn_file_actions_init(&streams);
+  for (const int stream : {STDIN_FILENO, STDOUT_FILENO, STDERR_FILENO}) {
+    posix_spawn_file_actions_addopen(&streams, stream, "/dev/null", O_RDWR, 0);
+  }
+  posix_spawnattr_t attributes;
+  posix_spawnattr_init(&attributes);
+  posix_spawnattr_setflags(&attributes, POSIX_SPAWN_SETSID);
+  const std::array<char*, 3> arguments = {browser.data(), page.data(), nullptr};
+  const int error =
+      posix_spawnp(nullptr, browser.c_str(), &streams, &attributes, arguments.data(), environ);
+  posix_spawnattr_destroy(&attributes);
+  posix_spawn_file_actions_destroy(&streams);
+  return error;
+}
+
+void announce(Output& errors, const std::string& page, bool open) {
+  errors.print("fiberscope: wrote {} ({})\n", printable(page), format_bytes(fs::file_size(page)));
+  const std::string browser = find_browser();
+  if (!open || browser.empty()) return;
+  if (const int error = start_browser(browser, fs::absolute(page))) {
+    errors.print("fiberscope: cannot start {}: {}; open the page in a browser\n",
+                 printable(browser), std::generic_category().message(error));
+  }
+}
+
+}  // namespace
+
+void run_view(const Source& source, const ViewRequest& request) {
+  const std::string page = request.path.empty() ? page_beside(source.paths.front()) : request.path;
+  std::error_code ignored;
+  for (const std::string& recording : source.paths) {
+    if (fs::equivalent(recording, page, ignored)) {
+      throw UserError("the output " + page + " is the recording itself");
+    }
+  }
+  check_replaceable(page, !request.path.empty());
+
+  const Profile profile = load(source);
+  const Selection selection(profile, source.filter);
+  write_output(page, [&](Output& out) { write_page(out, selection); });
+
+  Output errors(stderr);
+  print_warnings(errors, profile, "fiberscope: ");
+  if (page != "-" && fs::is_regular_file(page, ignored)) {
+    announce(errors, page, !request.no_open);
+  }
+  errors.finish();
+}
 
 }  // namespace fiberscope

@@ -1,0 +1,105 @@
+#include "call_trees.hpp"
+
+#include "analysis/names.hpp"
+#include "table.hpp"
+
+namespace fiberscope {
+namespace {
+
+// Both trees share these, so that one search serves both.
+struct Functions {
+  SymbolTable names;
+  std::vector<std::uint32_t> files{0};  // By function; they index the profile's symbol texts.
+};
+
+// Node 0 is the root, and a caller comes before its callees.
+class Tree {
+ public:
+  Tree(const Profile& profile, bool fold_plumbing, Functions& functions)
+      : stacks_(profile, {.fold_plumbing = fold_plumbing, .mark_losses = true}),
+        functions_(functions) {}
+
+  std::uint32_t leaf_of(StackKey key) {
+    const auto frames = stacks_.frames(key);
+    std::uint32_t node = 0;
+    for (auto frame = frames.rbegin(); frame != frames.rend(); ++frame) {
+      const auto [callee, is_new] = callees_.try_emplace(
+          std::uint64_t{node} << 32 | frame->function, static_cast<std::uint32_t>(nodes_.size()));
+      if (is_new) nodes_.push_back({node, function_of(*frame)});
+      node = callee->second;
+    }
+    return node;
+  }
+
+  std::string place_of(StackKey key) {
+    if (key.stack == StackId::kEmpty) return {};
+    return stacks_.place(stacks_.frames_at(key.stack).front());
+  }
+
+  void write(Json& json, std::string_view name) const {
+    write_table(json, name, nodes_, [](auto& table) {
+      table.numbers("caller", &Node::caller, Coding::kSteps);
+      table.numbers("function", &Node::function);
+    });
+  }
+
+ private:
+  struct Node {
+    std::uint32_t caller = 0;
+    std::uint32_t function = 0;
+  };
+
+  std::uint32_t function_of(const StackFrame& frame) {
+    const std::uint32_t function = functions_.names.intern(stacks_.name(frame.function));
+    if (function == functions_.files.size()) functions_.files.push_back(frame.file);
+    return function;
+  }
+
+  Stacks stacks_;
+  Functions& functions_;
+  std::vector<Node> nodes_{1};
+  std::unordered_map<std::uint64_t, std::uint32_t> callees_;
+};
+
+// Marks such as "[dropped: reason]" are no C++ names.
+std::string label_of(const std::string& name) {
+  const std::string brief = name.starts_with('[') ? name : short_name(name);
+  return printable(brief.empty() ? name : brief);
+}
+
+}  // namespace
+
+std::uint32_t CallTrees::row_of(StackKey key) {
+  const std::uint64_t packed = static_cast<std::uint64_t>(key.stack) << 16 |
+                               static_cast<std::uint64_t>(key.end) << 8 |
+                               static_cast<std::uint64_t>(key.drop);
+  const auto [row, is_new] = rows_.try_emplace(packed, static_cast<std::uint32_t>(keys_.size()));
+  if (is_new) keys_.push_back(key);
+  return row->second;
+}
+
+void CallTrees::write(Json& json) const {
+  Functions functions;
+  Tree folded(profile_, true, functions);
+  Tree whole(profile_, false, functions);
+  write_table(json, "stacks", keys_, [&](auto& table) {
+    table.numbers("folded", [&](StackKey key) { return folded.leaf_of(key); });
+    table.numbers("whole", [&](StackKey key) { return whole.leaf_of(key); });
+    table.texts("place", [&](StackKey key) { return whole.place_of(key); });
+  });
+  folded.write(json, "folded");
+  whole.write(json, "whole");
+
+  std::vector<std::pair<const std::string*, std::uint32_t>> rows;
+  for (std::uint32_t function = 0; function < functions.files.size(); ++function) {
+    rows.emplace_back(&functions.names.text(function), functions.files[function]);
+  }
+  write_table(json, "functions", rows, [&](auto& table) {
+    table.texts("name", [](const auto& row) { return printable(*row.first); });
+    table.texts("label", [](const auto& row) { return label_of(*row.first); });
+    table.texts("file",
+                [&](const auto& row) { return printable(profile_.symbols.text(row.second)); });
+  });
+}
+
+}  // namespace fiberscope

@@ -1,0 +1,102 @@
+// The toolbars, and the keys that work anywhere.
+import { byId, runKey } from '#dom';
+import { state, update } from '#store';
+import { removeLastFilter } from '#details/selection';
+import { stepFollowedTask } from '#timeline/cursor';
+import { pan, showAll, showRange, zoom } from '#timeline/view';
+
+/** @typedef {'lanes' | 'colour' | 'order' | 'tab' | 'time'} Choice */
+
+const search = /** @type {HTMLInputElement} */ (byId('search'));
+const allFrames = /** @type {HTMLInputElement} */ (byId('all-frames'));
+const help = /** @type {HTMLDialogElement} */ (byId('help'));
+
+const toggleTheme = () => update({ dark: !state.dark });
+const zoomIn = () => zoom(1 / 1.5);
+const zoomOut = () => zoom(1.5);
+
+/**
+ * A row of buttons, of which the one whose value is in the state is pressed.
+ * @param {Choice} choice
+ */
+function mountChoice(choice) {
+  const host = /** @type {HTMLElement} */ (document.querySelector(`[data-choice=${choice}]`));
+  const buttons = [...host.querySelectorAll('button')];
+  /** @param {number} step */
+  const move = (step) => {
+    const at = buttons.findIndex((button) => button.value === state[choice]);
+    const next = buttons[(at + step + buttons.length) % buttons.length];
+    next.focus();
+    next.click();
+  };
+  host.onkeydown = (event) =>
+    runKey(event, { ArrowLeft: () => move(-1), ArrowRight: () => move(1) });
+  for (const button of buttons) button.onclick = () => update({ [choice]: button.value });
+  return () => {
+    host.hidden = choice === (state.lanes === 'workers' ? 'order' : 'colour');
+    for (const button of buttons) {
+      const chosen = button.value === state[choice];
+      button[choice === 'tab' ? 'ariaSelected' : 'ariaPressed'] = String(chosen);
+      button.tabIndex = chosen ? 0 : -1;
+    }
+  };
+}
+
+/** @type {Record<string, () => void>} */
+const KEYS = {
+  w: zoomIn,
+  '+': zoomIn,
+  '=': zoomIn,
+  s: zoomOut,
+  '-': zoomOut,
+  a: () => pan(-0.2),
+  d: () => pan(0.2),
+  z: showRange,
+  0: showAll,
+  '[': () => stepFollowedTask(-1),
+  ']': () => stepFollowedTask(1),
+  1: () => update({ tab: 'flame' }),
+  2: () => update({ tab: 'tree' }),
+  3: () => update({ tab: 'inverted' }),
+  4: () => update({ tab: 'tasks' }),
+  5: () => update({ tab: 'groups' }),
+  t: toggleTheme,
+  '/': () => {
+    search.focus();
+    search.select();
+  },
+  '?': () => help.showModal(),
+  Escape: removeLastFilter,
+};
+
+const SEARCH_KEYS = {
+  Enter: () => search.blur(),
+  Escape: () => {
+    search.blur();
+    search.value = '';
+    update({ search: '' });
+  },
+};
+
+export function mountControls() {
+  /** @type {Choice[]} */
+  const choices = ['lanes', 'colour', 'order', 'tab', 'time'];
+  const renderers = choices.map(mountChoice);
+  search.oninput = () => update({ search: search.value.trim() });
+  allFrames.onchange = () => update({ allFrames: allFrames.checked });
+  byId('theme').onclick = toggleTheme;
+  byId('show-help').onclick = () => help.showModal();
+  byId('zoom-in').onclick = zoomIn;
+  byId('zoom-out').onclick = zoomOut;
+  byId('zoom-range').onclick = showRange;
+  byId('zoom-all').onclick = showAll;
+  addEventListener('keydown', (event) => {
+    if (!help.open) runKey(event, event.target === search ? SEARCH_KEYS : KEYS);
+  });
+
+  return () => {
+    for (const render of renderers) render();
+    if (search.value.trim() !== state.search) search.value = state.search;
+    byId('zoom-range').toggleAttribute('disabled', !state.range);
+  };
+}

@@ -1,0 +1,61 @@
+// Decodes the tables that table.hpp describes.
+
+/** @typedef {{data: string, unit?: number, steps?: boolean}} Column */
+/** @typedef {{rows: number, columns: Record<string, Column>}} EncodedTable */
+/** @typedef {{fromBase64?: (text: string) => Uint8Array}} Base64Decoder */
+
+/** @param {string} text */
+function bytesOf(text) {
+  const native = /** @type {Base64Decoder} */ (Uint8Array).fromBase64?.(text);
+  if (native) return native;
+  const characters = atob(text);
+  const bytes = new Uint8Array(characters.length);
+  for (let i = 0; i < bytes.length; i++) bytes[i] = characters.charCodeAt(i);
+  return bytes;
+}
+
+export class Table {
+  #columns;
+
+  /** @param {EncodedTable} encoded */
+  constructor({ rows, columns }) {
+    this.rows = rows;
+    this.#columns = columns;
+  }
+
+  /** @param {string} name */
+  numbers(name) {
+    const { data, unit, steps } = this.#columns[name];
+    const values = new Float64Array(this.rows);
+    if (!unit) return values;
+    const bytes = bytesOf(data);
+    for (let row = 0, at = 0, last = 0; row < values.length; row++) {
+      // Arithmetic, because bit operators stop at 32 bits.
+      let byte = bytes[at++];
+      const negative = byte & 1;
+      let size = (byte & 127) >> 1;
+      for (let scale = 64; byte > 127; scale *= 128) {
+        byte = bytes[at++];
+        size += (byte & 127) * scale;
+      }
+      last = (steps ? last : 0) + (negative ? -size - 1 : size) * unit;
+      values[row] = last;
+    }
+    return values;
+  }
+
+  /** @param {string} name Of a column of rows in another table, where -1 means none. */
+  indexes(name) {
+    return new Int32Array(this.numbers(name));
+  }
+
+  /** @param {string} name */
+  bytes(name) {
+    return new Uint8Array(this.numbers(name));
+  }
+
+  /** @param {string} name */
+  texts(name) {
+    return new TextDecoder().decode(bytesOf(this.#columns[name].data)).split('\n', this.rows);
+  }
+}

@@ -1,0 +1,56 @@
+// The recording's rows in words.
+import {
+  NO_TASK,
+  STATES,
+  clock,
+  drops,
+  facts,
+  groups,
+  samples,
+  tasks,
+  waits,
+  workers,
+} from '#data/recording';
+import { firstAtLeast } from '#data/order';
+
+/** @param {number} task */
+export const taskName = (task) => groups.name[tasks.group[task]];
+
+/** @param {number} task */
+export const taskNumber = (task) =>
+  task === NO_TASK || facts.tasksMerged ? '' : `#${tasks.id[task]}`;
+
+/** @param {number} task */
+export const taskPointer = (task) => (facts.tasksMerged ? '' : tasks.pointer[task]);
+
+/** @param {number} task */
+export const taskLabel = (task) => `${taskName(task)} ${taskNumber(task)}`.trimEnd();
+
+/** @param {number} worker */
+export const workerLabel = (worker) => `worker ${workers.id[worker]}`;
+
+/** @param {number} sample */
+export function stateLabel(sample) {
+  if (samples.drop[sample]) return `dropped: ${drops.name[dropOf(sample)]}`;
+  const wait = samples.wait[sample];
+  return STATES[samples.state[sample]] + (wait < 0 ? '' : ` on ${waits.reason[wait]}`);
+}
+
+/** @param {number} sample */
+export const dropOf = (sample) => drops.code.indexOf(samples.drop[sample]);
+
+/** @param {number} sample */
+export const cyclesOf = (sample) => BigInt(facts.firstCycles) + BigInt(samples.cycles[sample]);
+
+/**
+ * When the stack was taken, which is somewhere in the sample's first round.
+ * @param {number} sample
+ */
+export function timeOf(sample) {
+  const cycles = samples.cycles[sample];
+  const after = firstAtLeast(clock.cycles, cycles);
+  if (after === 0 || after === clock.rows) return samples.start[sample];
+  const before = after - 1;
+  const part = (cycles - clock.cycles[before]) / (clock.cycles[after] - clock.cycles[before]);
+  return clock.time[before] + part * (clock.time[after] - clock.time[before]);
+}

@@ -1,0 +1,144 @@
+// The recording, as page_data.cpp wrote it: an array for each column. Everywhere in the page a
+// sample, task, worker, group, stack or function is a row number in its table.
+import { byId } from '#dom';
+import { Table } from '#data/columns';
+
+/** @typedef {{from: number, to: number}} Range Nanoseconds; `to` is not included. */
+
+/**
+ * @typedef {object} Facts
+ * @property {number} pid
+ * @property {number} period
+ * @property {number} duration
+ * @property {number} from The time range that the command was asked for.
+ * @property {number} to
+ * @property {number} achievedHz
+ * @property {boolean} allTasks
+ * @property {boolean} filtered
+ * @property {string} firstCycles What the columns of cycles count from.
+ * @property {number} mostSamples
+ * @property {number} slot Within which samples were merged, or zero.
+ * @property {boolean} tasksMerged
+ */
+
+const source = byId('data');
+/** @type {{facts: Facts, tables: Record<string, import('#data/columns').EncodedTable>}} */
+const data = JSON.parse(source.textContent ?? '');
+source.remove();
+
+/**
+ * @template Columns
+ * @param {string} name
+ * @param {(table: Table) => Columns} decode
+ */
+function read(name, decode) {
+  const table = new Table(data.tables[name]);
+  delete data.tables[name];
+  return { rows: table.rows, ...decode(table) };
+}
+
+// In the order of TaskState.
+export const STATES = ['running', 'sleeping', 'ready', 'parked', 'new'];
+export const RUNNING = 0;
+export const NO_TASK = 0;
+
+export const facts = data.facts;
+export const command = read('command', (table) => ({ text: table.texts('text') })).text;
+export const warnings = read('warnings', (table) => ({ text: table.texts('text') })).text;
+
+export const drops = read('drops', (table) => ({
+  code: table.bytes('code'),
+  name: table.texts('name'),
+  explanation: table.texts('explanation'),
+}));
+
+export const waits = read('waits', (table) => ({
+  reason: table.texts('reason'),
+  object: table.texts('object'),
+}));
+
+export const clock = read('clock', (table) => ({
+  cycles: table.numbers('cycles'),
+  time: table.numbers('time'),
+}));
+
+export const workers = read('workers', (table) => ({
+  id: table.numbers('id'),
+  tid: table.numbers('tid'),
+  name: table.texts('name'),
+}));
+
+export const tasks = read('tasks', (table) => ({
+  id: table.numbers('id'),
+  group: table.indexes('group'),
+  thread: table.bytes('thread'),
+  pinned: table.indexes('pinned'),
+  pointer: table.texts('pointer'),
+}));
+
+/** Tasks that share a name. */
+export const groups = read('groups', (table) => ({ name: table.texts('name') }));
+
+export const functions = read('functions', (table) => ({
+  name: table.texts('name'),
+  label: table.texts('label'),
+  file: table.texts('file'),
+}));
+
+export const stacks = read('stacks', (table) => ({
+  folded: table.indexes('folded'),
+  whole: table.indexes('whole'),
+  place: table.texts('place'),
+}));
+
+/**
+ * Node 0 is the root, and a caller comes before its callees. `leaf` is by stack.
+ * @param {'folded' | 'whole'} name
+ */
+const readTree = (name) =>
+  read(name, (table) => ({
+    caller: table.indexes('caller'),
+    func: table.indexes('function'),
+    leaf: stacks[name],
+  }));
+const folded = readTree('folded');
+const whole = readTree('whole');
+
+/** @typedef {typeof whole} Tree */
+/** @param {boolean} allFrames */
+export const treeOf = (allFrames) => (allFrames ? whole : folded);
+
+/** By start, then in cycle-clock order. See Span in spans.hpp. */
+export const samples = read('samples', (table) => {
+  const start = table.numbers('start');
+  const end = table.numbers('length');
+  const weight = table.numbers('excess');
+  for (let row = 0; row < start.length; row++) {
+    weight[row] += end[row];
+    end[row] += start[row];
+  }
+  return {
+    start,
+    end,
+    weight,
+    attempts: table.numbers('attempts'),
+    cycles: table.numbers('cycles'),
+    task: table.indexes('task'),
+    worker: table.indexes('worker'),
+    wait: table.indexes('wait'),
+    stack: table.indexes('stack'),
+    state: table.bytes('state'),
+    drop: table.bytes('drop'),
+    open: table.bytes('open'),
+  };
+});
+
+function findExtent() {
+  const from = Math.floor(facts.from / facts.period) * facts.period;
+  let to = Math.max(from + facts.period, facts.to);
+  for (let row = 0; row < samples.rows; row++) to = Math.max(to, samples.end[row]);
+  return { from, to };
+}
+
+/** @type {Range} */
+export const extent = findExtent();

@@ -1,0 +1,49 @@
+// What was recorded, and what the reader should know before trusting it.
+import { byId, element } from '#dom';
+import { count, duration, plural, share } from '#numbers';
+import { command, facts, samples, tasks, warnings, workers } from '#data/recording';
+
+function countAttempts() {
+  let recorded = 0;
+  let dropped = 0;
+  for (let row = 0; row < samples.rows; row++) {
+    if (samples.drop[row]) dropped += samples.attempts[row];
+    else recorded += samples.attempts[row];
+  }
+  return { recorded, dropped };
+}
+
+function notices() {
+  const lines = warnings.map((text) => `Warning: ${text}.`);
+  if (facts.filtered) lines.push('This page holds only the samples that passed the filters given.');
+  if (facts.slot) {
+    lines.push(
+      `This recording has more than ${count(facts.mostSamples)} samples, so like samples are ` +
+        `merged within slots of ${duration(facts.slot)}` +
+        `${facts.tasksMerged ? ', and tasks that share a name are shown as one' : ''}. ` +
+        'Totals are exact; a range that cuts a slot is estimated. ' +
+        'For every sample, view a part with --from and --to.',
+    );
+  }
+  return lines;
+}
+
+export function showHeader() {
+  const title = command.join(' ') || `process ${facts.pid}`;
+  document.title = `${title} – fiberscope`;
+  Object.assign(byId('command'), { textContent: title, title });
+
+  const { recorded, dropped } = countAttempts();
+  const fibers = tasks.thread.reduce((sum, thread) => sum + 1 - thread, -1);
+  const items = [
+    [duration(facts.duration), `at ${count(Math.round(facts.achievedHz))} Hz`],
+    [count(workers.rows), plural(workers.rows, 'worker')],
+    [count(fibers), plural(fibers, facts.tasksMerged ? 'task name' : 'task')],
+    [count(recorded), plural(recorded, 'sample')],
+    [count(dropped), dropped ? `dropped (${share(dropped, recorded + dropped)})` : 'dropped'],
+  ];
+  byId('facts').append(
+    ...items.map(([value, words]) => element('li', {}, element('b', {}, value), ` ${words}`)),
+  );
+  byId('notices').append(...notices().map((text) => element('li', {}, text)));
+}

@@ -1,0 +1,20 @@
+import { mountControls } from '#controls';
+import { showHeader } from '#header';
+import { mountSplitter } from '#splitter';
+import { onRender, render, update } from '#store';
+import { mountTheme } from '#theme';
+import { hideTooltip } from '#tooltip';
+import { mountDetails } from '#details/details';
+import { mountTimeline } from '#timeline/timeline';
+
+showHeader();
+onRender(
+  hideTooltip,
+  mountTheme(),
+  mountControls(),
+  mountSplitter(),
+  mountTimeline(),
+  mountDetails(),
+);
+addEventListener('resize', () => update());
+render();

@@ -1,0 +1,80 @@
+// Decides each sample's colour.
+import { memo } from '#memo';
+import { rowsWhere, sortRows } from '#data/order';
+import { RUNNING, STATES, extent, groups, samples, tasks } from '#data/recording';
+import { FIGURES, addUpGroups, addUpTasks } from '#data/totals';
+
+const TASK_COLOURS = 10;
+
+/** Names from theme.css, in the order in which they stack up in a lane. A paint is an index. */
+export const PAINTS = [
+  ...Array.from({ length: TASK_COLOURS }, (_, i) => `task-${i}`),
+  ...['other', 'running', 'ready', 'dropped', 'faded'],
+  ...['sleeping', 'parked', 'new', 'faded-wait'],
+];
+const OTHER = PAINTS.indexOf('other');
+const DROPPED = PAINTS.indexOf('dropped');
+const FADED_WAIT = PAINTS.indexOf('faded-wait');
+const OF_STATE = Uint8Array.from(STATES, (name) => PAINTS.indexOf(name));
+/** Paints before this one are strong colours, and the rest are backdrops. */
+export const FADED = PAINTS.indexOf('faded');
+
+/** For the whole recording, so that no filter changes a colour or the order of lanes. */
+export const overall = addUpTasks(extent, null);
+
+function findColouredGroups() {
+  const { figures } = addUpGroups(overall);
+  const running = (/** @type {number} */ group) => figures[group * FIGURES + RUNNING];
+  const ran = sortRows(rowsWhere(groups.rows, running), running, true);
+  return { coloured: [...ran.subarray(0, TASK_COLOURS)], more: ran.length > TASK_COLOURS };
+}
+
+/** The busiest groups have colours of their own, and the others share one. */
+export const legendGroups = findColouredGroups();
+
+const groupPaints = new Uint8Array(groups.rows).fill(OTHER);
+legendGroups.coloured.forEach((group, paint) => (groupPaints[group] = paint));
+
+/** @param {number} group */
+export const groupColour = (group) => PAINTS[groupPaints[group]];
+
+/**
+ * @param {import('#store').State['colour']} colour
+ * @param {number} task
+ */
+function runningPaint(colour, task) {
+  if (colour === 'state') return OF_STATE[RUNNING];
+  return colour === 'name' ? groupPaints[tasks.group[task]] : task % TASK_COLOURS;
+}
+
+/** @param {import('#store').State['colour']} colour */
+function paintSamples(colour) {
+  const ofTask = new Uint8Array(tasks.rows).map((_, task) => runningPaint(colour, task));
+  const { rows, drop, state, task } = samples;
+  const paints = new Uint8Array(rows);
+  for (let row = 0; row < rows; row++) {
+    if (drop[row]) paints[row] = DROPPED;
+    else paints[row] = state[row] === RUNNING ? ofTask[task[row]] : OF_STATE[state[row]];
+  }
+  return paints;
+}
+
+/**
+ * @param {Uint8Array} paints
+ * @param {import('#data/filters').Mask} mask
+ */
+function fade(paints, mask) {
+  if (!mask) return paints;
+  const faded = new Uint8Array(paints.length);
+  for (let row = 0; row < faded.length; row++) {
+    const plain = paints[row];
+    faded[row] = mask[row] ? plain : plain < FADED ? FADED : FADED_WAIT;
+  }
+  return faded;
+}
+
+/** By sample. */
+export const statePaints = paintSamples('state');
+export const chosenPaints = memo(paintSamples);
+export const fadedForWorkers = memo(fade);
+export const fadedForTasks = memo(fade);

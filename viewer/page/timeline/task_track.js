@@ -1,0 +1,86 @@
+// A lane for each task, coloured by its state.
+import { memo } from '#memo';
+import { toggleTask } from '#store';
+import { stateLabel, taskName, taskNumber, workerLabel } from '#data/describe';
+import { masks } from '#data/filters';
+import { taskLanes } from '#data/lanes';
+import { rowsWhere, sortRows } from '#data/order';
+import { NO_TASK, RUNNING, samples, tasks } from '#data/recording';
+import { FIGURES } from '#data/totals';
+import { fadedForTasks, groupColour, overall, statePaints } from '#timeline/paints';
+import { SampleLane } from '#timeline/sample_lane';
+
+/** @typedef {Readonly<import('#store').State>} State */
+/** @typedef {import('#timeline/tracks').Track} Track */
+
+export const FOLLOWED_HEIGHT = 26;
+
+/** @param {number} sample */
+const caption = (sample) =>
+  samples.state[sample] === RUNNING && samples.worker[sample] >= 0 && !samples.drop[sample]
+    ? workerLabel(samples.worker[sample])
+    : stateLabel(sample);
+
+const inOrder = memo((/** @type {State['order']} */ order) => {
+  const rows = rowsWhere(tasks.rows, (task) => task !== NO_TASK);
+  if (order === 'oldest') return rows;
+  return sortRows(rows, (task) => overall[task * FIGURES + RUNNING], true);
+});
+
+const passing = memo((/** @type {import('#data/filters').Mask} */ mask) => {
+  const passes = new Uint8Array(tasks.rows).fill(mask ? 0 : 1);
+  for (let row = 0; mask && row < mask.length; row++) passes[samples.task[row]] |= mask[row];
+  return passes;
+});
+
+const listed = memo(
+  (
+    /** @type {Uint32Array} */ rows,
+    /** @type {Uint8Array} */ passes,
+    /** @type {State['view']} */ view,
+  ) => {
+    const { born, gone } = taskLanes;
+    return rows.filter((task) => passes[task] && born[task] < view.to && gone[task] > view.from);
+  },
+);
+
+/**
+ * @param {State} state
+ * @param {Uint8Array} paints
+ * @returns {Track['lane']}
+ */
+const laneMaker = (state, paints) => (task) => ({
+  label: taskName(task),
+  detail: taskNumber(task),
+  colour: groupColour(tasks.group[task]),
+  chosen: task === state.task,
+  choose: () => toggleTask(task),
+  content: new SampleLane(taskLanes.at(task), paints, caption),
+});
+
+/**
+ * Only the tasks that pass the filters and were alive in the time shown.
+ * @param {State} state
+ * @returns {Track}
+ */
+export function taskTrack(state) {
+  const mask = masks(state).forTasks;
+  return {
+    name: 'tasks',
+    keys: listed(inOrder(state.order), passing(mask), state.view),
+    height: 20,
+    lane: laneMaker(state, fadedForTasks(statePaints, mask)),
+  };
+}
+
+/**
+ * @param {State} state
+ * @returns {Track}
+ */
+export const followedTrack = (state) => ({
+  name: 'followed',
+  keys: state.task < 0 ? [] : [state.task],
+  height: FOLLOWED_HEIGHT,
+  pinned: true,
+  lane: laneMaker(state, statePaints),
+});

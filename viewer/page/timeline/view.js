@@ -1,0 +1,81 @@
+// Moves what the timeline shows, and what it has selected.
+import { clamp } from '#numbers';
+import { state, update } from '#store';
+import { extent, facts } from '#data/recording';
+
+/** @typedef {import('#data/recording').Range} Range */
+/** @typedef {Range & {width: number}} Scale A range spread over so many pixels. */
+
+const FEWEST_PERIODS = 4;
+
+/**
+ * @param {Scale} scale
+ * @param {number} time
+ */
+export const xOf = ({ from, to, width }, time) => ((time - from) / (to - from)) * width;
+
+/**
+ * @param {Scale} scale
+ * @param {number} x
+ */
+export const timeAt = ({ from, to, width }, x) => from + (x / width) * (to - from);
+
+/** @param {number} length */
+const allowed = (length) =>
+  Math.min(extent.to - extent.from, Math.max(length, FEWEST_PERIODS * facts.period));
+
+/**
+ * @param {number} from
+ * @param {number} to
+ */
+export function show(from, to) {
+  const length = allowed(to - from);
+  const start = clamp((from + to - length) / 2, extent.from, extent.to - length);
+  update({
+    view: length === extent.to - extent.from ? extent : { from: start, to: start + length },
+  });
+}
+
+export const showAll = () => update({ view: extent });
+
+export function showRange() {
+  if (state.range) show(state.range.from, state.range.to);
+}
+
+/**
+ * @param {number} factor Above 1 shows more.
+ * @param {number} [fixed] The time that stays where it is; by default the middle of what matters.
+ */
+export function zoom(factor, fixed) {
+  const { view, range } = state;
+  const about = range && range.to > view.from && range.from < view.to ? range : view;
+  fixed ??= clamp((about.from + about.to) / 2, view.from, view.to);
+  const length = allowed((view.to - view.from) * factor);
+  const from = fixed - ((fixed - view.from) / (view.to - view.from)) * length;
+  show(from, from + length);
+}
+
+/** @param {number} views How far, in widths of the view. */
+export function pan(views) {
+  const { from, to } = state.view;
+  show(from + (to - from) * views, to + (to - from) * views);
+}
+
+/** @param {Range} range Brought into view, if none of it is. */
+export function reveal(range) {
+  const { from, to } = state.view;
+  if (range.to <= from || range.from >= to) pan((range.from - from) / (to - from) - 0.5);
+}
+
+/**
+ * Selects the whole periods between two moments, in either order.
+ * @param {number} one
+ * @param {number} other
+ */
+export function select(one, other) {
+  const { period } = facts;
+  const last = Math.ceil(extent.to / period);
+  const from = clamp(Math.round(Math.min(one, other) / period), extent.from / period, last - 1);
+  const to = clamp(Math.round(Math.max(one, other) / period), from + 1, last);
+  update({ range: { from: from * period, to: to * period } });
+}

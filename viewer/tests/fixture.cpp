@@ -1,0 +1,120 @@
+// Writes to standard output the recording that standard input describes, one record a line.
+// script.js writes those lines, and is where their fields are named.
+#include <iomanip>
+#include <iostream>
+#include <limits>
+
+#include "recording/profile.hpp"
+#include "recording/writer.hpp"
+
+namespace fiberscope {
+namespace {
+
+constexpr std::uint64_t kPeriodNs = 1'000'000;
+// Odd and above 2^53, so that a page which holds it in a double shows the wrong value.
+constexpr std::uint64_t kFirstCycles = 90'071'992'547'409'931;
+constexpr std::uint64_t kCyclesPerNs = 3;
+
+template <typename T = std::uint64_t>
+T number() {
+  std::uint64_t value = 0;
+  std::cin >> value;
+  return static_cast<T>(value);
+}
+
+std::string text() {
+  std::string value;
+  std::cin >> std::quoted(value);
+  return value;
+}
+
+std::optional<WorkerId> maybe_worker() {
+  std::int64_t id = 0;
+  std::cin >> id;
+  return id < 0 ? std::nullopt : std::optional(static_cast<WorkerId>(id));
+}
+
+Cycles cycles_at(std::uint64_t time_ns) { return Cycles{kFirstCycles + time_ns * kCyclesPerNs}; }
+
+class Fixture {
+ public:
+  explicit Fixture(std::uint64_t limit_bytes)
+      : writer_(sink_, {.pid = 4242, .period_ns = kPeriodNs}, limit_bytes, [this] {
+          return Status{.cycles = cycles_at(rounds_ * kPeriodNs),
+                        .time_ns = rounds_ * kPeriodNs,
+                        .rounds_taken = rounds_,
+                        .finished = finished_};
+        }) {}
+
+  void read(const std::string& kind) {
+    if (kind == "sample") return read_sample();
+    if (kind == "frame") return read_frame();
+    if (kind == "task") return read_task();
+    if (kind == "worker") return writer_.add(WorkerInfo{number<WorkerId>(), 7000, text()});
+    if (kind == "wait") return static_cast<void>(writer_.add(WaitInfo{text(), number()}));
+    if (kind != "run") throw UserError("unknown record: " + kind);
+    writer_.add(RunInfo{.command = {text()}, .requested_hz = 1000, .all_tasks = number<bool>()});
+  }
+
+  std::string finish() {
+    finished_ = true;
+    writer_.advance_to(rounds_);
+    writer_.flush(true);
+    return sink_.bytes() + encode_symbols(symbols_);
+  }
+
+ private:
+  void read_task() {
+    const TaskInfo task{number<TaskId>(), number(), text(), maybe_worker(), number<bool>()};
+    writer_.add_task(task.id, task.pointer, task.name, task.sticky_worker, task.is_thread);
+  }
+
+  void read_frame() {
+    const auto caller = number<StackId>();
+    const std::uint32_t name = symbols_.intern(text());
+    const Location location{0, 0x1000 + name};
+    symbols_.frames[location] = {{name, symbols_.intern("/src/server.cpp"), name}};
+    writer_.add_frame(caller, location);
+  }
+
+  void read_sample() {
+    Sample sample{.round = number(),
+                  .ticks = number(),
+                  .weight_ns = number(),
+                  .task = number<TaskId>(),
+                  .stack = number<StackId>(),
+                  .worker = maybe_worker(),
+                  .wait = number<std::uint32_t>(),
+                  .state = number<TaskState>(),
+                  .drop = number<DropReason>(),
+                  .open = number<bool>()};
+    sample.cycles = cycles_at(sample.round * kPeriodNs + kPeriodNs / 4);
+    const Round end = sample.round + sample.ticks;
+    rounds_ = std::max(rounds_, end);
+    writer_.advance_to(std::max(last_round_, sample.round));
+    last_round_ = std::max(last_round_, sample.round);
+    if (!sample.open) return writer_.add(sample);
+    sample.ticks = 1;
+    writer_.add(sample);
+    sample.worker ? writer_.close(*sample.worker, end) : writer_.close(sample.task, end);
+  }
+
+  Round rounds_ = 0;
+  Round last_round_ = 0;
+  bool finished_ = false;
+  SymbolTable symbols_;
+  MemorySink sink_;
+  Writer writer_;
+};
+
+}  // namespace
+}  // namespace fiberscope
+
+int main(int count, char** arguments) {
+  std::ios::sync_with_stdio(false);
+  fiberscope::Fixture fixture(count > 1 ? std::stoull(arguments[1])
+                                        : std::numeric_limits<std::uint64_t>::max());
+  for (std::string kind; std::cin >> kind;) fixture.read(kind);
+  std::cout << fixture.finish();
+  return std::cin.eof() && std::cout.flush() ? 0 : 1;
+}
