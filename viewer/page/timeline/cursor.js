@@ -11,16 +11,17 @@ import { reveal, select, xOf } from '#timeline/view';
 
 /** @typedef {import('#timeline/layout').Place} Place */
 /** @typedef {import('#timeline/tracks').Item} Item */
+/** @typedef {{place: Place, item: Item, pointer?: {x: number, y: number}}} Cursor */
 
 // Zoomed out, a key moves at least this many pixels.
 const STRIDE = 8;
 
-/** @type {{place: Place, item: Item, pointer?: {x: number, y: number}} | undefined} */
+/** @type {Cursor | undefined} */
 let cursor;
 /** @type {Item | undefined} Where a range that the keys are extending began. */
 let rangeStart;
 
-/** @param {typeof cursor} [next] */
+/** @param {Cursor} [next] */
 export function setCursor(next) {
   if (cursor || next) update();
   cursor = next;

@@ -1,0 +1,50 @@
+// Describes a recording to viewer_fixture, which writes it with the real Writer. A round is 1 ms.
+
+const STATES = ['running', 'sleeping', 'ready', 'parked', 'new'];
+const DROPS = { mid_switch: 2, missed_tick: 8 };
+
+const quoted = (text) => `"${text.replace(/["\\]/g, '\\$&')}"`;
+
+export class Script {
+  lines = [];
+  #frames = new Map();
+  #waits = 0;
+
+  constructor(command, { allTasks = true } = {}) {
+    this.lines.push(`run ${quoted(command)} ${Number(allTasks)}`);
+  }
+
+  worker(id, name) {
+    this.lines.push(`worker ${id} ${quoted(name)}`);
+  }
+
+  task(id, name, { pointer = 0x7f0000000000 + id * 4096, pinned = -1, thread = false } = {}) {
+    this.lines.push(`task ${id} ${pointer} ${quoted(name)} ${pinned} ${Number(thread)}`);
+  }
+
+  wait(reason, object) {
+    this.lines.push(`wait ${quoted(reason)} ${object}`);
+    return ++this.#waits;
+  }
+
+  /** Root first. */
+  stack(...functions) {
+    let caller = 0;
+    for (const name of functions) {
+      const key = `${caller} ${quoted(name)}`;
+      if (!this.#frames.has(key)) {
+        this.#frames.set(key, this.#frames.size + 1);
+        this.lines.push(`frame ${key}`);
+      }
+      caller = this.#frames.get(key);
+    }
+    return caller;
+  }
+
+  /** A wait is written as an open sample, as the sampler writes it, unless `open` is false. */
+  sample({ round, ticks = 1, weight = 0, task = 0, stack = 0, worker = -1, wait = 0, ...rest }) {
+    const { state = 'running', drop, open = state !== 'running' && !drop } = rest;
+    const codes = `${STATES.indexOf(state)} ${DROPS[drop] ?? 0} ${Number(open)}`;
+    this.lines.push(`sample ${round} ${ticks} ${weight} ${task} ${stack} ${worker} ${wait} ${codes}`);
+  }
+}
