@@ -17,7 +17,7 @@ fiberscope_shared_library(fiberscope_preload fiberscope-preload
   preload/next_function.cpp
   preload/process.cpp
   preload/recorded_process.cpp
-  preload/signal_waits.cpp
+  preload/signal_calls.cpp
   preload/waits.cpp)
 # Fortified headers define some of the functions that are wrapped.
 target_compile_options(fiberscope_preload PRIVATE -U_FORTIFY_SOURCE)

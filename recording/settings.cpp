@@ -9,11 +9,8 @@ void require(bool holds, const char* message) {
   if (!holds) throw UserError(message);
 }
 
-// Signals that the kernel raises for a fault, or that control the process, cannot be borrowed.
-bool can_borrow(int signal) {
-  return signal == SIGURG || signal == SIGWINCH || signal == SIGPROF || signal == SIGVTALRM ||
-         signal == SIGUSR1 || signal == SIGUSR2 || (signal >= SIGRTMIN && signal <= SIGRTMAX);
-}
+// Any other would kill the program, if it came just after an exec or a reset of the handler.
+bool can_borrow(int signal) { return signal == SIGURG || signal == SIGWINCH; }
 
 template <typename Request, typename Visit>
 void for_each_number(Request& request, Visit visit) {
@@ -58,7 +55,7 @@ void check(const Settings& settings) {
           "the task budget must be between 0.001 and 1 (0.1% and 100% of a core)");
   require(settings.limit_bytes >= 4096, "the size limit must be at least 4096 bytes");
   require(can_borrow(settings.signal),
-          "the signal must be URG, WINCH, PROF, VTALRM, USR1, USR2 or a real-time signal");
+          "the signal must be URG or WINCH, which are harmless when they come late");
 }
 
 std::string RecordRequest::encode() const {

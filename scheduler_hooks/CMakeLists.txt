@@ -2,6 +2,7 @@ fiberscope_module(scheduler_hooks
   adapters/fcontext.cpp
   adapters/found_stacks.cpp
   adapters/ucontext.cpp
+  alternate_stack.cpp
   hooks.cpp
   stack_lease.cpp
   task_table.cpp

@@ -1,10 +1,8 @@
 #include "scheduler_hooks/worker.hpp"
 
 #include <pthread.h>
-#include <sys/mman.h>
 #include <unistd.h>
 
-#include <csignal>
 #include <new>
 
 #include "scheduler_hooks/errno_guard.hpp"
@@ -18,21 +16,9 @@ constinit thread_local Worker* this_worker = nullptr;
 
 namespace {
 
-// The host's own SA_ONSTACK handlers land here too, so it is generous. Untouched pages are free.
-constexpr std::size_t kAlternateStackBytes = std::size_t{1} << 20;
-
 std::atomic<Worker*> all_workers;
 std::atomic<std::uint32_t> next_id;
 std::atomic<std::uint64_t> list_version;
-
-std::span<std::byte> map_alternate_stack() noexcept {
-  const auto guard = static_cast<std::size_t>(getpagesize());
-  void* mapped = mmap(nullptr, guard + kAlternateStackBytes, PROT_READ | PROT_WRITE,
-                      MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE | MAP_STACK, -1, 0);
-  if (mapped == MAP_FAILED) return {};
-  mprotect(mapped, guard, PROT_NONE);
-  return {static_cast<std::byte*>(mapped) + guard, kAlternateStackBytes};
-}
 
 Worker* claim_record() noexcept {
   for (Worker* worker = first_worker(); worker != nullptr; worker = worker->next) {
@@ -40,8 +26,7 @@ Worker* claim_record() noexcept {
   }
   auto* worker = new (std::nothrow) Worker;
   if (worker == nullptr) return nullptr;
-  worker->alternate_stack = map_alternate_stack();
-  if (worker->alternate_stack.empty()) {
+  if (!worker->alternate_stack.map()) {
     delete worker;
     return nullptr;
   }
@@ -85,21 +70,6 @@ void identify_thread(Worker& worker) noexcept {
   worker.cpu_clock.set(clock);
   worker.tid.set(gettid());
   worker.signal_in_flight.store(0);
-}
-
-// A thread that has an alternate stack of its own keeps it.
-void install_alternate_stack(const Worker& worker) noexcept {
-  stack_t stack{};
-  if (sigaltstack(nullptr, &stack) != 0 || (stack.ss_flags & SS_DISABLE) == 0) return;
-  stack = {worker.alternate_stack.data(), 0, worker.alternate_stack.size()};
-  sigaltstack(&stack, nullptr);
-}
-
-void remove_alternate_stack(const Worker& worker) noexcept {
-  stack_t stack{};
-  if (sigaltstack(nullptr, &stack) != 0 || stack.ss_sp != worker.alternate_stack.data()) return;
-  stack.ss_flags = SS_DISABLE;
-  sigaltstack(&stack, nullptr);
 }
 
 // Only the thread that forked lives on in the child.
@@ -146,7 +116,7 @@ Worker* start_worker(std::optional<WorkerId> id) noexcept {
       {.pointer = pthread_self(), .sticky_worker = life, .origin = Origin::kThread, .name = {}},
       own_stack(), 0);
   worker->end_switch(worker->root);
-  install_alternate_stack(*worker);
+  worker->alternate_stack.install();
   pthread_setspecific(exit_key, worker);
   this_worker = worker;
   worker->life.store(life);
@@ -163,8 +133,12 @@ void stop_worker() noexcept {
   this_worker = nullptr;
   std::atomic_signal_fence(std::memory_order_seq_cst);
   pthread_setspecific(exit_key, nullptr);
-  remove_alternate_stack(*worker);
+  worker->alternate_stack.remove();
   release_record(*worker);
+}
+
+void reclaim_worker(Worker& worker, WorkerId id) noexcept {
+  if (worker.id() == id) release_record(worker);
 }
 
 Worker* first_worker() noexcept { return all_workers.load(); }

@@ -1,5 +1,8 @@
 #include "signals/listener.hpp"
 
+#include <sched.h>
+#include <unistd.h>
+
 #include <system_error>
 #include <utility>
 
@@ -55,6 +58,7 @@ Listener::~Listener() {
 }
 
 void Listener::main() noexcept {
+  tid_ = gettid();
   const bool own_descriptors = isolate_listener_thread();
   handler::begin_listening();
   try {
@@ -111,6 +115,9 @@ void Listener::stop() {
   if (!thread_) return;
   stop_within(0s);
   pthread_join(*std::exchange(thread_, std::nullopt), nullptr);
+  // The join returns a moment before the kernel stops counting the thread.
+  const Clock::time_point deadline = Clock::now() + 100ms;
+  while (tgkill(getpid(), tid_, 0) == 0 && Clock::now() < deadline) sched_yield();
 }
 
 bool Listener::stop_within(std::chrono::seconds limit) noexcept {

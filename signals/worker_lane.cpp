@@ -26,6 +26,7 @@ WorkerLane::WorkerLane(Sampling& sampling, Worker& worker, WorkerId id, SuspendS
 void WorkerLane::reconsider(Round next) {
   std::string name(worker_.name.get().view());
   if (name.empty()) name = probe_.name().value_or(info_.name);
+  info_.exited |= !read_cpu_ns(cpu_clock_);
   if (!alive()) return;
   const bool renamed = std::exchange(info_.name, name) != name;
   const bool was_selected =
@@ -33,8 +34,8 @@ void WorkerLane::reconsider(Round next) {
   if (was_selected && !selected_) leave_off(next);
   if (renamed || next_name_check_ == Clock::time_point{}) sampling_.recorder.writer().add(info_);
   // Threads are mostly named just after they start.
-  next_name_check_ = Clock::now() + name_interval_;
-  name_interval_ = std::min<std::chrono::milliseconds>(2 * name_interval_, 500ms);
+  const Clock::time_point now = Clock::now();
+  next_name_check_ = now + std::clamp<Clock::duration>(now - first_seen_, 1ms, 500ms);
 }
 
 void WorkerLane::notice_rename(Round next) {
@@ -45,6 +46,7 @@ void WorkerLane::notice_rename(Round next) {
 void WorkerLane::finish(Round next) {
   if (selected_ && alive()) read_cpu();
   leave_off(next);
+  if (info_.exited) reclaim_worker(worker_, info_.id);
   info_.exited = !alive();
   sampling_.recorder.writer().add(info_);
 }
@@ -62,7 +64,6 @@ void WorkerLane::leave_off(Round next) {
 }
 
 void WorkerLane::visit(const Tick& tick) {
-  if (tick.time >= next_name_check_) reconsider(tick.first_missed());
   if (!selected_) return;
   if (const std::uint64_t pause = sleep_ ? 0 : slot_.take_pause()) sampling_.pauses.add(pause);
   if ((request_ && still_pending(tick)) || (sleep_ && still_asleep(tick))) return;
@@ -250,8 +251,9 @@ void WorkerLane::walk_held() {
 
 // For a worker that is not held, and so may wake, exit and unmap its stack at any moment.
 Capture WorkerLane::walk_unheld(const Registers& registers) {
-  const auto alternate = reinterpret_cast<std::uintptr_t>(worker_.alternate_stack.data());
-  const WorkerStop stop{registers, {alternate, alternate + worker_.alternate_stack.size()}};
+  const std::span<std::byte> memory = worker_.alternate_stack.memory();
+  const auto alternate = reinterpret_cast<std::uintptr_t>(memory.data());
+  const WorkerStop stop{registers, {alternate, alternate + memory.size()}};
   const auto attempt = [&] {
     return capture_worker(worker_, stop, shared_code_map::current(), StackMemory(sampling_.scratch),
                           sampling_.frames);

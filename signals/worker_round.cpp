@@ -10,13 +10,18 @@ namespace fiberscope {
 void WorkerRound::take(const Tick& tick) {
   follow_workers(tick.first_missed());
   if (sampling_.settings.shuffle) std::ranges::shuffle(lanes_, sampling_.random);
+  WorkerLane* most_overdue = nullptr;
+  Clock::time_point due = tick.time;
   for (const auto& lane : lanes_) {
-    if (lane->alive()) {
-      lane->visit(tick);
-    } else {
+    if (!lane->alive()) {
       list_version_.reset();
+      continue;
     }
+    lane->visit(tick);
+    if (lane->next_name_check() < due) due = (most_overdue = lane.get())->next_name_check();
   }
+  // A thread's name is in a file, which is too slow to read for more than one in a round.
+  if (most_overdue != nullptr) most_overdue->reconsider(tick.round + 1);
 }
 
 void WorkerRound::reconsider(Round next) {
@@ -48,14 +53,11 @@ void WorkerRound::follow_workers(Round next) {
       return false;
     }
     lane->finish(next);
-    vanished_[&lane->worker()] = lane->id();
     return true;
   });
   for (Worker* worker = first_worker(); worker != nullptr; worker = worker->next) {
     const auto id = worker->id();
     if (!id || known.contains(*id)) continue;
-    if (const auto gone = vanished_.find(worker); gone != vanished_.end() && gone->second == *id)
-      continue;
     if (worker->sampler.load() == nullptr) worker->sampler.store(SuspendSlot::create());
     SuspendSlot* slot = worker->sampler.load();
     if (slot == nullptr) continue;

@@ -1,5 +1,6 @@
 // Follows the life of the process: its start, its threads, and each way in which it can end.
 #include <pthread.h>
+#include <sched.h>
 #include <unistd.h>
 
 #include <cstdlib>
@@ -16,6 +17,8 @@ using namespace std::chrono_literals;
 
 FIBERSCOPE_NEXT(pthread_create, int(pthread_t*, const pthread_attr_t*, void* (*)(void*), void*));
 FIBERSCOPE_NEXT(_exit, void(int));
+FIBERSCOPE_NEXT(unshare, int(int));
+FIBERSCOPE_NEXT(setns, int(int, int));
 
 namespace {
 
@@ -60,6 +63,16 @@ struct Launch {
   return launch;
 }
 
+// The kernel refuses some changes of namespace to a process with two threads.
+template <typename Call>
+int without_listener(Call call) noexcept {
+  if (program_threads.load() != 1) return call();
+  recorded_process::end_and_join();
+  const int result = call();
+  recorded_process::begin_again();
+  return result;
+}
+
 [[gnu::constructor]] void on_load() {
   adopt_main_thread();
   recorded_process::begin();
@@ -91,6 +104,18 @@ FIBERSCOPE_API int pthread_create(pthread_t* newthread, const pthread_attr_t* at
     delete launch;
   }
   return error;
+}
+
+FIBERSCOPE_API int unshare(int flags) noexcept {
+  const auto call = [&] { return next_unshare.get()(flags); };
+  constexpr int kNeedOneThread = CLONE_NEWUSER | CLONE_THREAD | CLONE_SIGHAND | CLONE_VM;
+  return (flags & kNeedOneThread) != 0 ? without_listener(call) : call();
+}
+
+FIBERSCOPE_API int setns(int fd, int nstype) noexcept {
+  const auto call = [&] { return next_setns.get()(fd, nstype); };
+  constexpr int kNeedOneThread = CLONE_NEWUSER | CLONE_NEWNS | CLONE_NEWTIME;
+  return nstype == 0 || (nstype & kNeedOneThread) != 0 ? without_listener(call) : call();
 }
 
 // It may be called from a signal handler, with a lock held that the listener needs.

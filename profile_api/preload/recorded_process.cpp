@@ -24,7 +24,7 @@ struct Recorded {
   Listener listener;
 };
 
-// Neither is ever freed: other threads may be exiting too.
+// Neither is freed at the end: other threads may be exiting too.
 const RecordRequest* request = nullptr;
 std::atomic<Recorded*> recorded;
 
@@ -39,7 +39,7 @@ void start() {
   recorded.store(new Recorded(settings, std::move(path)));
 }
 
-void start_in_child() noexcept {
+void start_quietly() noexcept {
   const ErrnoGuard errno_guard;
   try {
     start();
@@ -64,7 +64,7 @@ void begin() noexcept {
   try {
     request = new RecordRequest(RecordRequest::decode(text));
     start();
-    pthread_atfork(nullptr, nullptr, start_in_child);
+    pthread_atfork(nullptr, nullptr, start_quietly);
   } catch (const std::exception& error) {
     std::fprintf(stderr, "fiberscope: not recording process %d: %s%s\n", getpid(),
                  request == nullptr ? "FIBERSCOPE_RECORD: " : "", error.what());
@@ -79,6 +79,12 @@ void end(std::chrono::seconds limit) noexcept {
 void end_and_join() noexcept {
   const ErrnoGuard errno_guard;
   if (Listener* listener = own_listener()) listener->stop();
+}
+
+void begin_again() noexcept {
+  if (own_listener() == nullptr) return;
+  delete recorded.exchange(nullptr);
+  start_quietly();
 }
 
 }  // namespace fiberscope::recorded_process

@@ -11,5 +11,7 @@ void begin() noexcept;
 void end(std::chrono::seconds limit) noexcept;
 // The same, and returns only when the listener's thread is gone.
 void end_and_join() noexcept;
+// After that, goes on in a new file.
+void begin_again() noexcept;
 
 }  // namespace fiberscope::recorded_process

@@ -115,7 +115,7 @@ Transfer pass_through(void* to, void* data, OnTop function, const Fcontext* real
 void* fiberscope_fcontext_make(void* top, std::size_t size, FiberEntry entry,
                                const Fcontext* real) {
   // Our own entry function comes back here when the wrappers are both linked and preloaded.
-  if (adapters_stood_down.get() || size < kSmallestFoundStack || size > address_of(top) ||
+  if (adapters_stood_down.get() || !is_trackable_size(size) || size > address_of(top) ||
       entry == enter_fiber) {
     return real->make(top, size, entry);
   }

@@ -84,7 +84,7 @@ void arrive_early_if_needed(Worker& worker, const ucontext_t& to) noexcept {
                                                    void (*entry)(), int count,
                                                    std::va_list arguments) noexcept {
   const std::size_t size = context->uc_stack.ss_size;
-  if (adapters_stood_down.get() || size < kSmallestFoundStack || count < 0 ||
+  if (adapters_stood_down.get() || !is_trackable_size(size) || count < 0 ||
       count > kTrackedArguments) {
     return pass_through(real, context, entry, count, arguments);
   }

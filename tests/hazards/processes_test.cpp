@@ -41,10 +41,7 @@ TEST_P(Processes, ForkedChildrenAreHealthyAndWriteTheirOwnFiles) {
 }
 
 TEST_P(Processes, ExecWhileSamplingKillsNothing) {
-  for (const char* signal : {"URG", "PROF"}) {
-    const Seen seen = record_well(kFast + Words{"--signal", signal}, host("execs", "40")).seen;
-    EXPECT_GT(seen.through("in_alpha").size(), 20U);
-  }
+  EXPECT_GT(record_well(kFast, host("execs", "40")).seen.through("in_alpha").size(), 20U);
 }
 
 TEST_P(Processes, ShortThreadsLeaveNothingBehind) {

@@ -71,6 +71,13 @@ TEST_P(Stacks, PaintedStacksAndNestedCoroutinesHaveOneCleanRoot) {
   }
 }
 
+TEST_P(Stacks, AFiberWithAnAbsurdSizeIsCountedAsUnknown) {
+  const Seen seen = record_well(kFast, host("wrong_stack_size")).seen;
+  EXPECT_GT(seen.through("in_alpha").size(), 30U) << seen.text();
+  EXPECT_EQ(seen.through("in_beta").size(), 0U);
+  EXPECT_GT(seen.dropped(DropReason::kUnknownStack), 30U);
+}
+
 TEST_P(Stacks, NothingIsWrittenToANearlyFullFiberStack) {
   for (const Words& program :
        {host("full_stack", "hooks"), host("full_stack", "boost"), host("full_stack", "ucontext"),

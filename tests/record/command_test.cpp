@@ -39,7 +39,7 @@ TEST_F(Command, RefusesBadValuesBeforeItRunsAnything) {
       {"--rate", "0", "rate"},          {"--rate", "fast", "fast"},
       {"--rate", "1e9", "rate"},        {"--rate", "nan", "nan"},
       {"--depth", "0", "depth"},        {"--max-size", "1", "size"},
-      {"--signal", "KILL", "signal"},   {"--capture", "x", "inline"},
+      {"--signal", "PROF", "signal"},   {"--capture", "x", "inline"},
       {"--task-budget", "0", "budget"}, {"--bogus", "1", "--bogus"}};
   for (const Words& bad : cases) expect_refusal({bad[0], bad[1], "--", "echo", "ran"}, 2, bad[2]);
   expect_refusal({}, 2, "no program");

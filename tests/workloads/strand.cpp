@@ -43,10 +43,13 @@ class BoostStrand final : public Strand {
     void deallocate(context::stack_context&) noexcept {}
   };
 
+  context::preallocated place() {
+    const std::size_t size = stack_below(this).size();
+    return {this, size, {.size = size, .sp = this}};
+  }
+
   context::fiber resumer_;
-  context::fiber self_{std::allocator_arg,
-                       context::preallocated(this, stack_below(this).size(), {}), NotFreed(),
-                       [this](context::fiber&& resumer) {
+  context::fiber self_{std::allocator_arg, place(), NotFreed(), [this](context::fiber&& resumer) {
                          resumer_ = std::move(resumer);
                          run();
                          return std::move(resumer_);

@@ -30,7 +30,7 @@ typedef struct fiberscope_options {
   double task_budget;  /* The share of a core for walking tasks that changed. Default: 0.1. */
   uint64_t max_bytes;  /* Samples beyond it are dropped as buffer_full. Default: 256 MiB. */
   uint32_t max_depth;  /* Up to 16384 frames. Default: 256. */
-  int signal;          /* Default: SIGURG. */
+  int signal;          /* SIGURG, the default, or SIGWINCH. */
   int all_tasks;       /* Also sample the tasks that are not running. */
   int skip_stale_sticky;
   int capture_inline; /* Workers walk their own stacks, and the listener does not wait. */

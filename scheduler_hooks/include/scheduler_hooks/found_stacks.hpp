@@ -30,8 +30,10 @@ struct alignas(16) StackMark {
   }
 };
 
-// Stacks smaller than this are left alone.
-inline constexpr std::size_t kSmallestFoundStack = 1024;
+// Other stacks are left alone. Boost ignores the size, so a program can get away with a wrong one.
+inline bool is_trackable_size(std::size_t bytes) noexcept {
+  return bytes >= 1024 && bytes <= std::size_t{1} << 30;
+}
 
 // Registers a task for the stack, and writes its mark `reserve` bytes below `high`.
 StackMark& mark_stack(std::uintptr_t low, std::uintptr_t high, std::size_t reserve, void (*entry)(),

@@ -8,8 +8,8 @@
 
 #include <ctime>
 #include <optional>
-#include <span>
 
+#include "scheduler_hooks/alternate_stack.hpp"
 #include "scheduler_hooks/task_table.hpp"
 #include "scheduler_hooks/wait_gate.hpp"
 
@@ -44,7 +44,7 @@ struct alignas(64) Worker {
   SharedName name;  // Empty when the thread's own name is to be used.
 
   bool stays_until_exit = false;
-  std::span<std::byte> alternate_stack;
+  AlternateStack alternate_stack;
   std::atomic<bool> claimed{};
   Worker* next = nullptr;
 
@@ -110,6 +110,8 @@ struct alignas(64) Worker {
 WorkerId reserve_worker_id() noexcept;
 Worker* start_worker(std::optional<WorkerId> id = std::nullopt) noexcept;
 void stop_worker() noexcept;
+// For a thread that is gone, and may have left by the bare system call, which runs no destructor.
+void reclaim_worker(Worker& worker, WorkerId id) noexcept;
 
 inline Worker* this_or_new_worker() noexcept {
   Worker* worker = this_worker;

@@ -55,6 +55,7 @@ class Listener {
   FileHeader header_;
   std::string failure_;
   std::optional<pthread_t> thread_;
+  pid_t tid_ = 0;
   sem_t doorbell_{};
   sem_t reply_{};
   std::atomic<const Command*> command_{};

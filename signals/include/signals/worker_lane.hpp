@@ -16,13 +16,13 @@ class WorkerLane {
   WorkerLane(Sampling& sampling, Worker& worker, WorkerId id, SuspendSlot& slot);
 
   [[nodiscard]] WorkerId id() const { return info_.id; }
-  [[nodiscard]] const Worker& worker() const { return worker_; }
   [[nodiscard]] bool alive() const { return !info_.exited && worker_.id() == info_.id; }
   [[nodiscard]] bool awaits_answer() const { return request_ && slot_.answered() == nullptr; }
 
   void visit(const Tick& tick);
   // Looks at the worker's name and the mask again. `next` is the first round not yet visited.
   void reconsider(Round next);
+  [[nodiscard]] Clock::time_point next_name_check() const { return next_name_check_; }
   void notice_rename(Round next);
   // Settles everything, and writes the worker's totals.
   void finish(Round next);
@@ -74,7 +74,7 @@ class WorkerLane {
   // A passage through the call gate that has gone on computing: the call was left by longjmp, or a
   // signal handler is running inside it.
   std::optional<WaitGate::Ticket> distrusted_call_;
-  std::chrono::milliseconds name_interval_{1};
+  Clock::time_point first_seen_ = Clock::now();
   Clock::time_point next_name_check_;
 };
 

@@ -24,8 +24,6 @@ class WorkerRound {
   Sampling& sampling_;
   std::vector<std::unique_ptr<WorkerLane>> lanes_;
   std::optional<std::uint64_t> list_version_;
-  // Records of threads that vanished without giving them up.
-  std::map<const Worker*, WorkerId> vanished_;
 };
 
 }  // namespace fiberscope

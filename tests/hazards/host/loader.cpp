@@ -4,6 +4,7 @@
 
 #include <fiberscope/session.hpp>
 #include <thread>
+#include <utility>
 
 #include "scenario.hpp"
 

@@ -113,7 +113,7 @@ SCENARIO(starts_and_stops) {
   require_no_growth(memory, 4096);
 }
 
-// The argument counts down. With a signal that kills by default, none may outlive an exec.
+// The argument counts down.
 SCENARIO(execs) {
   const int left = std::stoi(argument);
   if (left == 0) return work_in_a_fiber(true, 100ms);

@@ -4,6 +4,7 @@
 #include <sys/mman.h>
 
 #include <algorithm>
+#include <boost/context/fiber.hpp>
 #include <csignal>
 #include <cstring>
 #include <deque>
@@ -26,7 +27,9 @@ asm(R"(
   \cfi
   .endif
   push %rbp
+  .ifc \name, without_cfi
   xor %ebp, %ebp
+  .endif
 1:dec %rdi
   jnz 1b
   pop %rbp
@@ -165,12 +168,33 @@ SCENARIO(painted_stacks) {
   });
 }
 
+// Boost works out a size that reaches down to address zero, and does not mind.
+SCENARIO(wrong_stack_size) {
+  namespace context = boost::context;
+  struct NotFreed {
+    void deallocate(context::stack_context&) noexcept {}
+  };
+  std::vector<std::byte> stack(std::size_t{64} << 10);
+  const auto neighbour = Strand::make(Runtime::kBoost, true, [](Strand& self) {
+    self.park();
+    burn_cpu(100ms);
+  });
+  neighbour->resume();
+  context::fiber(std::allocator_arg, context::preallocated(&stack.back(), stack.size(), {}),
+                 NotFreed(),
+                 [](context::fiber&& resumer) {
+                   in_beta([] { burn_cpu(100ms); });
+                   return std::move(resumer);
+                 })
+      .resume();
+  neighbour->resume();
+}
+
 SCENARIO(full_stack) { spin_in_a_full_fiber(runtime_named(argument)); }
 
 SCENARIO(small_alternate_stack) {
   static std::atomic<int> handled = 0;
-  const auto stack =
-      use_own_alternate_stack(static_cast<std::size_t>(sysconf(_SC_MINSIGSTKSZ)) + 1024);
+  const auto stack = use_own_alternate_stack(4096);
   handle(
       SIGUSR2, [](int) { ++handled; }, SA_ONSTACK);
   spin_in_a_full_fiber(Runtime::kBoost);

@@ -1,9 +1,11 @@
-// A thread that blocks the profiler's signal and then waits for "any signal" must not be handed it.
+// Keeps the profiler's signal and its alternate stack out of the program's sight. A thread that
+// blocks the signal and then waits for "any signal" must not be handed it.
 #include "call_scope.hpp"
 #include "fiberscope/hooks.h"
 #include "next_function.hpp"
 #include "signals/handler.hpp"
 
+FIBERSCOPE_NEXT(sigaltstack, int(const stack_t*, stack_t*));
 FIBERSCOPE_NEXT(sigtimedwait, int(const sigset_t*, siginfo_t*, const timespec*));
 
 namespace {
@@ -25,6 +27,14 @@ int wait_for_theirs(const sigset_t* set, siginfo_t* out, const timespec* timeout
 }  // namespace
 
 extern "C" {
+
+FIBERSCOPE_API int sigaltstack(const stack_t* ss, stack_t* oss) noexcept {
+  fiberscope::Worker* worker = fiberscope::this_worker;
+  if (worker == nullptr) return next_sigaltstack.get()(ss, oss);
+  // For a moment the thread may have no stack that is fit for our signal.
+  const fiberscope::CallScope scope;
+  return worker->alternate_stack.exchange(ss, oss);
+}
 
 FIBERSCOPE_API int sigtimedwait(const sigset_t* set, siginfo_t* info, const timespec* timeout) {
   const fiberscope::CallScope scope;
