@@ -3,20 +3,26 @@ fiberscope_module(analysis
   exports/jsonl.cpp
   json.cpp
   labels.cpp
+  merge.cpp
   reports/call_tree.cpp
   reports/info.cpp
+  reports/lists.cpp
   reports/report.cpp
+  reports/rows.cpp
   reports/sections.cpp
+  reports/source.cpp
+  reports/source_files.cpp
   reports/summary.cpp
   reports/tasks.cpp
   reports/timeline.cpp
-  reports/views.cpp
+  reports/trees.cpp
   selection.cpp
   stacks.cpp
   symbols/debug_info.cpp
   symbols/elf_file.cpp
   symbols/function_table.cpp
   symbols/names.cpp
+  symbols/plumbing.cpp
   symbols/symbolize.cpp
   task_snapshot.cpp
   text.cpp)

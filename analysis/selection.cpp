@@ -7,6 +7,7 @@
 #include <charconv>
 #include <set>
 
+#include "analysis/names.hpp"
 #include "analysis/stacks.hpp"
 
 namespace fiberscope {
@@ -25,15 +26,14 @@ bool matches(const std::string& pattern, const std::string& name) {
 // By node: whether the stack has a frame that matches.
 std::vector<bool> stacks_through(const Profile& profile, const std::string& function) {
   Stacks stacks(profile, {});
-  const std::string pattern = "*" + function + "*";
+  const FunctionPattern pattern(function);
   std::vector<bool> function_matches;
   std::vector<bool> through(profile.nodes.size());
   for (std::size_t node = 1; node < through.size(); ++node) {
     const auto frames = stacks.frames_at(StackId{node});
     while (function_matches.size() < stacks.function_count()) {
       const std::string& name = stacks.name(static_cast<FunctionId>(function_matches.size()));
-      function_matches.push_back(name.find(function) != std::string::npos ||
-                                 matches(pattern, name));
+      function_matches.push_back(pattern.matches(name));
     }
     through[node] = through[static_cast<std::size_t>(profile.nodes[node].caller)] ||
                     std::ranges::any_of(frames, [&](const StackFrame& frame) -> bool {
@@ -110,7 +110,7 @@ unsigned parse_states(std::string_view text) {
 }
 
 Selection::Selection(const Profile& profile, const Filter& filter)
-    : profile_(profile), filter_(filter) {
+    : profile_(profile), filter_(filter), processes_{ProcessInfo::of(profile)} {
   if (filter.from_ns >= filter.to_ns) throw UserError("the time range ends before it begins");
   if (filter.threads.is_everything() && filter.tasks.is_everything() && filter.states == ~0U &&
       !filter.has_time_range() && filter.function.empty()) {
@@ -124,6 +124,12 @@ Selection::Selection(const Profile& profile, const Filter& filter)
     const auto worker = sample.worker ? sample.worker : profile.task(sample.task).sticky_worker;
     return worker && workers.contains(*worker);
   };
+  std::unordered_map<TaskId, bool> tasks;
+  const auto of_chosen_task = [&](const Sample& sample) {
+    const auto [chosen, is_new] = tasks.try_emplace(sample.task);
+    if (is_new) chosen->second = filter.tasks.contains(profile, sample.task);
+    return chosen->second;
+  };
   const auto through =
       filter.function.empty() ? std::vector<bool>() : stacks_through(profile, filter.function);
   const std::uint64_t period = profile.header.period_ns;
@@ -134,11 +140,16 @@ Selection::Selection(const Profile& profile, const Filter& filter)
     if ((filter.states >> static_cast<unsigned>(sample.state) & 1U) != 0 &&
         (filter.threads.is_everything() || on_chosen_worker(sample)) &&
         (through.empty() || through[static_cast<std::size_t>(sample.stack)]) &&
-        filter.tasks.contains(profile, sample.task) &&
+        (filter.tasks.is_everything() || of_chosen_task(sample)) &&
         (!filter.has_time_range() || clip(sample, filter.from_ns / period, last, period))) {
       filtered_->push_back(sample);
     }
   }
+}
+
+Selection::Selection(const Merged& merged, const Filter& filter)
+    : Selection(merged.profile, filter) {
+  processes_ = merged.processes;
 }
 
 Loss Selection::overflow() const {

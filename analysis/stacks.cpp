@@ -8,29 +8,57 @@
 namespace fiberscope {
 namespace {
 
-std::string_view base_name(std::string_view path) { return path.substr(path.rfind('/') + 1); }
+bool is_plumbing(const StackFrame& frame) { return frame.role == Role::kPlumbing; }
 
-std::string nameless(const Profile& profile, Location location) {
-  const auto module = profile.modules.find(location.module);
-  if (module == profile.modules.end()) return fmt::format("{:#x}", location.address);
-  return fmt::format("{}+{:#x}", base_name(module->second.path), location.address);
+bool is_noise(const StackFrame& frame) {
+  return is_plumbing(frame) || frame.role == Role::kInternal ||
+         (frame.role == Role::kHelper && frame.inlined);
 }
 
 }  // namespace
 
 Stacks::Stacks(const Profile& profile, StackStyle style)
-    : profile_(profile), style_(style), plumbing_(1), by_node_(profile.nodes.size()) {}
+    : profile_(profile),
+      style_(style),
+      by_text_(profile.symbols.text_count()),
+      by_node_(profile.nodes.size()) {}
 
-FunctionId Stacks::intern(std::string_view name, bool plumbing) {
-  const FunctionId function = names_.intern(name);
-  if (function == plumbing_.size()) plumbing_.push_back(plumbing);
-  return function;
+Stacks::Named Stacks::function_of(std::uint32_t text) {
+  Named& named = by_text_[text];
+  if (named.function != 0) return named;
+  const std::string& full = profile_.symbols.text(text);
+  if (!style_.short_names && !style_.fold_plumbing) return named = {names_.intern(full)};
+  const std::string brief = short_name(full);
+  return named = {names_.intern(style_.short_names ? printable(brief) : full),
+                  role_of_function(brief)};
 }
 
-FunctionId Stacks::function_named(std::string_view full_name) {
-  if (!style_.short_names && !style_.fold_plumbing) return intern(full_name, false);
-  const std::string brief = short_name(full_name);
-  return intern(style_.short_names ? printable(brief) : full_name, is_plumbing(brief));
+std::uint32_t Stacks::add_site(Location location) {
+  sites_.push_back(location);
+  return static_cast<std::uint32_t>(sites_.size() - 1);
+}
+
+std::vector<StackFrame> Stacks::describe(Location location) {
+  std::vector<StackFrame> frames;
+  if (const auto found = profile_.symbols.frames.find(location);
+      found != profile_.symbols.frames.end()) {
+    for (const SourceFrame& source : found->second) {
+      const auto [function, role] = function_of(source.function);
+      frames.push_back({function, source.file, source.line, true, role, add_site(location)});
+    }
+  }
+  if (frames.empty()) {
+    const auto module = profile_.modules.find(location.module);
+    const std::string_view file =
+        module == profile_.modules.end() ? std::string_view() : base_name(module->second.path);
+    const std::string name =
+        fmt::format("{}{}{:#x}", file, file.empty() ? "" : "+", location.address);
+    frames.push_back({.function = names_.intern(style_.short_names ? printable(name) : name),
+                      .role = role_of_module(file),
+                      .site = add_site(location)});
+  }
+  frames.back().inlined = false;
+  return frames;
 }
 
 std::span<const StackFrame> Stacks::frames_at(StackId node) {
@@ -38,48 +66,62 @@ std::span<const StackFrame> Stacks::frames_at(StackId node) {
   if (known != nullptr) return *known;
   const Location location = profile_.node(node).location;
   std::vector<StackFrame>& frames = by_location_[location];
+  if (frames.empty()) frames = describe(location);
   known = &frames;
-  if (!frames.empty()) return frames;
-  if (const auto found = profile_.symbols.frames.find(location);
-      found != profile_.symbols.frames.end()) {
-    for (const SourceFrame& source : found->second) {
-      frames.push_back(
-          {function_named(profile_.symbols.text(source.function)), source.file, source.line, true});
-    }
-  }
-  if (frames.empty()) frames.push_back({function_named(nameless(profile_, location))});
-  frames.back().inlined = false;
   return frames;
+}
+
+StackFrame Stacks::mark(std::string_view text) {
+  const FunctionId function = names_.intern(fmt::format("[{}]", text));
+  std::uint32_t& site = mark_sites_[function];
+  if (site == 0) site = add_site({});
+  return {.function = function, .site = site};
 }
 
 std::span<const StackFrame> Stacks::frames(StackKey key) {
   frames_.clear();
   for (StackId node = key.stack; node != StackId::kEmpty; node = profile_.node(node).caller) {
-    const auto here = frames_at(node);
-    frames_.insert(frames_.end(), here.begin(), here.end());
+    for (const StackFrame& frame : frames_at(node)) frames_.push_back(frame);
   }
-  if (style_.fold_plumbing) fold_plumbing();
+  const bool reaches_root = key.end == StackEnd::kRoot || key.end == StackEnd::kFramePointer;
+  if (style_.fold_plumbing) fold_plumbing(reaches_root);
   if (style_.fold_recursion) fold_recursion();
   if (!style_.mark_losses) return frames_;
-  const auto mark = [&](const std::string& text) { frames_.push_back({intern(text, false)}); };
   if (key.drop != DropReason::kNone) {
-    mark(fmt::format("[dropped: {}]", name_of(key.drop)));
-  } else if (key.end != StackEnd::kRoot && key.end != StackEnd::kFramePointer) {
-    mark(fmt::format("[cut: {}]", name_of(key.end)));
+    frames_.push_back(mark(fmt::format("dropped: {}", name_of(key.drop))));
+  } else if (!reaches_root) {
+    frames_.push_back(mark(fmt::format("cut: {}", name_of(key.end))));
   } else if (frames_.empty()) {
-    mark("[no frames]");
+    frames_.push_back(mark("no frames"));
   }
   return frames_;
 }
 
-// Plumbing at the leaf keeps its outermost frame, so that its time is not billed to the caller.
-void Stacks::fold_plumbing() {
-  const auto plumbing = [&](const StackFrame& frame) { return plumbing_[frame.function]; };
-  auto first_kept = std::ranges::find_if_not(frames_, plumbing);
-  if (first_kept == frames_.end()) return;
-  if (first_kept != frames_.begin()) --first_kept;
-  frames_.erase(std::remove_if(first_kept + 1, frames_.end(), plumbing), frames_.end());
-  frames_.erase(frames_.begin(), first_kept);
+void Stacks::fold_plumbing(bool reaches_root) {
+  // With nothing else to show, as in a task that has not started, the plumbing is all there is.
+  if (std::ranges::all_of(frames_, is_noise)) return;
+  auto leaf = frames_.begin();
+  if (is_plumbing(*leaf)) {
+    // The leaf becomes the call that led to the switch. Some frame has to stay, or the time would
+    // be billed to the caller's own code.
+    const auto caller = std::ranges::find_if(frames_, [](const StackFrame& frame) {
+      return !is_noise(frame) && frame.role != Role::kScheduler;
+    });
+    const auto from_caller = std::make_reverse_iterator(caller);
+    auto call = std::ranges::find(from_caller, frames_.rend(), Role::kScheduler, &StackFrame::role);
+    if (call == frames_.rend()) call = std::find_if(from_caller, frames_.rend(), is_plumbing);
+    leaf = std::prev(call.base());
+  } else {
+    leaf = std::ranges::find_if_not(
+        frames_, [](const StackFrame& frame) { return is_noise(frame) && !is_plumbing(frame); });
+  }
+  frames_.erase(std::remove_if(leaf + 1, frames_.end(), is_noise), frames_.end());
+  frames_.erase(frames_.begin(), leaf);
+  if (!reaches_root) return;
+  const auto started = std::find_if(frames_.rbegin(), frames_.rend(), [](const StackFrame& frame) {
+    return frame.role != Role::kStartup;
+  });
+  if (started != frames_.rend()) frames_.erase(started.base(), frames_.end());
 }
 
 // From the root up, a return to a function that is already on the stack forgets the detour.

@@ -47,6 +47,27 @@ std::unordered_map<TaskId, const Sample*> samples_in(const Selection& selection,
   return by_task;
 }
 
+// Stacks that read the same get one number, though their addresses may differ.
+class Lookalikes {
+ public:
+  explicit Lookalikes(const Profile& profile) : stacks_(profile, {.mark_losses = true}) {}
+
+  std::size_t number_of(StackKey key) {
+    const auto [known, is_new] = by_key_.try_emplace(key.packed());
+    if (!is_new) return known->second;
+    std::vector<std::uint32_t> text;
+    for (const StackFrame& frame : stacks_.frames(key)) {
+      text.insert(text.end(), {frame.function, frame.file, frame.line});
+    }
+    return known->second = by_text_.try_emplace(std::move(text), by_text_.size()).first->second;
+  }
+
+ private:
+  Stacks stacks_;
+  std::unordered_map<std::uint64_t, std::size_t> by_key_;
+  std::map<std::vector<std::uint32_t>, std::size_t> by_text_;
+};
+
 // When the listener missed the moment, the last one that it saw stands in.
 Round last_seen_round(const Selection& selection, Round round) {
   Round seen = round;
@@ -73,13 +94,14 @@ TaskSnapshot snapshot_tasks(const Selection& selection, std::optional<std::uint6
   const Round round = last_seen_round(selection, wanted);
   TaskSnapshot snapshot{.time_ns = round * period, .moved_from_end = !at_ns && wanted != last};
 
-  std::map<std::tuple<TaskState, StackKey, std::string_view>, TaskGroup> groups;
+  Lookalikes lookalikes(profile);
+  std::map<std::tuple<TaskState, std::size_t, std::string_view>, TaskGroup> groups;
   std::uint64_t extra_ns = 0;
   for (const auto& [task, sample] : samples_in(selection, round)) {
     const auto wait = profile.waits.find(sample->wait);
     const std::string_view reason =
         wait == profile.waits.end() ? std::string_view() : wait->second.reason;
-    TaskGroup& group = groups[{sample->state, StackKey::of(*sample), reason}];
+    TaskGroup& group = groups[{sample->state, lookalikes.number_of(StackKey::of(*sample)), reason}];
     group.tasks.push_back(task);
     const std::uint64_t waited = wait_of(*sample, round, period);
     if (group.example == nullptr ||
@@ -96,8 +118,8 @@ TaskSnapshot snapshot_tasks(const Selection& selection, std::optional<std::uint6
     std::ranges::sort(entry.second.tasks);
     snapshot.groups.push_back(std::move(entry.second));
   }
-  std::ranges::stable_sort(snapshot.groups, {}, [](const TaskGroup& group) {
-    return std::pair(group.tasks.size(), ~group.longest_wait_ns);
+  std::ranges::sort(snapshot.groups, {}, [](const TaskGroup& group) {
+    return std::tuple(group.tasks.size(), ~group.longest_wait_ns, group.tasks.front());
   });
   return snapshot;
 }

@@ -5,8 +5,11 @@
 
 #include <algorithm>
 #include <array>
+#include <clocale>
 #include <cstdlib>
+#include <cwchar>
 #include <system_error>
+#include <utility>
 
 #include "recording/events.hpp"
 
@@ -59,6 +62,19 @@ std::string clean(std::string_view text, bool escape) {
   return out;
 }
 
+// Takes the first character off `text`, and gives its width. The process's own locale is not used:
+// it may be that of a program that links the report library.
+std::size_t take_character(std::string_view& text) {
+  const auto [size, code] = first_character(text);
+  text.remove_prefix(std::max<std::size_t>(size, 1));
+  if (size <= 1) return 1;
+  static const locale_t kUtf8 = newlocale(LC_CTYPE_MASK, "C.UTF-8", nullptr);
+  const locale_t before = uselocale(kUtf8);
+  const int width = wcwidth(static_cast<wchar_t>(code));
+  uselocale(before);
+  return width < 0 ? 1 : static_cast<std::size_t>(width);
+}
+
 std::string three_digits(double value, std::string_view unit) {
   return fmt::format("{:.{}f} {}", value, value < 9.995 ? 2 : value < 99.95 ? 1 : 0, unit);
 }
@@ -73,17 +89,22 @@ std::string valid_utf8(std::string_view text) { return clean(text, false); }
 std::string printable(std::string_view text) { return clean(text, true); }
 
 std::size_t count_characters(std::string_view text) {
-  return text.size() - static_cast<std::size_t>(std::ranges::count_if(text, is_continuation));
+  std::size_t columns = 0;
+  while (!text.empty()) columns += take_character(text);
+  return columns;
 }
 
 std::string fit(std::string_view text, std::size_t columns) {
-  if (count_characters(text) <= columns) return std::string(text);
+  if (text.size() <= columns || count_characters(text) <= columns) return std::string(text);
   std::size_t end = 0;
-  for (std::size_t kept = 0; kept + 1 < columns; ++kept) {
-    for (++end; is_continuation(text[end]);) ++end;
+  std::size_t used = 0;
+  for (std::string_view rest = text; (used += take_character(rest)) < columns;) {
+    end = text.size() - rest.size();
   }
   return std::string(text.substr(0, end)) + "…";
 }
+
+std::string_view base_name(std::string_view path) { return path.substr(path.rfind('/') + 1); }
 
 std::string format_duration(std::uint64_t ns) {
   const auto value = static_cast<double>(ns);
@@ -130,6 +151,7 @@ Output::Output(std::FILE* stream) : stream_(stream) {
 }
 
 void Output::drain() {
+  if (before_writing_) std::exchange(before_writing_, nullptr)();
   if (std::fwrite(buffer_.data(), 1, buffer_.size(), stream_) != buffer_.size()) fail_to_write();
   buffer_.clear();
 }
@@ -140,7 +162,7 @@ void Output::finish() {
 }
 
 std::string Output::styled(Style style, std::string_view text) const {
-  constexpr std::array kCodes = {"1", "2", "33"};
+  constexpr std::array kCodes = {"1", "2", "33", "31", "32"};
   if (!colour_ || text.empty()) return std::string(text);
   return fmt::format("\x1b[{}m{}\x1b[0m", kCodes.at(static_cast<std::size_t>(style)), text);
 }

@@ -2,6 +2,7 @@ add_executable(fiberscope_command
   command_line.cpp
   main.cpp
   output_file.cpp
+  progress.cpp
   reading.cpp
   record/child.cpp
   record/output_claim.cpp
@@ -10,7 +11,8 @@ add_executable(fiberscope_command
   record/run_files.cpp
   values.cpp
   view.cpp)
-target_link_libraries(fiberscope_command PRIVATE fiberscope_analysis fiberscope_viewer CLI11::CLI11)
+target_link_libraries(fiberscope_command PRIVATE fiberscope_analysis fiberscope_viewer CLI11::CLI11
+  Threads::Threads)
 add_dependencies(fiberscope_command fiberscope_preload)
 set_target_properties(fiberscope_command PROPERTIES OUTPUT_NAME fiberscope)
 

@@ -37,6 +37,14 @@ void add_either(CLI::App& command, const std::string& name, const std::string& u
   add_parsed(command, name, (usual + "|" + other).c_str(), chose_other, parse, help);
 }
 
+void add_directories(CLI::App& command, const char* name, std::vector<std::string>& directories,
+                     const char* help) {
+  command.add_option(name, directories, help)
+      ->type_name("DIR")
+      ->allow_extra_args(false)
+      ->check(CLI::ExistingDirectory.description(""));
+}
+
 ThreadMask parse_mask(const std::string& text) { return ThreadMask(text); }
 
 void define_record(CLI::App& command, RecordOptions& options) {
@@ -67,7 +75,7 @@ void define_record(CLI::App& command, RecordOptions& options) {
 
 CLI::App& add_reader(CLI::App& app, const char* name, const char* help, Source& source) {
   CLI::App& command = *app.add_subcommand(name, help);
-  command.add_option("FILE", source.paths, "A recording")->required()->expected(1)->type_name("");
+  command.add_option("FILE", source.paths, "One recording or several")->required()->type_name("");
   return command;
 }
 
@@ -92,11 +100,8 @@ void define_selection(CLI::App& command, Source& source) {
        }) {
     option->group("Filters");
   }
-  command
-      .add_option("--debug-dir", source.symbols.debug_directories, "Look here for debug files too")
-      ->type_name("DIR")
-      ->allow_extra_args(false)
-      ->check(CLI::ExistingDirectory.description(""));
+  add_directories(command, "--debug-dir", source.symbols.debug_directories,
+                  "Look here for debug files too");
 }
 
 void define_legibility(CLI::App& command, Legibility& legibility) {
@@ -112,11 +117,52 @@ void define_legibility(CLI::App& command, Legibility& legibility) {
   }
 }
 
+void define_views(CLI::App& command, ReportOptions& options) {
+  const auto flag = [&](const char* name, View view, const char* help) {
+    return command.add_flag_callback(
+        name, [&options, view] { options.view = view; }, help);
+  };
+  const auto of_function = [&](const char* name, View view, const char* help) {
+    const auto parse = [&options, view](const std::string& text) {
+      if (text.empty()) throw UserError("expected the name of a function");
+      options.view = view;
+      return text;
+    };
+    return add_parsed(command, name, "FUNCTION", options.function, parse, help);
+  };
+  const auto parse_level = [&options](const std::string& text) {
+    options.view = View::kLevel;
+    if (parse_count(text) == 0) throw UserError("the roots are at depth 1");
+    return parse_count(text);
+  };
+  const std::vector<CLI::Option*> views = {
+      flag("--flat", View::kFlat, "Functions by their own time"),
+      flag("--bottom-up", View::kBottomUp, "The same, each with the tree of its callers"),
+      of_function("--callers", View::kCallers, "The tree of one function's callers"),
+      add_parsed(command, "--cross-section", "DEPTH", options.level, parse_level,
+                 "The functions at one depth of the tree"),
+      flag("--lines", View::kLines, "Source lines by their own time"),
+      of_function("--source", View::kSource, "One function's source, with the time of each line"),
+  };
+  for (CLI::Option* view : views) view->group("Views, in place of the top-down tree");
+  // CLI11's own exclusions would fill the help with lists.
+  command.parse_complete_callback([views] {
+    std::vector<std::string> given;
+    for (const CLI::Option* view : views) {
+      if (view->count() != 0) given.push_back(view->get_name());
+    }
+    if (given.size() > 1) {
+      throw Failure(Failure::kUsage, given[0] + " and " + given[1] + " are two views; choose one");
+    }
+  });
+}
+
 void define_report(CLI::App& command, ReportOptions& options) {
-  command.add_flag_callback(
-      "--flat", [&] { options.view = View::kFlat; }, "List functions by their own time");
+  define_views(command, options);
+  add_directories(command, "--source-dir", options.source_directories,
+                  "Look here for source files first");
   add_parsed(command, "--by", "LIST", options.by, parse_grouping,
-             "Group by thread, task, name or state, nested, or none [state]");
+             "Group by process, thread, task, name or state, nested, or none [state]");
   add_parsed(command, "--min-share", "PERCENT", options.least_percent, parse_percent,
              "Hide rows below this [0.5]");
   add_parsed(command, "--depth", "FRAMES", options.max_depth, parse_count,
@@ -202,7 +248,7 @@ int run_command_line(std::vector<std::string> arguments) {
   bool json = false;
   CLI::App& info = add_reader(app, "info", "Say what a recording holds, and what it cost", source);
   info.add_flag("--json", json, "Print JSON");
-  info.callback([&] { show_info(source.paths.front(), json); });
+  info.callback([&] { show_info(source.paths, json); });
 
   ReportOptions report;
   add_query("report", "Show where the time went", report, define_report, print_report);

@@ -1,9 +1,12 @@
 #include "reading.hpp"
 
+#include <sys/stat.h>
+
 #include <algorithm>
 #include <filesystem>
 
 #include "output_file.hpp"
+#include "progress.hpp"
 
 namespace fiberscope {
 namespace {
@@ -13,26 +16,70 @@ constexpr std::array kFormats = {
     ExportFormat{"collapsed", export_collapsed},
 };
 
+bool is_same_file(const std::string& left, const std::string& right) {
+  std::error_code ignored;
+  return std::filesystem::equivalent(left, right, ignored);
+}
+
+void refuse_repeats(const std::vector<std::string>& paths) {
+  std::map<std::pair<dev_t, ino_t>, const std::string*> seen;
+  for (const std::string& path : paths) {
+    struct stat file {};
+    if (stat(path.c_str(), &file) != 0) continue;
+    const auto [earlier, is_new] = seen.try_emplace({file.st_dev, file.st_ino}, &path);
+    if (!is_new) {
+      throw UserError(fmt::format("{} and {} are one file, whose samples would count twice",
+                                  *earlier->second, path));
+    }
+  }
+}
+
+Merged load_all(const std::vector<std::string>& paths, const SymbolOptions& symbols,
+                Progress& progress) {
+  refuse_repeats(paths);
+  std::vector<LoadedFile> files;
+  for (const std::string& path : paths) {
+    const std::string which =
+        paths.size() == 1 ? path : fmt::format("{} of {}", files.size() + 1, paths.size());
+    progress.begin("reading " + which);
+    files.push_back({path, read_profile_file(path)});
+    progress.begin("looking up names for " + which);
+    symbolize(files.back().profile, symbols);
+  }
+  progress.begin("adding up");
+  return merge(std::move(files));
+}
+
+void print_after(Progress& progress, const std::function<void(Output&)>& print) {
+  Output out(stdout);
+  out.before_writing([&] { progress.end(); });
+  print(out);
+  out.finish();
+}
+
 }  // namespace
 
 Profile load(const Source& source) {
-  Profile profile = read_profile_file(source.paths.front());
-  symbolize(profile, source.symbols);
-  return profile;
+  Progress progress;
+  return load_all(source.paths, source.symbols, progress).profile;
 }
 
 void show(const Source& source, const Printer& print) {
-  const Profile profile = load(source);
-  Output out(stdout);
-  print(out, Selection(profile, source.filter));
-  out.finish();
+  Progress progress;
+  const Merged merged = load_all(source.paths, source.symbols, progress);
+  print_after(progress, [&](Output& out) { print(out, Selection(merged, source.filter)); });
 }
 
-void show_info(const std::string& path, bool json) {
-  const Profile profile = read_profile_file(path);
-  Output out(stdout);
-  (json ? print_info_json : print_info)(out, profile);
-  out.finish();
+void show_info(const std::vector<std::string>& paths, bool json) {
+  for (const std::string& path : paths) {
+    Progress progress;
+    progress.begin("reading " + path);
+    const Profile profile = read_profile_file(path);
+    print_after(progress, [&](Output& out) {
+      if (!json && &path != &paths.front()) out.write("\n");
+      (json ? print_info_json : print_info)(out, profile);
+    });
+  }
 }
 
 const ExportFormat* find_format(std::string_view name) {
@@ -49,16 +96,23 @@ std::string format_names() {
 }
 
 void run_export(const Source& source, const ExportRequest& request) {
-  std::error_code ignored;
-  if (std::filesystem::equivalent(source.paths.front(), request.path, ignored)) {
-    throw UserError("the output " + request.path + " is the recording itself");
+  for (const std::string& path : source.paths) {
+    if (is_same_file(path, request.path)) {
+      throw UserError("the output " + request.path + " is the recording itself");
+    }
   }
-  const Profile profile = load(source);
-  const Selection selection(profile, source.filter);
-  write_output(request.path,
-               [&](Output& out) { request.format->write(out, selection, request.options); });
+  Progress progress;
+  const Merged merged = load_all(source.paths, source.symbols, progress);
+  const Selection selection(merged, source.filter);
+  progress.begin(fmt::format("writing {}", request.format->name));
+  write_output(request.path, [&](Output& out) {
+    // A pipe may lead to the terminal.
+    if (request.path.empty() || request.path == "-") out.before_writing([&] { progress.end(); });
+    request.format->write(out, selection, request.options);
+  });
+  progress.end();
   Output errors(stderr);
-  print_warnings(errors, profile, "fiberscope: ");
+  print_warnings(errors, merged.profile, "fiberscope: ");
   errors.finish();
 }
 

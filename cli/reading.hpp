@@ -15,13 +15,13 @@ struct Source {
   SymbolOptions symbols;
 };
 
-// With its symbols.
+// The recordings as one, with their symbols.
 Profile load(const Source& source);
 
 using Printer = std::function<void(Output&, const Selection&)>;
 // To standard output.
 void show(const Source& source, const Printer& print);
-void show_info(const std::string& path, bool json);
+void show_info(const std::vector<std::string>& paths, bool json);
 
 struct ExportFormat {
   std::string_view name;

@@ -1,6 +1,7 @@
 #include "call_tree.hpp"
 
 #include <algorithm>
+#include <utility>
 
 namespace fiberscope {
 
@@ -17,22 +18,48 @@ StackFrame LineWeights::heaviest() const {
   return std::ranges::max(lines_, {}, [](const auto& entry) { return entry.second; }).first;
 }
 
-std::uint32_t CallTree::child_of(std::uint32_t parent, FunctionId function) {
-  const auto next = static_cast<std::uint32_t>(nodes_.size());
-  const auto [edge, is_new] = edges_.try_emplace(std::uint64_t{parent} << 32 | function, next);
-  if (is_new) {
-    nodes_[parent].children.push_back(next);
-    nodes_.push_back({.function = function});
+std::vector<CallTree::Node> CallTree::children(const Node& parent, std::uint64_t least_ns) {
+  const auto paths = std::span(paths_).subspan(parent.first_path, parent.path_count);
+  site_ns_.resize(frames_.size());
+  scratch_.clear();
+  sites_.clear();
+  std::vector<Node> children;
+  for (const Path& path : paths) {
+    if (path.next == path.end) continue;
+    const StackFrame& frame = frames_[steps_[path.next]];
+    scratch_.push_back({path.next + 1, path.end, path.weight_ns});
+    sites_.push_back(frame.site);
+    if (frame.function >= child_of_.size()) child_of_.resize(frame.function + 1);
+    std::uint32_t& number = child_of_[frame.function];
+    if (number == 0) {
+      children.push_back({frame});
+      number = static_cast<std::uint32_t>(children.size());
+    }
+    Node& child = children[number - 1];
+    child.total_ns += path.weight_ns;
+    if (path.next + 1 == path.end) child.self_ns += path.weight_ns;
+    ++child.path_count;
+    site_ns_[frame.site] += path.weight_ns;
   }
-  return edge->second;
-}
 
-std::vector<std::uint32_t> CallTree::heaviest_children(std::uint32_t index,
-                                                       std::uint64_t least_ns) const {
-  std::vector<std::uint32_t> children = nodes_[index].children;
-  std::erase_if(children, [&](std::uint32_t child) { return nodes_[child].total_ns < least_ns; });
-  std::ranges::stable_sort(children, std::greater{},
-                           [&](std::uint32_t child) { return nodes_[child].total_ns; });
+  std::size_t taken = parent.first_path;
+  for (Node& child : children) {
+    child.first_path = taken;
+    taken += std::exchange(child.path_count, 0);
+  }
+  std::vector<LineWeights> lines(children.size());
+  for (std::size_t i = 0; i < scratch_.size(); ++i) {
+    const StackFrame& frame = frames_[sites_[i]];
+    const std::size_t index = child_of_[frame.function] - 1;
+    paths_[children[index].first_path + children[index].path_count++] = scratch_[i];
+    if (site_ns_[frame.site] != 0) lines[index].add(frame, std::exchange(site_ns_[frame.site], 0));
+  }
+  for (std::size_t i = 0; i < children.size(); ++i) {
+    child_of_[children[i].frame.function] = 0;
+    if (children[i].total_ns != 0) children[i].frame = lines[i].heaviest();
+  }
+  std::erase_if(children, [&](const Node& child) { return child.total_ns < least_ns; });
+  std::ranges::stable_sort(children, std::greater{}, &Node::total_ns);
   return children;
 }
 

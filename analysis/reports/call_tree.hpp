@@ -1,4 +1,7 @@
 // Stacks merged by function, from one end.
+//
+// Only the nodes that are asked for are ever made. A report shows a few hundred of what may be
+// millions, and a whole tree would cost a hash lookup and a cache miss for every frame.
 #pragma once
 
 #include "analysis/stacks.hpp"
@@ -9,6 +12,7 @@ namespace fiberscope {
 class LineWeights {
  public:
   void add(const StackFrame& frame, std::uint64_t weight_ns);
+  [[nodiscard]] bool empty() const { return lines_.empty(); }
   [[nodiscard]] StackFrame heaviest() const;
 
  private:
@@ -18,35 +22,43 @@ class LineWeights {
 class CallTree {
  public:
   struct Node {
-    FunctionId function = 0;
+    StackFrame frame;  // At its heaviest line.
     std::uint64_t total_ns = 0;
     std::uint64_t self_ns = 0;  // Of the paths that end here.
-    LineWeights lines;
-    std::vector<std::uint32_t> children;
+    std::size_t first_path = 0;
+    std::size_t path_count = 0;
   };
 
-  template <typename Path>
-  void add(const Path& path, std::uint64_t weight_ns) {
-    std::uint32_t at = 0;
-    nodes_[0].total_ns += weight_ns;
-    for (const StackFrame& frame : path) {
-      at = child_of(at, frame.function);
-      nodes_[at].total_ns += weight_ns;
-      nodes_[at].lines.add(frame, weight_ns);
+  template <typename Iterator>
+  void add(Iterator first, Iterator last, std::uint64_t weight_ns) {
+    const std::size_t begin = steps_.size();
+    for (; first != last; ++first) {
+      if (first->site >= frames_.size()) frames_.resize(first->site + 1);
+      frames_[first->site] = *first;
+      steps_.push_back(first->site);
     }
-    nodes_[at].self_ns += weight_ns;
+    paths_.push_back({begin, steps_.size(), weight_ns});
   }
 
-  // Node 0 stands for all paths.
-  [[nodiscard]] const Node& node(std::uint32_t index) const { return nodes_[index]; }
-  [[nodiscard]] std::vector<std::uint32_t> heaviest_children(std::uint32_t index,
-                                                             std::uint64_t least_ns) const;
+  // It stands for all paths.
+  [[nodiscard]] Node root() const { return {.path_count = paths_.size()}; }
+  // Heaviest first. At most once for each node.
+  std::vector<Node> children(const Node& parent, std::uint64_t least_ns);
 
  private:
-  std::uint32_t child_of(std::uint32_t parent, FunctionId function);
+  struct Path {
+    std::size_t next = 0;  // Its steps that no node has taken yet.
+    std::size_t end = 0;
+    std::uint64_t weight_ns = 0;
+  };
 
-  std::vector<Node> nodes_{1};
-  std::unordered_map<std::uint64_t, std::uint32_t> edges_;
+  std::vector<StackFrame> frames_;  // By site.
+  std::vector<std::uint32_t> steps_;
+  std::vector<Path> paths_;  // Those through one node lie together.
+  std::vector<Path> scratch_;
+  std::vector<std::uint32_t> sites_;
+  std::vector<std::uint32_t> child_of_;  // By function, plus one. All zero between calls.
+  std::vector<std::uint64_t> site_ns_;   // Likewise.
 };
 
 }  // namespace fiberscope

@@ -8,6 +8,8 @@ namespace {
 
 using Style = Output::Style;
 
+constexpr std::size_t kMostRows = 32;
+
 struct Usage {
   std::uint64_t in_tasks = 0;
   std::uint64_t on_own_stack = 0;
@@ -46,8 +48,27 @@ void print_heading(Output& out, const Profile& profile) {
             profile.run.threads.empty() ? "" : ", threads " + printable(profile.run.threads));
 }
 
+void print_heading(Output& out, const Selection& selection) {
+  const Profile& profile = selection.profile();
+  const auto& processes = selection.processes();
+  if (processes.size() == 1) return print_heading(out, profile);
+  out.print("{}\n\n",
+            out.styled(Style::kHeading, fmt::format("{} recordings over {}", processes.size(),
+                                                    format_duration(profile.duration_ns()))));
+  constexpr std::string_view kLead = "{:>7} {:>8} {:>9} {:>12} {:>10}  ";
+  const std::string titles =
+      fmt::format(kLead, "pid", "start", "time", "first worker", "first task");
+  out.print("{}\n", out.styled(Style::kFaint, titles + "command"));
+  for (const ProcessInfo& process :
+       std::span(processes).first(std::min(processes.size(), kMostRows))) {
+    out.print(kLead, process.pid, format_duration(process.start_ns),
+              format_duration(process.duration_ns), process.worker_shift, process.task_shift + 1);
+    out.print("{}\n", fit(printable(process.command), out.room_after(titles.size())));
+  }
+  if (processes.size() > kMostRows) out.print("and {} more\n", processes.size() - kMostRows);
+}
+
 void print_workers(Output& out, const Selection& selection) {
-  constexpr std::size_t kMostRows = 32;
   const auto all = usage_of(selection);
   if (all.empty()) return;
   std::vector<std::pair<WorkerId, Usage>> rows(all.begin(), all.end());
@@ -57,6 +78,7 @@ void print_workers(Output& out, const Selection& selection) {
   std::ranges::sort(rows, {}, [](const auto& row) { return row.first; });
 
   constexpr std::string_view kRow = "{:>7} {:>8} {:>9} {:>8} {:>9} {:>9} {:>8}  {}";
+  constexpr std::size_t kBeforeName = 66;
   out.print("\n{}\n",
             out.styled(Style::kFaint, fmt::format(kRow, "worker", "tid", "time", "running",
                                                   "in tasks", "sleeping", "dropped", "name")));
@@ -66,7 +88,7 @@ void print_workers(Output& out, const Selection& selection) {
     out.print(kRow, static_cast<std::uint32_t>(id), worker.tid, format_duration(total),
               format_share(usage.running(), total), format_share(usage.in_tasks, total),
               format_share(usage.sleeping, total), format_share(usage.dropped, total),
-              printable(worker.name));
+              fit(printable(worker.name), out.room_after(kBeforeName)));
     out.write("\n");
   }
   if (rows.size() < all.size()) {
@@ -75,11 +97,9 @@ void print_workers(Output& out, const Selection& selection) {
   }
 }
 
-void print_warnings(Output& out, const Profile& profile, std::string_view prefix) {
-  const auto warn = [&](const std::string& text) {
-    out.print("{}{}\n", prefix, out.styled(Style::kWarning, text));
-  };
-  for (const std::string& note : profile.symbols.notes) warn(printable(note));
+std::vector<std::string> warnings_about(const Profile& profile) {
+  std::vector<std::string> warnings = profile.symbols.notes;
+  const auto warn = [&](std::string text) { warnings.push_back(std::move(text)); };
   if (profile.unreadable_bytes != 0) {
     warn(fmt::format("the file is damaged or cut short: {} of it could not be read",
                      format_bytes(profile.unreadable_bytes)));
@@ -99,6 +119,13 @@ void print_warnings(Output& out, const Profile& profile, std::string_view prefix
         fmt::format("the recording stops after {} without an end: the program was killed, called "
                     "exec or is still running",
                     last));
+  }
+  return warnings;
+}
+
+void print_warnings(Output& out, const Profile& profile, std::string_view prefix) {
+  for (const std::string& warning : warnings_about(profile)) {
+    out.print("{}{}\n", prefix, out.styled(Style::kWarning, printable(warning)));
   }
 }
 

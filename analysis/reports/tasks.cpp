@@ -86,7 +86,7 @@ void print_tasks(Output& out, const Selection& selection, const TasksOptions& op
   }
   std::uint64_t count = 0;
   for (const TaskGroup& group : snapshot.groups) count += group.tasks.size();
-  print_heading(out, profile);
+  print_heading(out, selection);
   out.print("\n{} in {} at {:.3f} s, rarest first\n", format_count(count, "task"),
             format_count(snapshot.groups.size(), "group"),
             static_cast<double>(snapshot.time_ns) / 1e9);

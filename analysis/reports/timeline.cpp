@@ -18,17 +18,21 @@ std::string innermost_frames(Stacks& stacks, const Sample& sample, std::size_t c
 void print_timeline(Output& out, const Selection& selection, const TimelineOptions& options) {
   const Profile& profile = selection.profile();
   Stacks stacks(profile, options.legibility.style());
-  constexpr std::string_view kLead = "{:>10} {:>16} {:>6} {:>7} {:>6} {:<14} {:<14} {:<8} {:>8}  ";
-  print_heading(out, profile);
+  // A narrow terminal loses the cycles, the tid and the pointer, to leave room for the stack.
+  const auto lead_format = fmt::runtime(
+      out.room_after(0) >= 130 ? "{:>10} {:>16} {:>6} {:>7} {:>6} {:<14} {:<14} {:<8} {:>8}  "
+                               : "{0:>9} {2:>6} {4:>6} {6:<14} {7:<8} {8:>7}  ");
+  print_heading(out, selection);
   out.print("\n{}\n", out.styled(Output::Style::kFaint,
-                                 fmt::format(kLead, "ms", "cycles", "worker", "tid", "task",
+                                 fmt::format(lead_format, "ms", "cycles", "worker", "tid", "task",
                                              "pointer", "name", "state", "weight") +
                                      "stack, leaf first"));
   const auto samples = std::span(selection.samples());
   for (const Sample& sample : samples.first(std::min(options.max_samples, samples.size()))) {
     const bool tagged = sample.task != TaskId{};
     const std::string lead = fmt::format(
-        kLead, fmt::format("{:.3f}", static_cast<double>(profile.time_ns(sample.cycles)) / 1e6),
+        lead_format,
+        fmt::format("{:.3f}", static_cast<double>(profile.time_ns(sample.cycles)) / 1e6),
         static_cast<std::uint64_t>(sample.cycles),
         sample.worker ? fmt::to_string(static_cast<std::uint32_t>(*sample.worker)) : "-",
         sample.worker ? fmt::to_string(profile.worker(*sample.worker).tid) : "-",

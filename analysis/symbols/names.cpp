@@ -1,9 +1,9 @@
 #include "analysis/names.hpp"
 
 #include <cxxabi.h>
+#include <fnmatch.h>
 
 #include <algorithm>
-#include <array>
 #include <cctype>
 #include <cstdlib>
 #include <memory>
@@ -108,41 +108,20 @@ std::string short_name(std::string_view demangled) {
   return out.empty() ? std::string(demangled) : out;
 }
 
-bool is_plumbing(std::string_view short_name) {
-  constexpr std::array<std::string_view, 27> kPrefixes = {
-      "boost::context::",
-      "boost::coroutines::detail::",
-      "boost::coroutines2::detail::",
-      "boost::fibers::context::",
-      "boost::fibers::worker_context",
-      "boost::fibers::scheduler::suspend",
-      "boost::fibers::scheduler::yield",
-      "boost::fibers::scheduler::wait_until",
-      "boost::asio::detail::spawn_helper",
-      "boost::asio::detail::coro_entry_point",
-      "std::__invoke",
-      "std::invoke",
-      "std::apply",
-      "std::__apply",
-      "std::_Function_handler",
-      "std::function::operator()",
-      "std::_Bind",
-      "std::thread::_Invoker",
-      "std::thread::_State_impl",
-      "execute_native_thread_routine",
-      "__libc_start_",
-      "make_fcontext",
-      "jump_fcontext",
-      "ontop_fcontext",
-      "fiberscope::",
-      "fiberscope_",
-      "__wrap_",
-  };
-  constexpr std::array<std::string_view, 5> kNames = {"_start", "start_thread", "clone", "clone3",
-                                                      "__clone3"};
-  return std::ranges::find(kNames, short_name) != kNames.end() ||
-         std::ranges::any_of(kPrefixes,
-                             [&](auto prefix) { return short_name.starts_with(prefix); });
+bool FunctionPattern::occurs_in(const std::string& name) const {
+  return name.find(text_) != std::string::npos ||
+         fnmatch(("*" + text_ + "*").c_str(), name.c_str(), 0) == 0;
+}
+
+bool FunctionPattern::matches(const std::string& name) const {
+  // Otherwise a function would match wherever it is some template's argument.
+  const bool wants_full_name = text_.find_first_of("(<") != std::string::npos;
+  return occurs_in(short_name(name)) || (wants_full_name && occurs_in(name));
+}
+
+bool FunctionPattern::is_name_of(const std::string& name) const {
+  const std::string brief = short_name(name);
+  return name == text_ || brief == text_ || brief.ends_with("::" + text_);
 }
 
 }  // namespace fiberscope

@@ -2,16 +2,20 @@
 // printable.
 #pragma once
 
-#include "recording/profile.hpp"
+#include "analysis/merge.hpp"
 
 namespace fiberscope {
 
-enum class Dimension : std::uint8_t { kWorker, kTask, kTaskName, kState };
+enum class Dimension : std::uint8_t { kWorker, kTask, kTaskName, kState, kProcess };
 using Grouping = std::vector<Dimension>;
 
 // "thread,task" and the like, or "none". Throws UserError.
 Grouping parse_grouping(std::string_view text);
 
+inline constexpr std::string_view kOverflowLabel = "after the recording was full";
+
+// Null is "no process".
+std::string process_label(const ProcessInfo* process);
 std::string worker_label(const Profile& profile, std::optional<WorkerId> worker);
 std::string task_label(const Profile& profile, TaskId task);
 // The name that tasks of one kind share. "(unnamed)" if it has none.
@@ -22,13 +26,16 @@ std::string state_label(const Profile& profile, const Sample& sample);
 // Numbers a dimension's values, so that grouping compares no texts.
 class Grouper {
  public:
-  explicit Grouper(const Profile& profile) : profile_(profile) {}
+  // The processes are needed only to group by them.
+  explicit Grouper(const Profile& profile, std::span<const ProcessInfo> processes = {})
+      : profile_(profile), processes_(processes) {}
 
   std::uint64_t value_of(Dimension dimension, const Sample& sample);
   [[nodiscard]] std::string label(Dimension dimension, std::uint64_t value) const;
 
  private:
   const Profile& profile_;
+  std::span<const ProcessInfo> processes_;
   SymbolTable kinds_;
   std::unordered_map<TaskId, std::uint32_t> kind_of_;
 };

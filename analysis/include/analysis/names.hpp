@@ -13,7 +13,20 @@ std::string demangle(std::string_view symbol);
 // Without return type, template arguments and parameters: "std::vector::push_back".
 std::string short_name(std::string_view demangled);
 
-// Whether a function, by its short name, only passes a call on or switches contexts.
-bool is_plumbing(std::string_view short_name);
+// A piece of a function's short name, in which the shell's wildcards work. One with a parenthesis
+// or an angle bracket is looked for in the full name too.
+class FunctionPattern {
+ public:
+  explicit FunctionPattern(std::string text) : text_(std::move(text)) {}
+
+  [[nodiscard]] bool matches(const std::string& name) const;
+  // Whether it is all of the name, apart from namespaces and classes in front.
+  [[nodiscard]] bool is_name_of(const std::string& name) const;
+
+ private:
+  [[nodiscard]] bool occurs_in(const std::string& name) const;
+
+  std::string text_;
+};
 
 }  // namespace fiberscope

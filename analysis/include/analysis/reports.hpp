@@ -19,10 +19,13 @@ struct Legibility {
   }
 };
 
-enum class View : std::uint8_t { kTree, kFlat };
+enum class View : std::uint8_t { kTree, kFlat, kBottomUp, kCallers, kLines, kLevel, kSource };
 
 struct ReportOptions {
   View view = View::kTree;
+  std::string function;   // The FunctionPattern of the callers and source views.
+  std::size_t level = 1;  // Of the cross-section. Roots are at level 1.
+  std::vector<std::string> source_directories;
   Grouping by = {Dimension::kState};
   Legibility legibility;
   double least_percent = 0.5;  // Of the row's section.
@@ -50,8 +53,12 @@ void print_info_json(Output& out, const Profile& profile);
 
 // Lines that several of them share. Each line of the last two begins with `prefix`.
 void print_heading(Output& out, const Profile& profile);
+void print_heading(Output& out, const Selection& selection);
 void print_workers(Output& out, const Selection& selection);
 void print_warnings(Output& out, const Profile& profile, std::string_view prefix = "");
 void print_counts(Output& out, const Profile& profile, std::string_view prefix = "");
+
+// What is wrong with a recording. They are not printable yet.
+std::vector<std::string> warnings_about(const Profile& profile);
 
 }  // namespace fiberscope

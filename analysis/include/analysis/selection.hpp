@@ -3,7 +3,7 @@
 
 #include <limits>
 
-#include "recording/profile.hpp"
+#include "analysis/merge.hpp"
 #include "recording/thread_mask.hpp"
 
 namespace fiberscope {
@@ -36,7 +36,7 @@ struct Filter {
   unsigned states = ~0U;
   std::uint64_t from_ns = 0;
   std::uint64_t to_ns = std::numeric_limits<std::uint64_t>::max();
-  std::string function;  // A shell pattern that some part of some frame's name must match.
+  std::string function;  // A FunctionPattern that some frame must match.
 
   [[nodiscard]] bool has_time_range() const { return from_ns != 0 || to_ns != Filter().to_ns; }
 };
@@ -44,6 +44,7 @@ struct Filter {
 class Selection {
  public:
   Selection(const Profile& profile, const Filter& filter);
+  Selection(const Merged& merged, const Filter& filter);
 
   [[nodiscard]] const Profile& profile() const { return profile_; }
   [[nodiscard]] const Filter& filter() const { return filter_; }
@@ -55,9 +56,12 @@ class Selection {
   // What a full buffer lost has no samples, and so belongs only to an unfiltered selection.
   [[nodiscard]] Loss overflow() const;
 
+  [[nodiscard]] const std::vector<ProcessInfo>& processes() const { return processes_; }
+
  private:
   const Profile& profile_;
   Filter filter_;
+  std::vector<ProcessInfo> processes_;
   std::optional<std::vector<Sample>> filtered_;
 };
 

@@ -3,6 +3,7 @@
 
 #include <span>
 
+#include "analysis/plumbing.hpp"
 #include "recording/profile.hpp"
 
 namespace fiberscope {
@@ -15,6 +16,9 @@ struct StackFrame {
   std::uint32_t file = 0;  // Indexes the profile's symbol texts.
   std::uint32_t line = 0;
   bool inlined = false;
+  Role role = Role::kPlain;
+  // Numbers each function at each address. At one address they rise from the innermost.
+  std::uint32_t site = 0;
 };
 
 // All of a sample that decides its frames.
@@ -24,6 +28,10 @@ struct StackKey {
   DropReason drop = DropReason::kNone;
 
   static StackKey of(const Sample& sample) { return {sample.stack, sample.end, sample.drop}; }
+  [[nodiscard]] std::uint64_t packed() const {
+    return static_cast<std::uint64_t>(stack) << 16 | static_cast<std::uint64_t>(end) << 8 |
+           static_cast<std::uint64_t>(drop);
+  }
   auto operator<=>(const StackKey&) const = default;
 };
 
@@ -43,23 +51,40 @@ class Stacks {
   std::span<const StackFrame> frames(StackKey key);
   // The functions at one address, innermost first.
   std::span<const StackFrame> frames_at(StackId node);
+  // A frame that is no code, and reads "[text]".
+  StackFrame mark(std::string_view text);
 
+  [[nodiscard]] const Profile& profile() const { return profile_; }
   [[nodiscard]] const std::string& name(FunctionId function) const { return names_.text(function); }
   [[nodiscard]] std::size_t function_count() const { return names_.text_count(); }
   // "file.cpp:12", or nothing.
   [[nodiscard]] std::string place(const StackFrame& frame) const;
+  [[nodiscard]] Location location(const StackFrame& frame) const { return sites_[frame.site]; }
 
  private:
-  FunctionId function_named(std::string_view full_name);
-  FunctionId intern(std::string_view name, bool plumbing);
-  void fold_plumbing();
+  struct LocationHash {
+    std::size_t operator()(Location location) const noexcept {
+      return location.address ^ std::uint64_t{location.module} << 40;
+    }
+  };
+  struct Named {
+    FunctionId function = 0;
+    Role role = Role::kPlain;
+  };
+
+  Named function_of(std::uint32_t text);
+  std::vector<StackFrame> describe(Location location);
+  std::uint32_t add_site(Location location);
+  void fold_plumbing(bool reaches_root);
   void fold_recursion();
 
   const Profile& profile_;
   StackStyle style_;
   SymbolTable names_;
-  std::vector<bool> plumbing_;  // By function.
-  std::map<Location, std::vector<StackFrame>> by_location_;
+  std::vector<Named> by_text_;
+  std::vector<Location> sites_{1};
+  std::unordered_map<FunctionId, std::uint32_t> mark_sites_;
+  std::unordered_map<Location, std::vector<StackFrame>, LocationHash> by_location_;
   std::vector<const std::vector<StackFrame>*> by_node_;
   std::vector<StackFrame> frames_;
 };

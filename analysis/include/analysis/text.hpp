@@ -5,6 +5,7 @@
 
 #include <cstdint>
 #include <cstdio>
+#include <functional>
 #include <string>
 #include <string_view>
 
@@ -14,9 +15,11 @@ namespace fiberscope {
 std::string valid_utf8(std::string_view text);
 // Also escapes whatever a terminal would act on. Every name from a recording goes through this.
 std::string printable(std::string_view text);
-// Cut to `columns` characters, with an ellipsis.
+// Cut to `columns` of a terminal, with an ellipsis.
 std::string fit(std::string_view text, std::size_t columns);
+// The columns that it takes in a terminal.
 std::size_t count_characters(std::string_view text);
+std::string_view base_name(std::string_view path);
 
 std::string format_duration(std::uint64_t ns);
 std::string format_bytes(std::uint64_t bytes);
@@ -28,7 +31,7 @@ std::string format_share(std::uint64_t part, std::uint64_t whole);
 // Buffered. Its members throw UserError when the stream fails.
 class Output {
  public:
-  enum class Style : std::uint8_t { kHeading, kFaint, kWarning };
+  enum class Style : std::uint8_t { kHeading, kFaint, kWarning, kBad, kGood };
 
   explicit Output(std::FILE* stream);
 
@@ -42,6 +45,8 @@ class Output {
     drain_if_full();
   }
   void finish();
+  // Called once, just before anything reaches the stream.
+  void before_writing(std::function<void()> call) { before_writing_ = std::move(call); }
 
   // Unchanged unless the stream is a terminal and NO_COLOR is unset.
   [[nodiscard]] std::string styled(Style style, std::string_view text) const;
@@ -56,6 +61,7 @@ class Output {
 
   std::FILE* stream_;
   fmt::memory_buffer buffer_;
+  std::function<void()> before_writing_;
   std::size_t columns_ = 0;
   bool colour_ = false;
 };
