@@ -1,10 +1,19 @@
 fiberscope_module(analysis
+  comparison.cpp
+  exports/chrome.cpp
   exports/collapsed.cpp
+  exports/firefox.cpp
+  exports/frame_tree.cpp
+  exports/gzip.cpp
   exports/jsonl.cpp
+  exports/pprof.cpp
+  exports/speedscope.cpp
+  exports/tracks.cpp
   json.cpp
   labels.cpp
   merge.cpp
   reports/call_tree.cpp
+  reports/diff.cpp
   reports/info.cpp
   reports/lists.cpp
   reports/report.cpp
@@ -26,9 +35,10 @@ fiberscope_module(analysis
   symbols/symbolize.cpp
   task_snapshot.cpp
   text.cpp)
-target_include_directories(fiberscope_analysis SYSTEM PUBLIC ${RAPIDJSON_INCLUDE_DIR})
+target_include_directories(fiberscope_analysis
+  SYSTEM PUBLIC ${RAPIDJSON_INCLUDE_DIR} PRIVATE ${PROTOZERO_INCLUDE_DIR})
 target_link_libraries(fiberscope_analysis
-  PUBLIC fiberscope_recording fmt::fmt PRIVATE PkgConfig::LIBDW)
+  PUBLIC fiberscope_recording fmt::fmt PRIVATE PkgConfig::LIBDW ZLIB::ZLIB)
 
 fiberscope_shared_library(fiberscope_report fiberscope-report ${PROJECT_SOURCE_DIR}/cmake/api.map
   report_api.cpp)

@@ -106,6 +106,12 @@ std::string fit(std::string_view text, std::size_t columns) {
 
 std::string_view base_name(std::string_view path) { return path.substr(path.rfind('/') + 1); }
 
+std::string to_hex(std::string_view bytes) {
+  std::string hex;
+  for (const char byte : bytes) hex += fmt::format("{:02x}", static_cast<unsigned char>(byte));
+  return hex;
+}
+
 std::string format_duration(std::uint64_t ns) {
   const auto value = static_cast<double>(ns);
   if (ns == 0) return "0";
@@ -140,15 +146,16 @@ std::string format_share(std::uint64_t part, std::uint64_t whole) {
 }
 
 Output::Output(std::FILE* stream) : stream_(stream) {
-  const int descriptor = fileno(stream);
-  if (isatty(descriptor) == 0) return;
+  if (!is_terminal()) return;
   winsize size{};
-  if (ioctl(descriptor, TIOCGWINSZ, &size) == 0) columns_ = size.ws_col;
+  if (ioctl(fileno(stream), TIOCGWINSZ, &size) == 0) columns_ = size.ws_col;
   const char* refusal = std::getenv("NO_COLOR");
   const char* terminal = std::getenv("TERM");
   colour_ = (refusal == nullptr || *refusal == 0) &&
             (terminal == nullptr || std::string_view(terminal) != "dumb");
 }
+
+bool Output::is_terminal() const { return isatty(fileno(stream_)) != 0; }
 
 void Output::drain() {
   if (before_writing_) std::exchange(before_writing_, nullptr)();

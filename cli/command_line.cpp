@@ -186,12 +186,23 @@ void define_tasks(CLI::App& command, TasksOptions& options) {
   define_legibility(command, options.legibility);
 }
 
+void define_diff(CLI::App& command, DiffOptions& options) {
+  command.get_option("FILE")->expected(2)->description("The recordings before and after");
+  command.footer("Without --states, running time is compared.");
+  add_parsed(command, "--min-change", "PERCENT", options.least_change_percent, parse_percent,
+             "A smaller change is never a finding [10]");
+  command.add_flag("--json", options.json, "Print JSON");
+  define_legibility(command, options.legibility);
+}
+
 void define_export(CLI::App& command, ExportRequest& request) {
   add_parsed(command, "--format", "NAME", request.format, find_format, format_names())->required();
   command.add_option("-o,--output", request.path, "Where to write [standard output]")
       ->type_name("FILE");
   add_parsed(command, "--by", "LIST", request.options.by, parse_grouping,
-             "collapsed: root frames for thread, task, name or state");
+             "Add root frames for process, thread, task, name or state");
+  command.add_flag("--readable", request.options.readable,
+                   "Shorten names and fold plumbing, as report does");
   command.add_flag("--drops", request.options.drops, "jsonl: add a line for each drop");
 }
 
@@ -258,6 +269,12 @@ int run_command_line(std::vector<std::string> arguments) {
   TasksOptions tasks;
   add_query("tasks", "Show every task at one moment, grouped by stack", tasks, define_tasks,
             print_tasks);
+
+  DiffOptions diff;
+  CLI::App& differ = add_reader(app, "diff", "Say what grew and what shrank", source);
+  define_diff(differ, diff);
+  define_selection(differ, source);
+  differ.callback([&] { show_diff(source, diff); });
 
   ViewRequest view;
   CLI::App& viewer =

@@ -5,6 +5,7 @@
 #include <algorithm>
 #include <filesystem>
 
+#include "failure.hpp"
 #include "output_file.hpp"
 #include "progress.hpp"
 
@@ -12,8 +13,9 @@ namespace fiberscope {
 namespace {
 
 constexpr std::array kFormats = {
-    ExportFormat{"jsonl", export_jsonl},
-    ExportFormat{"collapsed", export_collapsed},
+    ExportFormat{"jsonl", export_jsonl, true},     ExportFormat{"collapsed", export_collapsed},
+    ExportFormat{"pprof", export_pprof, true},     ExportFormat{"firefox", export_firefox},
+    ExportFormat{"speedscope", export_speedscope}, ExportFormat{"chrome", export_chrome},
 };
 
 bool is_same_file(const std::string& left, const std::string& right) {
@@ -82,6 +84,18 @@ void show_info(const std::vector<std::string>& paths, bool json) {
   }
 }
 
+void show_diff(const Source& source, const DiffOptions& options) {
+  Progress progress;
+  const Merged before = load_all({source.paths.at(0)}, source.symbols, progress);
+  const Merged after = load_all({source.paths.at(1)}, source.symbols, progress);
+  // How long tasks wait depends on the machine's load too much to be compared unasked.
+  Filter filter = source.filter;
+  if (filter.states == Filter().states) filter.states = parse_states("running");
+  print_after(progress, [&](Output& out) {
+    print_diff(out, Selection(before, filter), Selection(after, filter), options);
+  });
+}
+
 const ExportFormat* find_format(std::string_view name) {
   const auto* found = std::ranges::find(kFormats, name, &ExportFormat::name);
   if (found == kFormats.end())
@@ -101,17 +115,25 @@ void run_export(const Source& source, const ExportRequest& request) {
       throw UserError("the output " + request.path + " is the recording itself");
     }
   }
+  if (!request.options.by.empty() && request.format->has_own_labels) {
+    throw Failure(
+        Failure::kUsage,
+        fmt::format("--by does nothing for {}, whose samples all have their task, worker and state",
+                    request.format->name));
+  }
   Progress progress;
   const Merged merged = load_all(source.paths, source.symbols, progress);
   const Selection selection(merged, source.filter);
   progress.begin(fmt::format("writing {}", request.format->name));
+  Output errors(stderr);
+  ExportOptions options = request.options;
+  options.note = [&](const std::string& text) { errors.print("fiberscope: {}\n", text); };
   write_output(request.path, [&](Output& out) {
     // A pipe may lead to the terminal.
     if (request.path.empty() || request.path == "-") out.before_writing([&] { progress.end(); });
-    request.format->write(out, selection, request.options);
+    request.format->write(out, selection, options);
   });
   progress.end();
-  Output errors(stderr);
   print_warnings(errors, merged.profile, "fiberscope: ");
   errors.finish();
 }

@@ -3,6 +3,7 @@
 
 #include <functional>
 
+#include "analysis/comparison.hpp"
 #include "analysis/exports.hpp"
 #include "analysis/reports.hpp"
 #include "analysis/symbolize.hpp"
@@ -22,10 +23,13 @@ using Printer = std::function<void(Output&, const Selection&)>;
 // To standard output.
 void show(const Source& source, const Printer& print);
 void show_info(const std::vector<std::string>& paths, bool json);
+// The source names two recordings: before and after.
+void show_diff(const Source& source, const DiffOptions& options);
 
 struct ExportFormat {
   std::string_view name;
   void (*write)(Output&, const Selection&, const ExportOptions&);
+  bool has_own_labels = false;
 };
 const ExportFormat* find_format(std::string_view name);
 std::string format_names();

@@ -1,7 +1,8 @@
 #include <algorithm>
+#include <utility>
 
-#include "analysis/exports.hpp"
-#include "analysis/sections.hpp"
+#include "frame_tree.hpp"
+#include "tracks.hpp"
 
 namespace fiberscope {
 namespace {
@@ -14,34 +15,34 @@ std::string frame_text(std::string_view name) {
   return last_word == std::string::npos || text[last_word] == ' ' ? "[" + text + "]" : text;
 }
 
-void collect(const Section& section, const std::string& prefix, Stacks& stacks,
-             std::map<std::string, std::uint64_t>& lines) {
-  for (const Section& part : section.parts) {
-    collect(part, prefix + frame_text("[" + part.label + "]") + ";", stacks, lines);
-  }
-  for (const WeighedStack& stack : section.stacks) {
-    const auto frames = stacks.frames(stack.key);
-    std::string line = prefix;
-    for (auto frame = frames.rbegin(); frame != frames.rend(); ++frame) {
-      (line += frame_text(stacks.name(frame->function))) += ';';
-    }
-    line.pop_back();
-    lines[line] += stack.weight_ns;
-  }
-}
-
 }  // namespace
 
 void export_collapsed(Output& out, const Selection& selection, const ExportOptions& options) {
-  Stacks stacks(selection.profile(), {.mark_losses = true});
-  std::map<std::string, std::uint64_t> lines;
-  collect(add_up(selection, options.by), "", stacks, lines);
+  Stacks stacks(selection.profile(), options.style());
+  FrameTree tree(selection, stacks, options.by, FrameTree::Detail::kFunctions);
+  std::vector<std::uint64_t> weights;
+  for_each_sample(selection, [&](const Sample& sample) {
+    const std::uint32_t leaf = tree.leaf_of(sample);
+    weights.resize(tree.nodes().size());
+    weights[leaf] += sample.weight_ns;
+  });
+  std::vector<std::string> texts;
+  for (FunctionId function = 0; function < stacks.function_count(); ++function) {
+    texts.push_back(frame_text(stacks.name(function)));
+  }
+
   // Counts are ticks. What rounding leaves over is carried on, so that the total stays right.
   const std::uint64_t period = selection.profile().header.period_ns;
   std::uint64_t carried = 0;
-  for (const auto& [line, weight_ns] : lines) {
-    carried += weight_ns;
-    if (carried >= period) out.print("{} {}\n", line, carried / period);
+  for (std::uint32_t leaf = 1; leaf < weights.size(); ++leaf) {
+    carried += weights[leaf];
+    if (carried < period) continue;
+    const char* separator = "";
+    for (const FunctionId function : tree.functions_down_to(leaf)) {
+      out.write(std::exchange(separator, ";"));
+      out.write(texts[function]);
+    }
+    out.print(" {}\n", carried / period);
     carried %= period;
   }
 }

@@ -1,4 +1,5 @@
 #include "analysis/exports.hpp"
+#include "tracks.hpp"
 
 namespace fiberscope {
 
@@ -14,15 +15,17 @@ void JsonStacks::write(Json& json, const Sample& sample) {
 
 void export_jsonl(Output& out, const Selection& selection, const ExportOptions& options) {
   const Profile& profile = selection.profile();
-  JsonStacks stacks(profile);
+  JsonStacks stacks(profile, options.readable);
   Json json(out);
-  for (const Sample& sample : selection.samples()) {
-    if (sample.dropped() && !options.drops) continue;
+  for_each_sample(selection, [&](const Sample& sample) {
+    if (sample.dropped() && !options.drops) return;
+    const ProcessInfo* process = process_of(selection.processes(), sample);
     json.object([&] {
       json.field("kind", sample.dropped() ? "drop" : "sample")
           .field("cycles", sample.cycles)
           .field("time_ns", profile.time_ns(sample.cycles))
           .field("round", sample.round)
+          .field("pid", process != nullptr ? std::optional(process->pid) : std::nullopt)
           .field("worker", sample.worker)
           .field("tid",
                  sample.worker ? std::optional(profile.worker(*sample.worker).tid) : std::nullopt)
@@ -42,7 +45,7 @@ void export_jsonl(Output& out, const Selection& selection, const ExportOptions& 
         json.field("end", name_of(sample.end));
       }
     });
-  }
+  });
 }
 
 }  // namespace fiberscope

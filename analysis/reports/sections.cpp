@@ -2,6 +2,8 @@
 
 #include <algorithm>
 
+#include "analysis/pair_map.hpp"
+
 namespace fiberscope {
 namespace {
 
@@ -36,12 +38,6 @@ class Adder {
   }
 
  private:
-  using Pair = std::pair<std::uint32_t, std::uint64_t>;
-  struct PairHash {
-    std::size_t operator()(const Pair& pair) const noexcept {
-      return pair.second * 1'000'003 + pair.first;
-    }
-  };
   struct Group {
     std::vector<std::pair<std::uint64_t, std::uint32_t>> parts;  // A value, and its group.
     std::vector<WeighedStack> stacks;
@@ -90,10 +86,10 @@ class Adder {
   const Grouping& grouping_;
   Grouper grouper_;
   std::vector<Group> groups_{1};
-  std::unordered_map<Pair, std::uint32_t, PairHash> parts_;
+  PairMap parts_;
   std::vector<Sum> sums_{1};          // Zero stands for none.
   std::vector<std::uint32_t> first_;  // By node: the first sum of its stack,
-  std::unordered_map<Pair, std::uint32_t, PairHash> others_;  // and those in other groups.
+  PairMap others_;                    // and those in other groups.
 };
 
 // Nothing is known of these samples, so they are a group of their own in any grouping.

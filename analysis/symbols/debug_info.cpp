@@ -31,6 +31,18 @@ Dwarf_Word number_of(Dwarf_Die& die, unsigned attribute) {
   return value;
 }
 
+// A closure's type has no position of its own in GCC's output, but its call operator has.
+std::pair<Dwarf_Word, Dwarf_Word> position_of(Dwarf_Die die) {
+  if (number_of(die, DW_AT_decl_line) == 0) {
+    Dwarf_Die type = die;
+    for_each_child(type, [&](Dwarf_Die& member) {
+      die = member;
+      return number_of(die, DW_AT_decl_line) == 0;
+    });
+  }
+  return {number_of(die, DW_AT_decl_line), number_of(die, DW_AT_decl_column)};
+}
+
 // The declaration, which is what lies inside the function's namespace or class.
 Dwarf_Die declaration_of(Dwarf_Die die) {
   Dwarf_Attribute link;
@@ -119,6 +131,9 @@ void DebugInfo::index(Dwarf_Die& parent, const Dwarf_Die* scope, Unit& unit, int
     if (tag == DW_TAG_subprogram) add_spans(child, unit.functions);
     if (tag == DW_TAG_subprogram || tag == DW_TAG_namespace || is_type(tag)) {
       if (scope != nullptr) unit.scopes.emplace(child.addr, *scope);
+      if (is_type(tag) && dwarf_diename(&child) == nullptr) {
+        unit.closures[scope != nullptr ? scope->addr : nullptr].insert(position_of(child));
+      }
       index(child, &child, unit, depth + 1);
     } else if (tag == DW_TAG_lexical_block) {
       index(child, scope, unit, depth + 1);
@@ -136,14 +151,21 @@ std::string DebugInfo::name_of(Dwarf_Die die, int depth) {
     return demangle(mangled);
   }
   // GCC gives no linkage name to what is local to a file, lambdas included.
-  const char* own = dwarf_diename(&die);
-  if (own == nullptr)
-    own = tag == DW_TAG_namespace ? "(anonymous namespace)" : is_type(tag) ? "{lambda}" : "";
   Dwarf_Die declaration = declaration_of(die);
-  const auto& scopes = unit_of(declaration).scopes;
-  const auto scope = scopes.find(declaration.addr);
-  if (scope == scopes.end() || depth > kDeepest) return own;
-  return name_of(scope->second, depth + 1) + "::" + own;
+  Unit& unit = unit_of(declaration);
+  const auto scope = unit.scopes.find(declaration.addr);
+  const bool is_global = scope == unit.scopes.end();
+  std::string own;
+  if (const char* given = dwarf_diename(&die)) {
+    own = given;
+  } else if (tag == DW_TAG_namespace) {
+    own = "(anonymous namespace)";
+  } else if (is_type(tag)) {
+    const auto& closures = unit.closures[is_global ? nullptr : scope->second.addr];
+    const auto before = std::distance(closures.begin(), closures.lower_bound(position_of(die)));
+    own = "{lambda#" + std::to_string(before + 1) + "}";
+  }
+  return is_global || depth > kDeepest ? own : name_of(scope->second, depth + 1) + "::" + own;
 }
 
 std::vector<DebugInfo::Frame> DebugInfo::frames_at(std::uint64_t address) {

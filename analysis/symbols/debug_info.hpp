@@ -7,6 +7,7 @@
 #include <elfutils/libdw.h>
 
 #include <map>
+#include <set>
 #include <unordered_map>
 
 #include "elf_file.hpp"
@@ -39,6 +40,9 @@ class DebugInfo {
     std::vector<Span> functions;
     // The enclosing namespace, class or function of each one that has any.
     std::unordered_map<const void*, Dwarf_Die> scopes;
+    // By scope: the lines and columns of its unnamed types, whose order gives lambdas their
+    // numbers.
+    std::unordered_map<const void*, std::set<std::pair<Dwarf_Word, Dwarf_Word>>> closures;
   };
 
   static void add_spans(Dwarf_Die& die, std::vector<Span>& spans);

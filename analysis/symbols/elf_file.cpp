@@ -9,6 +9,7 @@
 
 #include <filesystem>
 
+#include "analysis/text.hpp"
 #include "recording/chunk.hpp"
 
 namespace fiberscope {
@@ -72,12 +73,6 @@ bool ElfFile::links_to(const ElfFile& other) const {
   const char* bytes = elf_rawfile(other.elf_, &size);
   return dwelf_elf_gnu_debuglink(elf_, &checksum) != nullptr && bytes != nullptr &&
          crc32({bytes, size}) == checksum;
-}
-
-std::string to_hex(std::string_view bytes) {
-  std::string hex;
-  for (const char byte : bytes) hex += fmt::format("{:02x}", static_cast<unsigned char>(byte));
-  return hex;
 }
 
 std::unique_ptr<ElfFile> find_debug_file(const std::string& path, const std::string& build_id,

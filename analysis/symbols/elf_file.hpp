@@ -49,8 +49,6 @@ class ElfFile {
   Elf* elf_ = nullptr;
 };
 
-std::string to_hex(std::string_view bytes);
-
 // A file that belongs to the module at `path` with this build id. `binary` may be null.
 std::unique_ptr<ElfFile> find_debug_file(const std::string& path, const std::string& build_id,
                                          const ElfFile* binary,

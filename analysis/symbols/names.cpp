@@ -56,6 +56,14 @@ std::size_t past_qualifiers(std::string_view text, std::size_t at) {
   return at;
 }
 
+// "{lambda(int)#2}" keeps its number, which tells it from the other lambdas of its function.
+std::string unnamed_type(std::string_view braces) {
+  const std::size_t number = braces.rfind('#');
+  if (!braces.starts_with("{lambda") || number == std::string_view::npos)
+    return std::string(braces);
+  return "{lambda" + std::string(braces.substr(number));
+}
+
 }  // namespace
 
 std::string demangle(std::string_view symbol) {
@@ -92,8 +100,7 @@ std::string short_name(std::string_view demangled) {
     } else if (std::string_view("(<[{").find(rest[0]) != std::string_view::npos) {
       const std::size_t end = past_group(demangled, at);
       if (end == std::string_view::npos) return std::string(demangled);
-      if (rest[0] == '{')
-        out += rest.starts_with("{lambda") ? "{lambda}" : rest.substr(0, end - at);
+      if (rest[0] == '{') out += unnamed_type(rest.substr(0, end - at));
       at = rest[0] == '(' ? past_qualifiers(demangled, end) : end;
       in_operator &= rest[0] != '(';
     } else {
@@ -102,7 +109,7 @@ std::string short_name(std::string_view demangled) {
       ++at;
     }
   }
-  if (constexpr std::string_view kCall = "::operator()"; out.ends_with("{lambda}::operator()")) {
+  if (constexpr std::string_view kCall = "::operator()"; out.ends_with("}::operator()")) {
     out.resize(out.size() - kCall.size());
   }
   return out.empty() ? std::string(demangled) : out;

@@ -4,6 +4,7 @@
 #include <set>
 
 #include "analysis/names.hpp"
+#include "analysis/text.hpp"
 #include "debug_info.hpp"
 #include "function_table.hpp"
 

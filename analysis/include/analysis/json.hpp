@@ -64,10 +64,13 @@ class Json {
     writer_.EndArray();
     pass_on();
   }
-  template <typename Range>
-  void array_of(const Range& items) {
+  template <typename Range, typename Get = std::identity>
+  void array_of(const Range& items, Get get = {}) {
     array([&] {
-      for (const auto& item : items) value(item);
+      for (const auto& item : items) {
+        value(std::invoke(get, item));
+        if (buffer_.GetSize() >= 65536) pass_on();
+      }
     });
   }
 

@@ -21,6 +21,7 @@ std::string fit(std::string_view text, std::size_t columns);
 std::size_t count_characters(std::string_view text);
 std::string_view base_name(std::string_view path);
 
+std::string to_hex(std::string_view bytes);
 std::string format_duration(std::uint64_t ns);
 std::string format_bytes(std::uint64_t bytes);
 std::string format_count(std::uint64_t count);
@@ -48,6 +49,7 @@ class Output {
   // Called once, just before anything reaches the stream.
   void before_writing(std::function<void()> call) { before_writing_ = std::move(call); }
 
+  [[nodiscard]] bool is_terminal() const;
   // Unchanged unless the stream is a terminal and NO_COLOR is unset.
   [[nodiscard]] std::string styled(Style style, std::string_view text) const;
   // The terminal's width less `used`; without limit for a file or a pipe.

@@ -1,0 +1,98 @@
+#include "tracks.hpp"
+
+#include <algorithm>
+
+#include "analysis/labels.hpp"
+#include "analysis/pair_map.hpp"
+
+namespace fiberscope {
+
+std::optional<Sample> overflow_of(const Selection& selection) {
+  const Loss loss = selection.overflow();
+  if (loss.weight_ns == 0) return std::nullopt;
+  const Status& status = selection.profile().status;
+  return Sample{.cycles = status.cycles,
+                .round = status.rounds,
+                .ticks = loss.count,
+                .weight_ns = loss.weight_ns,
+                .drop = DropReason::kBufferFull};
+}
+
+Tracks::Tracks(const Selection& selection, Layout layout, std::size_t most)
+    : overflow_(overflow_of(selection)) {
+  const bool by_workers = layout != Layout::kNames;
+  const Dimension by_tasks =
+      layout == Layout::kWorkersAndTasks ? Dimension::kTask : Dimension::kTaskName;
+  Grouper grouper(selection.profile(), selection.processes());
+  std::vector<Track> active;
+  std::vector<Track> waiting;
+  PairMap numbers;
+  for (const Sample& sample : selection.samples()) {
+    const bool is_active =
+        by_workers ? sample.worker.has_value() : sample.state == TaskState::kRunning;
+    const Dimension dimension = by_workers && is_active ? Dimension::kWorker : by_tasks;
+    const std::uint64_t value = grouper.value_of(dimension, sample);
+    const std::uint64_t process = by_workers ? grouper.value_of(Dimension::kProcess, sample) : 0;
+    std::vector<Track>& tracks = is_active ? active : waiting;
+    const auto [number, is_new] =
+        numbers.try_emplace({static_cast<std::uint32_t>(2 * process + (is_active ? 1 : 0)), value},
+                            static_cast<std::uint32_t>(tracks.size()));
+    if (is_new) {
+      const char* activity = !is_active ? ", waiting" : by_workers ? "" : ", running";
+      tracks.push_back({grouper.label(dimension, value) + activity,
+                        by_workers ? process_of(selection.processes(), sample) : nullptr,
+                        by_workers ? sample.worker : std::nullopt});
+    }
+    tracks[number->second].weight_ns += sample.weight_ns;
+    tracks[number->second].samples.push_back(&sample);
+  }
+
+  if (by_workers) {
+    tracks_ = std::move(active);
+    std::ranges::sort(tracks_, {}, &Track::worker);
+  } else {
+    keep_heaviest(std::move(active), most, "other tasks, running");
+  }
+  keep_heaviest(std::move(waiting), most, "other tasks, waiting");
+  if (overflow_) {
+    tracks_.push_back({.name = std::string(kOverflowLabel),
+                       .weight_ns = overflow_->weight_ns,
+                       .samples = {&*overflow_}});
+  }
+  for (Track& track : tracks_) std::ranges::stable_sort(track.samples, {}, &Sample::round);
+}
+
+void Tracks::keep_heaviest(std::vector<Track> tracks, std::size_t most, const char* rest_name) {
+  std::ranges::stable_sort(tracks, std::greater{}, &Track::weight_ns);
+  Track rest{.name = rest_name, .is_rest = true};
+  for (std::size_t i = 0; i < tracks.size(); ++i) {
+    if (i < most) {
+      tracks_.push_back(std::move(tracks[i]));
+    } else {
+      rest.weight_ns += tracks[i].weight_ns;
+      rest.samples.insert(rest.samples.end(), tracks[i].samples.begin(), tracks[i].samples.end());
+    }
+  }
+  if (!rest.samples.empty()) tracks_.push_back(std::move(rest));
+}
+
+std::vector<TaskRun> task_runs(const Profile& profile, const Track& track) {
+  std::vector<TaskRun> runs;
+  if (!track.worker) return runs;
+  for (const Sample* sample : track.samples) {
+    if (sample->dropped() || sample->state != TaskState::kRunning || sample->task == TaskId{} ||
+        profile.task(sample->task).is_thread) {
+      continue;
+    }
+    const Round begin = std::max(sample->round, runs.empty() ? 0 : runs.back().end);
+    const Round end = std::max(begin, sample->round + sample->ticks);
+    if (!runs.empty() && runs.back().task == sample->task && runs.back().end == begin) {
+      runs.back().end = end;
+    } else if (begin != end) {
+      runs.push_back({sample->task, begin, end});
+    }
+  }
+  return runs;
+}
+
+}  // namespace fiberscope

@@ -1,0 +1,60 @@
+// Deals samples out to the threads or profiles that another tool shows side by side.
+#pragma once
+
+#include "analysis/selection.hpp"
+
+namespace fiberscope {
+
+// What a full buffer lost, as one drop at the moment when it filled.
+std::optional<Sample> overflow_of(const Selection& selection);
+inline bool is_overflow(const Sample& sample) {
+  return sample.drop == DropReason::kBufferFull && !sample.worker && sample.task == TaskId{};
+}
+
+template <typename Visit>
+void for_each_sample(const Selection& selection, Visit visit) {
+  for (const Sample& sample : selection.samples()) visit(sample);
+  if (const auto overflow = overflow_of(selection)) visit(*overflow);
+}
+
+struct Track {
+  std::string name;
+  const ProcessInfo* process = nullptr;  // Null if it has samples of none, or of several.
+  std::optional<WorkerId> worker;
+  bool is_rest = false;  // It holds all that was beyond the limit.
+  std::uint64_t weight_ns = 0;
+  std::vector<const Sample*> samples;  // By round.
+};
+
+enum class Layout : std::uint8_t {
+  kWorkersAndNames,  // A track for each worker, and off workers one for each task name.
+  kWorkersAndTasks,  // The same, with one for each task.
+  kNames,            // Two for each task name: running and waiting.
+};
+
+// Workers or running time come first. Of other tracks the heaviest `most` are kept.
+class Tracks {
+ public:
+  Tracks(const Selection& selection, Layout layout, std::size_t most);
+  Tracks(const Tracks&) = delete;
+  Tracks& operator=(const Tracks&) = delete;
+
+  [[nodiscard]] auto begin() const { return tracks_.begin(); }
+  [[nodiscard]] auto end() const { return tracks_.end(); }
+
+ private:
+  void keep_heaviest(std::vector<Track> tracks, std::size_t most, const char* rest_name);
+
+  std::optional<Sample> overflow_;
+  std::vector<Track> tracks_;
+};
+
+// Consecutive rounds in which a worker was seen running one fiber.
+struct TaskRun {
+  TaskId task{};
+  Round begin = 0;
+  Round end = 0;
+};
+std::vector<TaskRun> task_runs(const Profile& profile, const Track& track);
+
+}  // namespace fiberscope
