@@ -31,15 +31,7 @@ Dwarf_Word number_of(Dwarf_Die& die, unsigned attribute) {
   return value;
 }
 
-// A closure's type has no position of its own in GCC's output, but its call operator has.
-std::pair<Dwarf_Word, Dwarf_Word> position_of(Dwarf_Die die) {
-  if (number_of(die, DW_AT_decl_line) == 0) {
-    Dwarf_Die type = die;
-    for_each_child(type, [&](Dwarf_Die& member) {
-      die = member;
-      return number_of(die, DW_AT_decl_line) == 0;
-    });
-  }
+std::pair<Dwarf_Word, Dwarf_Word> position_of(Dwarf_Die& die) {
   return {number_of(die, DW_AT_decl_line), number_of(die, DW_AT_decl_column)};
 }
 
@@ -181,7 +173,12 @@ std::vector<DebugInfo::Frame> DebugInfo::frames_at(std::uint64_t address) {
              source_path(unit, dwarf_linesrc(line, nullptr, nullptr)),
              static_cast<std::uint32_t>(number)};
   }
-  const Span* function = find_span(unit_of(unit).functions, address);
+  // With -gsplit-dwarf the lines are here, and the functions in a .dwo file if it is still there.
+  std::uint8_t type = 0;
+  Dwarf_Die split{};
+  dwarf_cu_info(unit.cu, nullptr, &type, nullptr, &split, nullptr, nullptr, nullptr);
+  const bool is_split = type == DW_UT_skeleton && split.addr != nullptr;
+  const Span* function = find_span(unit_of(is_split ? split : unit).functions, address);
   if (function == nullptr) return {place};
 
   std::vector<Dwarf_Die> calls;

@@ -75,7 +75,7 @@ bool ElfFile::links_to(const ElfFile& other) const {
          crc32({bytes, size}) == checksum;
 }
 
-std::unique_ptr<ElfFile> find_debug_file(const std::string& path, const std::string& build_id,
+DebugSearch find_debug_file(const std::string& path, const std::string& build_id,
                                          const ElfFile* binary,
                                          std::vector<std::string> directories) {
   const std::string home = std::filesystem::path(path).parent_path();
@@ -99,16 +99,20 @@ std::unique_ptr<ElfFile> find_debug_file(const std::string& path, const std::str
     for (const std::string& file : names) candidates.push_back(fmt::format("{}/{}", folder, file));
   }
 
-  std::unique_ptr<ElfFile> without_lines;
+  DebugSearch search;
   for (const std::string& candidate : candidates) {
     auto file = candidate == path ? nullptr : ElfFile::open(candidate);
     if (!file) continue;
-    if (hex.empty() ? binary == nullptr || !binary->links_to(*file) : file->build_id() != build_id)
-      continue;
-    if (file->has_debug_info()) return file;
-    without_lines = std::move(file);
+    const bool belongs =
+        hex.empty() ? binary != nullptr && binary->links_to(*file) : file->build_id() == build_id;
+    if (belongs && file->has_debug_info()) return {std::move(file)};
+    if (belongs) {
+      search.file = std::move(file);
+    } else if (search.refused.empty() && file->has_debug_info()) {
+      search.refused = candidate;
+    }
   }
-  return without_lines;
+  return search;
 }
 
 }  // namespace fiberscope

@@ -49,9 +49,13 @@ class ElfFile {
   Elf* elf_ = nullptr;
 };
 
-// A file that belongs to the module at `path` with this build id. `binary` may be null.
-std::unique_ptr<ElfFile> find_debug_file(const std::string& path, const std::string& build_id,
-                                         const ElfFile* binary,
-                                         std::vector<std::string> directories);
+struct DebugSearch {
+  std::unique_ptr<ElfFile> file;
+  std::string refused;  // The path of a debug file with the right name, from another build.
+};
+
+// For a file that belongs to the module at `path` with this build id. `binary` may be null.
+DebugSearch find_debug_file(const std::string& path, const std::string& build_id,
+                            const ElfFile* binary, std::vector<std::string> directories);
 
 }  // namespace fiberscope

@@ -15,6 +15,7 @@ struct ModuleFiles {
   std::unique_ptr<ElfFile> binary;
   std::unique_ptr<ElfFile> debug;
   std::string problem;
+  std::string refused;
 };
 
 ModuleFiles find_files(const ModuleInfo& module, const SymbolOptions& options) {
@@ -29,8 +30,10 @@ ModuleFiles find_files(const ModuleInfo& module, const SymbolOptions& options) {
     files.binary.reset();
   }
   if (!files.binary || !files.binary->has_debug_info()) {
-    files.debug = find_debug_file(module.path, module.build_id, files.binary.get(),
-                                  options.debug_directories);
+    DebugSearch search = find_debug_file(module.path, module.build_id, files.binary.get(),
+                                         options.debug_directories);
+    files.debug = std::move(search.file);
+    if (!files.debug) files.refused = search.refused;
   }
   return files;
 }
@@ -59,6 +62,25 @@ bool name_addresses(const ModuleFiles& files, const std::vector<Location>& locat
   return added;
 }
 
+// Takes the place of what an earlier search said about the module.
+void note_outcome(const ModuleInfo& module, const ModuleFiles& files, bool lacks_names,
+                  std::vector<std::string>& notes) {
+  const std::string no_names = "no names for " + module.path + ": ";
+  const std::string no_lines = "no lines for " + module.path + ": ";
+  std::erase_if(notes, [&](const std::string& note) {
+    return note.starts_with(no_names) || note.starts_with(no_lines);
+  });
+  const std::string build =
+      module.build_id.empty() ? "" : " (build id " + to_hex(module.build_id) + ")";
+  const std::string refusal = files.refused + " is from another build";
+  if (lacks_names) {
+    notes.push_back(no_names + (files.problem.empty() ? "it is stripped" : files.problem) + build +
+                    (files.refused.empty() ? "; see --debug-dir" : ", and " + refusal));
+  } else if (!files.refused.empty()) {
+    notes.push_back(no_lines + refusal);
+  }
+}
+
 }  // namespace
 
 bool symbolize(Profile& profile, const SymbolOptions& options) {
@@ -84,15 +106,12 @@ bool symbolize(Profile& profile, const SymbolOptions& options) {
     locations.erase(std::ranges::unique(locations).begin(), locations.end());
     const ModuleInfo& module = profile.modules.at(id);
     const ModuleFiles files = find_files(module, options);
-    const std::string about = "no names for " + module.path + ": ";
-    std::erase_if(symbols.notes, [&](const std::string& note) { return note.starts_with(about); });
-    if (files.binary || files.debug) {
-      added |= name_addresses(files, locations, symbols);
-    } else if (!done.contains(id)) {
-      const std::string build =
-          module.build_id.empty() ? "" : " (build id " + to_hex(module.build_id) + ")";
-      symbols.notes.push_back(about + files.problem + build);
-    }
+    const bool named = (files.binary || files.debug) && name_addresses(files, locations, symbols);
+    added |= named;
+    // Most systems have stripped libraries, and a note for each would be noise.
+    const bool is_program = id == profile.modules.begin()->first;
+    const bool lacks_names = !named && !done.contains(id) && (is_program || !files.binary || !files.refused.empty());
+    note_outcome(module, files, lacks_names, symbols.notes);
   }
   return added;
 }
