@@ -149,6 +149,6 @@ SCENARIO(many_idle_threads) {
   std::latch end(1);
   std::vector<std::jthread> threads;
   for (int i = 0; i < 1000; ++i) threads.emplace_back([&] { end.wait(); });
-  in_alpha([] { burn_cpu(300ms); });
+  in_alpha([] { burn_cpu(600ms); });
   end.count_down();
 }

@@ -1,0 +1,29 @@
+find_package(benchmark REQUIRED)
+pkg_check_modules(LIBUNWIND REQUIRED IMPORTED_TARGET libunwind)
+add_compile_options(-O2 -fomit-frame-pointer)
+
+add_executable(bench-table table/main.cpp table/measure.cpp)
+target_link_libraries(bench-table PRIVATE test_support)
+target_compile_definitions(bench-table PRIVATE PROBES_DIR="${CMAKE_CURRENT_SOURCE_DIR}/probes")
+target_compile_options(bench-table PRIVATE -O0 -g1)
+
+function(fiberscope_probe name source)
+  add_executable(bench-${name} ${source})
+  target_link_libraries(bench-${name} PRIVATE ${ARGN})
+  # The loader's lazy binding needs more stack than the smallest fibers have.
+  target_link_options(bench-${name} PRIVATE "LINKER:-z,now")
+  add_dependencies(bench-table bench-${name})
+endfunction()
+
+add_library(bench_gaps OBJECT probes/gaps.cpp)
+add_library(bench-gaps-loop MODULE $<TARGET_OBJECTS:bench_gaps>)
+set_target_properties(bench-gaps-loop PROPERTIES PREFIX "")
+add_dependencies(bench-table bench-gaps-loop fiberscope_command)
+
+fiberscope_probe(gaps $<TARGET_OBJECTS:bench_gaps>)
+fiberscope_probe(crowd probes/crowd.cpp fiberscope::fiberscope Boost::context)
+fiberscope_probe(make-samples probes/make_samples.cpp fiberscope_recording)
+fiberscope_probe(switches probes/switches.cpp
+  fiberscope::fiberscope Boost::fiber benchmark::benchmark_main)
+fiberscope_probe(unwind probes/unwind.cpp
+  fiberscope_stackwalk fiberscope_scheduler_hooks PkgConfig::LIBUNWIND benchmark::benchmark_main)

@@ -1,0 +1,71 @@
+// Measures, from inside busy workers, the share of their time that is taken from them. It is a
+// library as well as a program, so that Julia can run the same loop.
+#include <dlfcn.h>
+
+#include <chrono>
+#include <cstdio>
+#include <numeric>
+#include <string>
+#include <thread>
+#include <vector>
+
+#include "frames.hpp"
+
+namespace {
+
+using namespace std::chrono_literals;
+
+std::uint64_t read_cycles() { return __builtin_ia32_rdtsc(); }
+
+// Also the warm-up.
+double measure_cycles_per_ns() {
+  const auto start = std::chrono::steady_clock::now();
+  const std::uint64_t first = read_cycles();
+  while (std::chrono::steady_clock::now() - start < 200ms) {
+  }
+  return static_cast<double>(read_cycles() - first) /
+         static_cast<double>((std::chrono::steady_clock::now() - start).count());
+}
+
+double lost_share() {
+  const double cycles_per_ns = measure_cycles_per_ns();
+  const auto cycles_in = [&](std::chrono::nanoseconds time) {
+    return static_cast<std::uint64_t>(static_cast<double>(time.count()) * cycles_per_ns);
+  };
+  // A longer gap is another process's time slice, and would drown what is being measured.
+  const std::uint64_t shortest = cycles_in(200ns);
+  const std::uint64_t longest = cycles_in(500us);
+  const std::uint64_t total = cycles_in(1s);
+  std::uint64_t lost = 0;
+  for (std::uint64_t last = read_cycles(), counted = 0; counted < total;) {
+    const std::uint64_t now = read_cycles();
+    const std::uint64_t gap = now - last;
+    last = now;
+    if (gap > longest) continue;
+    counted += gap;
+    if (gap > shortest) lost += gap;
+  }
+  return static_cast<double>(lost) / static_cast<double>(total);
+}
+
+}  // namespace
+
+extern "C" void print_lost_share(int workers) {
+  std::vector<double> shares(static_cast<std::size_t>(workers));
+  const auto work = [](double& share) {
+    // gperftools gives a timer of its own only to a thread that asks.
+    if (void* enrol = dlsym(RTLD_DEFAULT, "ProfilerRegisterThread")) {
+      reinterpret_cast<void (*)()>(enrol)();
+    }
+    bench::under_frames<30>([&] { share = lost_share(); });
+  };
+  {
+    std::vector<std::jthread> others;
+    for (std::size_t i = 1; i < shares.size(); ++i) others.emplace_back(work, std::ref(shares[i]));
+    work(shares[0]);
+  }
+  std::printf("lost_percent %f\n", 100 * std::reduce(shares.begin(), shares.end()) / workers);
+  std::fflush(stdout);
+}
+
+int main(int argc, char** argv) { print_lost_share(argc > 1 ? std::stoi(argv[1]) : 1); }

@@ -1,0 +1,61 @@
+// The cost of a switch, with the hooks and without. An item is one switch.
+#include <benchmark/benchmark.h>
+
+#include <boost/context/detail/fcontext.hpp>
+#include <boost/fiber/fiber.hpp>
+#include <boost/fiber/operations.hpp>
+#include <fiberscope/session.hpp>
+
+namespace {
+
+namespace fcontext = boost::context::detail;
+
+template <bool kHooked>
+void ping_pong(benchmark::State& state) {
+  std::vector<char> stack(std::size_t{64} << 10);
+  const fiberscope_task_info info{
+      .size = sizeof info, .stack = stack.data(), .stack_size = stack.size()};
+  fiberscope_task* task = fiberscope_task_create(&info);
+  const auto entry = [](fcontext::transfer_t from) {
+    for (;;) {
+      if (kHooked) fiberscope_switch_end(static_cast<fiberscope_task*>(from.data));
+      if (kHooked) fiberscope_switch_begin();
+      from = fcontext::jump_fcontext(from.fctx, nullptr);
+    }
+  };
+  void* context = fcontext::make_fcontext(stack.data() + stack.size(), stack.size(), entry);
+  for ([[maybe_unused]] auto iteration : state) {
+    if (kHooked) fiberscope_switch_begin();
+    context = fcontext::jump_fcontext(context, task).fctx;
+    if (kHooked) fiberscope_switch_end(nullptr);
+  }
+  fiberscope_task_end(task);
+  state.SetItemsProcessed(2 * state.iterations());
+}
+
+void bare(benchmark::State& state) { ping_pong<false>(state); }
+BENCHMARK(bare);
+
+void hooked(benchmark::State& state) { ping_pong<true>(state); }
+BENCHMARK(hooked);
+
+void sampled(benchmark::State& state) {
+  const fiberscope::Session session({.all_tasks = true});
+  ping_pong<true>(state);
+}
+BENCHMARK(sampled);
+
+// It calls no hook, so under `fiberscope record` it goes through the adapter.
+void fiber_yield(benchmark::State& state) {
+  bool done = false;
+  boost::fibers::fiber other([&] {
+    while (!done) boost::this_fiber::yield();
+  });
+  for ([[maybe_unused]] auto iteration : state) boost::this_fiber::yield();
+  done = true;
+  other.join();
+  state.SetItemsProcessed(2 * state.iterations());
+}
+BENCHMARK(fiber_yield);
+
+}  // namespace

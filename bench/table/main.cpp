@@ -1,0 +1,230 @@
+// Prints the table of docs/performance.md. Arguments choose groups of rows.
+#include <fmt/format.h>
+
+#include <algorithm>
+#include <filesystem>
+#include <thread>
+
+#include "measure.hpp"
+#include "recording/profile.hpp"
+
+namespace bench {
+namespace {
+
+constexpr int kRepeats = 7;
+const fiberscope::test::TempDir kFolder;
+const std::string kFile = kFolder / "run.fscope";
+
+Words record(const Words& flags, const Words& program) {
+  return Words{built("fiberscope"), "record", "-o", kFile} + flags + Words{"--"} + program;
+}
+
+// Adds what the recording says of itself.
+Rival recorded(const Words& flags, const Words& program) {
+  return [run = command(record(flags, program))] {
+    Figures figures = run();
+    const fiberscope::Profile profile = fiberscope::read_profile_file(kFile);
+    const auto samples = static_cast<double>(profile.counts.recorded);
+    figures["achieved_percent"] = 100 * samples / static_cast<double>(profile.status.rounds);
+    figures["file_bytes"] = static_cast<double>(profile.file_bytes);
+    figures["bytes_per_sample"] = figures["file_bytes"] / samples;
+    return figures;
+  };
+}
+
+Rival julia(const std::string& program) {
+  return if_installed(
+      {"julia", "--version"},
+      command({"julia", "--startup-file=no", "--threads=1,0", "-e", "using Profile; " + program}));
+}
+
+Rival gperftools(const Words& program, const Words& settings) {
+  const Words preload = {"env", "LD_PRELOAD=libprofiler.so.0"};
+  return if_installed(preload + Words{"grep", "-q", "libprofiler", "/proc/self/maps"},
+                      command(preload + settings +
+                              Words{"CPUPROFILE=" + kFolder / "gperftools", "CPUPROFILE_REALTIME=1",
+                                    "CPUPROFILE_FREQUENCY=1000"} +
+                              program));
+}
+
+void lost_time() {
+  const Words gaps = {built("bench-gaps")};
+  const Words perf = {"perf",           "record", "-q",   "-N",           "-B",   "-o",
+                      kFolder / "perf", "-F",     "1000", "--call-graph", "dwarf"};
+  auto runs = interleave(
+      kRepeats,
+      {{"plain", command(gaps)},
+       {"suspend", command(record({}, gaps))},
+       {"inline", command(record({"--capture", "inline"}, gaps))},
+       {"perf", if_installed(perf + Words{"true"}, command(perf + gaps))},
+       {"gperftools", gperftools(gaps, {})},
+       {"julia", julia("Profile.init(n=10^7, delay=0.001); @profile ccall((:print_lost_share, \"" +
+                       built_library("bench-gaps-loop.so") + "\"), Cvoid, (Cint,), 1)")}});
+  const auto lost = [&](const char* name) {
+    return runs[name]["lost_percent"] - runs["plain"]["lost_percent"];
+  };
+  const std::string work = "A busy worker's lost time";
+  print_ratio(work, lost("suspend"), "perf", lost("perf"), "%", at_most(0.6));
+  print_ratio(work, lost("suspend"), "gperftools", lost("gperftools"), "%", at_most(0.25));
+  print_ratio(work, lost("suspend"), "Julia", lost("julia"), "%", at_most(0.1));
+  print_value("The same with `--capture inline`", lost("inline"), "%");
+}
+
+void lost_time_when_crowded() {
+  const Words gaps = {built("bench-gaps"), std::to_string(std::thread::hardware_concurrency())};
+  auto runs = interleave(kRepeats, {{"plain", command(gaps)},
+                                    {"ours", command(record({}, gaps))},
+                                    {"each", gperftools(gaps, {"CPUPROFILE_PER_THREAD_TIMERS=1"})},
+                                    {"one", gperftools(gaps, {})}});
+  const auto lost = [&](const char* name) {
+    return runs[name]["lost_percent"] - runs["plain"]["lost_percent"];
+  };
+  const std::string work = "Lost time with every core busy";
+  print_ratio(work, lost("ours"), "gperftools, a timer a thread", lost("each"), "%", at_most(1));
+  print_ratio(work, lost("ours"), "gperftools, one timer for all", lost("one"), "%");
+}
+
+void unwinding() {
+  const Words program = {built("bench-unwind")};
+  auto runs = interleave(
+      kRepeats, {{"ours", micro(program, "ours")}, {"theirs", micro(program, "libunwind")}});
+  print_ratio("Warm unwind, per frame", runs["ours"]["ns"], "`unw_backtrace`", runs["theirs"]["ns"],
+              " ns", at_most(1));
+}
+
+Words crowd(const char* what, const char* how, int tasks) {
+  return {built("bench-crowd"), what, how, std::to_string(tasks)};
+}
+
+void first_walk() {
+  const std::string go_program = kFolder / "goroutines";
+  auto runs = interleave(
+      kRepeats,
+      {{"hooks", command(crowd("walk", "hooks", 100'000))},
+       {"million", command(crowd("walk", "hooks", 1'000'000))},
+       {"preloaded", command(crowd("walk", "boost", 100'000),
+                             {"LD_PRELOAD=" + built_library("libfiberscope-preload.so")})},
+       {"go", if_installed({"go", "build", "-o", go_program, PROBES_DIR "/goroutines.go"},
+                           command({go_program}))}});
+  print_ratio("First walk of 100,000 parked tasks", runs["hooks"]["walk_ms"], "Go",
+              runs["go"]["walk_ms"], " ms", at_most(1.0 / 3));
+  print_ratio("The same, preloaded", runs["preloaded"]["walk_ms"], "Go", runs["go"]["walk_ms"],
+              " ms");
+  print_ratio("First walk of 1,000,000", runs["million"]["walk_ms"], "100,000",
+              runs["hooks"]["walk_ms"], " ms", at_most(12));
+  print_value("Of 1,000,000, with a whole stack", runs["million"]["found_percent"], "%",
+              at_least(100));
+  print_value("Memory a task after a `Session`, which holds the recording too",
+              runs["million"]["bytes_per_task"], " B", at_most(160));
+}
+
+void idle_tasks() {
+  const auto idle = [](int tasks) {
+    return recorded({"--all-tasks"}, crowd("idle", "hooks", tasks));
+  };
+  auto runs = interleave(
+      5, {{"few", idle(100)},
+          {"many", idle(100'000)},
+          {"million", idle(1'000'000)},
+          {"few beats", command(crowd("heartbeat", "hooks", 100))},
+          {"many beats", command(crowd("heartbeat", "hooks", 100'000))},
+          {"julia", julia(R"(e = Base.Event(); ts = [@async wait(e) for _ in 1:100000]; yield()
+              Profile.init(n=10^7, delay=0.001); cpu() = ccall(:clock, Clong, ()) / 1e4
+              @profile_walltime sleep(0.1); before = cpu(); @profile_walltime sleep(1)
+              println("cpu_percent ", cpu() - before))")}});
+  const std::string work = "Listener CPU with 100,000 idle tasks";
+  print_ratio(work, runs["many"]["cpu_percent"], "100 tasks", runs["few"]["cpu_percent"], "%",
+              at_most(1.5));
+  print_ratio(work, runs["many"]["cpu_percent"], "Julia's `@profile_walltime`",
+              runs["julia"]["cpu_percent"], "%");
+  const std::string memory = "Memory a task under `record`, 1,000,000 tasks";
+  print_value(memory, runs["million"]["bytes_per_task"], " B", at_most(160));
+  print_ratio(memory, runs["million"]["bytes_per_task"], "100,000", runs["many"]["bytes_per_task"],
+              " B", at_most(1.2));
+  print_ratio("A 1 ms heartbeat's delay (p95) as 100,000 are first walked",
+              runs["many beats"]["delay_us"], "100 tasks", runs["few beats"]["delay_us"], " µs");
+}
+
+void switches() {
+  const Words program = {built("bench-switches")};
+  auto runs =
+      interleave(kRepeats, {{"bare", micro(program, "bare")},
+                            {"hooked", micro(program, "hooked")},
+                            {"sampled", micro(program, "sampled")},
+                            {"yield", micro(program, "fiber_yield")},
+                            {"recorded", micro(record({}, program), "fiber_yield")},
+                            {"all", micro(record({"--all-tasks"}, program), "fiber_yield")}});
+  print_value("A bare `jump_fcontext`", runs["bare"]["ns"], " ns");
+  print_value("Both hooks add, idle", runs["hooked"]["ns"] - runs["bare"]["ns"], " ns", at_most(5));
+  print_value("Both hooks add, sampling all tasks", runs["sampled"]["ns"] - runs["bare"]["ns"],
+              " ns", at_most(10));
+  print_ratio("Boost.Fiber yield under `record`", runs["recorded"]["ns"], "plain",
+              runs["yield"]["ns"], " ns", at_most(1.3));
+  print_ratio("The same with `--all-tasks`", runs["all"]["ns"], "plain", runs["yield"]["ns"], " ns",
+              at_most(1.3));
+}
+
+void rate_and_size() {
+  auto runs =
+      interleave(kRepeats, {{"fast", recorded({"--rate", "10000"}, {built("bench-gaps")})}});
+  print_value("10 kHz asked: samples got", runs["fast"]["achieved_percent"], "%", at_least(95));
+  print_value("File size a sample, symbols included", runs["fast"]["bytes_per_sample"], " B",
+              at_most(24));
+  const auto growth = [](int tasks) -> Rival {
+    return [tasks] {
+      fiberscope::test::Process process(record({"--all-tasks"}, crowd("stay", "hooks", tasks)));
+      process.await_output("settled");
+      const auto before = std::filesystem::file_size(kFile);
+      std::this_thread::sleep_for(std::chrono::seconds(1));
+      return Figures{{"bytes", static_cast<double>(std::filesystem::file_size(kFile) - before)}};
+    };
+  };
+  runs = interleave(3, {{"few", growth(100)}, {"many", growth(100'000)}});
+  print_ratio("File growth a second with 100,000 idle tasks", runs["many"]["bytes"], "100 tasks",
+              runs["few"]["bytes"], " B");
+}
+
+void reports() {
+  const auto report = [](const std::string& samples) {
+    command({built("bench-make-samples"), samples, kFolder / samples})();
+    return command({built("fiberscope"), "report", kFolder / samples});
+  };
+  std::map<std::string, Rival> rivals = {{"million", report("1000000")},
+                                         {"ten million", report("10000000")}};
+  const std::string exported = kFolder / "pprof.gz";
+  command(
+      {built("fiberscope"), "export", kFolder / "1000000", "--format", "pprof", "-o", exported})();
+  const Words pprof = {"go", "tool", "pprof", "-top", exported};
+  rivals["pprof"] = if_installed(pprof, command(pprof));
+  auto runs = interleave(3, rivals);
+  print_ratio("`report` on 1,000,000 samples", runs["million"]["seconds"], "`go tool pprof -top`",
+              runs["pprof"]["seconds"], " s", at_most(1));
+  print_ratio("`report` on 10,000,000", runs["ten million"]["seconds"], "1,000,000",
+              runs["million"]["seconds"], " s", at_most(12));
+}
+
+}  // namespace
+}  // namespace bench
+
+int main(int argc, char** argv) try {
+  using namespace bench;
+  using Group = std::pair<std::string, void (*)()>;
+  const std::vector<Group> groups = {{"lost", lost_time},     {"crowded", lost_time_when_crowded},
+                                     {"unwind", unwinding},   {"walk", first_walk},
+                                     {"idle", idle_tasks},    {"switch", switches},
+                                     {"rate", rate_and_size}, {"report", reports}};
+  const Words chosen(argv + 1, argv + argc);
+  for (const std::string& name : chosen) {
+    if (std::ranges::count(groups, name, &Group::first) != 0) continue;
+    std::string names;
+    for (const Group& group : groups) names += " " + group.first;
+    throw std::runtime_error("there is no group " + name + "; there are:" + names);
+  }
+  print_heading();
+  for (const auto& [name, measure] : groups) {
+    if (chosen.empty() || std::ranges::count(chosen, name) != 0) measure();
+  }
+} catch (const std::exception& error) {
+  fmt::print(stderr, "bench: {}\n", error.what());
+  return 1;
+}
