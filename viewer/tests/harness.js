@@ -42,5 +42,9 @@ export function launch() {
   const onPath = process.env.PATH.split(delimiter).map((directory) => join(directory, 'chromium'));
   const executablePath = process.env.CHROMIUM ?? onPath.find(existsSync);
   if (!executablePath) throw new Error('chromium is not on PATH, and CHROMIUM is not set');
-  return chromium.launch({ executablePath, args: ['--disable-gpu', '--disable-quic'] });
+  return chromium.launch({
+    executablePath,
+    args: ['--disable-gpu', '--disable-quic'],
+    ignoreDefaultArgs: ['--hide-scrollbars'],
+  });
 }

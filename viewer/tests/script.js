@@ -45,6 +45,8 @@ export class Script {
   sample({ round, ticks = 1, weight = 0, task = 0, stack = 0, worker = -1, wait = 0, ...rest }) {
     const { state = 'running', drop, open = state !== 'running' && !drop } = rest;
     const codes = `${STATES.indexOf(state)} ${DROPS[drop] ?? 0} ${Number(open)}`;
-    this.lines.push(`sample ${round} ${ticks} ${weight} ${task} ${stack} ${worker} ${wait} ${codes}`);
+    this.lines.push(
+      `sample ${round} ${ticks} ${weight} ${task} ${stack} ${worker} ${wait} ${codes}`,
+    );
   }
 }

@@ -35,6 +35,21 @@ function chooseColour(label) {
 }
 
 /**
+ * Gives up outer scopes before the function's own name.
+ * @param {import('#canvas').Context} context
+ * @param {string} label
+ * @param {number} room
+ */
+function fitted(context, label, room) {
+  let rest = label;
+  for (let scope; (scope = /^\w+::(?!\{|operator\(\))/.exec(rest));) {
+    if (context.measureText(rest).width <= room) break;
+    rest = rest.slice(scope[0].length);
+  }
+  return rest;
+}
+
+/**
  * @param {Branch} branch
  * @param {number} whole
  */
@@ -149,7 +164,15 @@ class Flame {
           room - Number(room > 2),
           ROW - 1,
         );
-        if (room > 26) write(context, 'text', label, left + 4, y + (ROW - 1) / 2, room - 9);
+        if (room < 32) continue;
+        write(
+          context,
+          'text',
+          fitted(context, label, room - 9),
+          left + 4,
+          y + (ROW - 1) / 2,
+          room - 9,
+        );
       }
     }
     context.globalAlpha = 1;

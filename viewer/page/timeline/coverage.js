@@ -7,6 +7,7 @@ import { themed } from '#theme';
 import { near } from '#data/lanes';
 import { facts, samples } from '#data/recording';
 import { FADED, PAINTS } from '#timeline/paints';
+import { timeAt } from '#timeline/view';
 
 /** @typedef {import('#timeline/view').Scale} Scale */
 
@@ -19,14 +20,29 @@ function pixelOf(colour) {
   return 0xff000000 | ((rgb & 0xff) << 16) | (rgb & 0xff00) | (rgb >> 16);
 }
 
+/**
+ * In pixels. A column that holds only one or two samples would be all noise.
+ * @param {Scale} scale
+ */
+export function columnWidth({ from, to, width }) {
+  const periodsInPixel = (to - from) / facts.period / width;
+  return periodsInPixel > 1 ? Math.ceil(Math.min(4, 12 / periodsInPixel)) : 1;
+}
+
 export class Coverage {
   #scale;
+  #across;
   #amounts;
 
-  /** @param {Scale} scale */
-  constructor(scale) {
-    this.#scale = scale;
-    this.#amounts = new Float32Array(scale.width * COUNT);
+  /**
+   * @param {Scale} scale
+   * @param {number} across The width of a column.
+   */
+  constructor(scale, across = columnWidth(scale)) {
+    const width = Math.ceil(scale.width / across);
+    this.#scale = { from: scale.from, to: timeAt(scale, width * across), width };
+    this.#across = across;
+    this.#amounts = new Float32Array(width * COUNT);
   }
 
   /**
@@ -117,6 +133,6 @@ export class Coverage {
     if (scratch.width !== width || scratch.height !== height)
       Object.assign(scratch, { width, height });
     contextOf(scratch).putImageData(image, 0, 0);
-    context.drawImage(scratch, 0, y);
+    context.drawImage(scratch, 0, y, width * this.#across, height);
   }
 }

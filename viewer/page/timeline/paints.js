@@ -26,7 +26,13 @@ function findColouredGroups() {
   const { figures } = addUpGroups(overall);
   const running = (/** @type {number} */ group) => figures[group * FIGURES + RUNNING];
   const ran = sortRows(rowsWhere(groups.rows, running), running, true);
-  return { coloured: [...ran.subarray(0, TASK_COLOURS)], more: ran.length > TASK_COLOURS };
+  // Every worker's own stack is a group, and they would take all the colours.
+  const ofFibers = new Uint8Array(groups.rows);
+  for (let task = 1; task < tasks.rows; task++)
+    ofFibers[tasks.group[task]] |= 1 - tasks.thread[task];
+  const fibers = ran.filter((group) => ofFibers[group]);
+  const coloured = [...(fibers.length ? fibers : ran).subarray(0, TASK_COLOURS)];
+  return { coloured, more: ran.length > coloured.length };
 }
 
 /** The busiest groups have colours of their own, and the others share one. */

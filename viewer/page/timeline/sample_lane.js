@@ -6,7 +6,7 @@ import { timeOf } from '#data/describe';
 import { near } from '#data/lanes';
 import { firstAtLeast } from '#data/order';
 import { NO_TASK, facts, samples } from '#data/recording';
-import { Coverage } from '#timeline/coverage';
+import { Coverage, columnWidth } from '#timeline/coverage';
 import { FADED } from '#timeline/paints';
 import { sampleCard } from '#timeline/sample_card';
 import { timeAt, xOf } from '#timeline/view';
@@ -16,8 +16,9 @@ import { timeAt, xOf } from '#timeline/view';
 /** @typedef {import('#timeline/tracks').Item} Item */
 /** @typedef {import('#timeline/tracks').Content} Content */
 
+// In pixels; no less than the widest column.
 const REACH = 4;
-const NARROWEST_LABEL = 30;
+const NARROWEST_LABEL = 44;
 
 /**
  * @param {number} sample
@@ -64,7 +65,8 @@ export class SampleLane {
       while (next < last && continues()) next++;
       const left = Math.max(0, xOf(scale, start[i]));
       const right = Math.min(scale.width + 1, xOf(scale, end[next - 1]));
-      if (right - left >= 5) fill(context, 'page', Math.ceil(right) - 1, y, 1, height);
+      if (right - left >= (periodWidth < 1 ? NARROWEST_LABEL : 5))
+        fill(context, 'page', Math.ceil(right) - 1, y, 1, height);
       if (right - left < NARROWEST_LABEL) continue;
       write(
         context,
@@ -75,7 +77,7 @@ export class SampleLane {
         right - left - 8,
       );
     }
-    if (periodWidth < 12) return;
+    if (periodWidth < 24) return;
     for (let i = first; i < last; i++) {
       fill(context, 'faint', Math.round(xOf(scale, timeOf(rows[i]))), y + height - 3, 1, 3);
     }
@@ -84,13 +86,11 @@ export class SampleLane {
   /** @type {Content['pick']} */
   pick(scale, x, up, height) {
     const { rows, start, end } = this.lane;
-    const pixel = {
-      from: timeAt(scale, Math.floor(x)),
-      to: timeAt(scale, Math.floor(x) + 1),
-      width: 1,
-    };
+    const across = columnWidth(scale);
+    const left = Math.floor(x / across) * across;
+    const pixel = { from: timeAt(scale, left), to: timeAt(scale, left + across), width: 1 };
     const column = new Uint8Array(height);
-    const filled = new Coverage(pixel).add(this.lane, this.paints).stack(0, column);
+    const filled = new Coverage(pixel, 1).add(this.lane, this.paints).stack(0, column);
     const pointed = filled ? column[clamp(Math.floor(up), 0, filled - 1)] : -1;
 
     const time = timeAt(scale, x);

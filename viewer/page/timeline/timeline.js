@@ -86,7 +86,7 @@ const draw = memo(() => {
   drawRuler(scaleNow());
 
   const shown = duration(state.view.to - state.view.from);
-  const tasks = state.lanes === 'tasks' ? `${counted(scrolling[0].keys.length, 'task')} in ` : '';
+  const tasks = state.lanes === 'tasks' ? `${counted(scrolling[0].keys.length, 'lane')} in ` : '';
   byId('shown').textContent = tasks ? tasks + shown : `Showing ${shown}`;
 });
 
