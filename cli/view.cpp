@@ -16,6 +16,11 @@ namespace {
 
 namespace fs = std::filesystem;
 
+bool is_file(const std::string& output) {
+  std::error_code ignored;
+  return output != "-" && fs::is_regular_file(output, ignored);
+}
+
 bool begins_with(const std::string& path, std::string_view magic) {
   std::string start(magic.size(), '\0');
   std::ifstream(path).read(start.data(), static_cast<std::streamsize>(start.size()));
@@ -29,8 +34,7 @@ std::string page_beside(const std::string& recording) {
 }
 
 void check_replaceable(const std::string& page, bool named_by_user) {
-  std::error_code ignored;
-  if (page == "-" || !fs::is_regular_file(page, ignored)) return;
+  if (!is_file(page)) return;
   if (begins_with(page, kFileMagic)) throw UserError("the output " + page + " is a recording");
   if (!named_by_user && !begins_with(page, kPageMagic)) {
     throw UserError(page + " exists and fiberscope did not write it; name the page with -o");
@@ -80,12 +84,6 @@ void announce(Output& errors, const std::string& page, bool open) {
 
 void run_view(const Source& source, const ViewRequest& request) {
   const std::string page = request.path.empty() ? page_beside(source.paths.front()) : request.path;
-  std::error_code ignored;
-  for (const std::string& recording : source.paths) {
-    if (fs::equivalent(recording, page, ignored)) {
-      throw UserError("the output " + page + " is the recording itself");
-    }
-  }
   check_replaceable(page, !request.path.empty());
 
   const Profile profile = load(source);
@@ -94,9 +92,7 @@ void run_view(const Source& source, const ViewRequest& request) {
 
   Output errors(stderr);
   print_warnings(errors, profile, "fiberscope: ");
-  if (page != "-" && fs::is_regular_file(page, ignored)) {
-    announce(errors, page, !request.no_open);
-  }
+  if (is_file(page)) announce(errors, page, !request.no_open);
   errors.finish();
 }
 

@@ -16,3 +16,10 @@ export function memo(compute) {
     return last.result;
   };
 }
+
+/**
+ * Storage for the result of one memo(). Each call gives the same memory as a new object, and so
+ * spoils the result before: fresh megabytes would cost more in page faults than the work on them.
+ * @param {Uint8Array} storage
+ */
+export const recycled = (storage) => () => storage.subarray();

@@ -23,10 +23,13 @@ export class Table {
     this.#columns = columns;
   }
 
-  /** @param {string} name */
-  numbers(name) {
+  /**
+   * @template {Float64Array | Int32Array | Uint8Array} Values
+   * @param {string} name
+   * @param {Values} values
+   */
+  #decode(name, values) {
     const { data, unit, steps } = this.#columns[name];
-    const values = new Float64Array(this.rows);
     if (!unit) return values;
     const bytes = bytesOf(data);
     for (let row = 0, at = 0, last = 0; row < values.length; row++) {
@@ -44,14 +47,19 @@ export class Table {
     return values;
   }
 
+  /** @param {string} name */
+  numbers(name) {
+    return this.#decode(name, new Float64Array(this.rows));
+  }
+
   /** @param {string} name Of a column of rows in another table, where -1 means none. */
   indexes(name) {
-    return new Int32Array(this.numbers(name));
+    return this.#decode(name, new Int32Array(this.rows));
   }
 
   /** @param {string} name */
   bytes(name) {
-    return new Uint8Array(this.numbers(name));
+    return this.#decode(name, new Uint8Array(this.rows));
   }
 
   /** @param {string} name */

@@ -1,9 +1,13 @@
 // Which samples pass the filters other than time.
-import { memo } from '#memo';
+import { memo, recycled } from '#memo';
 import { taskNumber, taskPointer } from '#data/describe';
-import { functions, groups, samples, stacks, tasks, treeOf } from '#data/recording';
+import { rowsWhere } from '#data/order';
+import { functions, groups, samples, stacks, tasks, treeOf, workers } from '#data/recording';
 
-/** @typedef {Uint8Array | null} Mask By sample; null if all pass. */
+/** @typedef {Uint8Array} Mask By sample: 1 if it passes. */
+
+/** @type {Mask} */
+export const EVERY = new Uint8Array(samples.rows).fill(1);
 
 /** @param {string[]} texts */
 const lowered = (texts) => texts.map((text) => text.toLowerCase());
@@ -59,48 +63,68 @@ function matchTasks(search) {
   return matched;
 }
 
+/** One step in the chain of filters. Every step runs the same loop, which is thus soon fast. */
+function narrower() {
+  const storage = recycled(new Uint8Array(samples.rows));
+  /** @type {(given: Mask, column: Int32Array, passes: Uint8Array) => Mask} */
+  return (given, column, passes) => {
+    const mask = storage();
+    for (let row = 0; row < mask.length; row++) mask[row] = given[row] & passes[column[row]];
+    return mask;
+  };
+}
+
+const searchStorage = recycled(new Uint8Array(samples.rows));
 const bySearch = memo((/** @type {string} */ search, /** @type {boolean} */ allFrames) => {
-  if (!search) return null;
-  const inStack = matchStacks(search, allFrames);
-  const inTask = matchTasks(search);
-  const { rows, stack, task } = samples;
-  const mask = new Uint8Array(rows);
-  for (let row = 0; row < rows; row++) mask[row] = inStack[stack[row]] | inTask[task[row]];
-  return mask;
+  if (!search) return EVERY;
+  return either(searchStorage(), matchStacks(search, allFrames), matchTasks(search));
 });
 
-/** @param {Mask} mask */
-const copyOf = (mask) => mask?.slice() ?? new Uint8Array(samples.rows).fill(1);
-
-// As with --threads, a task on no worker passes only if it is pinned to a chosen one.
-const byWorker = memo((/** @type {Mask} */ given, /** @type {ReadonlySet<number>} */ chosen) => {
-  if (chosen.size === 0) return given;
-  const mask = copyOf(given);
-  const passes = new Uint8Array(Math.max(...chosen) + 2);
-  for (const worker of chosen) passes[worker + 1] = 1;
-  const { rows, worker, task } = samples;
-  for (let row = 0; row < rows; row++) {
-    const at = (worker[row] < 0 ? tasks.pinned[task[row]] : worker[row]) + 1;
-    mask[row] &= at < passes.length ? passes[at] : 0;
-  }
+/**
+ * @param {Mask} mask
+ * @param {Uint8Array} inStack
+ * @param {Uint8Array} inTask
+ */
+function either(mask, inStack, inTask) {
+  const { stack, task } = samples;
+  for (let row = 0; row < mask.length; row++) mask[row] = inStack[stack[row]] | inTask[task[row]];
   return mask;
-});
+}
 
+/**
+ * @param {number} count
+ * @param {Iterable<number>} chosen
+ */
+function only(count, chosen) {
+  const passes = new Uint8Array(count);
+  for (const row of chosen) passes[row] = 1;
+  return passes;
+}
+
+// As with --threads, a task on no worker counts under the worker it is pinned to, if any.
+const homes = memo(() =>
+  samples.worker.map((worker, row) => {
+    const home = worker < 0 ? tasks.pinned[samples.task[row]] : worker;
+    return home < 0 ? workers.rows : home;
+  }),
+);
+
+const narrowToWorkers = narrower();
+const byWorker = memo((/** @type {Mask} */ given, /** @type {ReadonlySet<number>} */ chosen) =>
+  chosen.size ? narrowToWorkers(given, homes(), only(workers.rows + 1, chosen)) : given,
+);
+
+const narrowToGroup = narrower();
 const byGroup = memo((/** @type {Mask} */ given, /** @type {number} */ group) => {
   if (group < 0) return given;
-  const mask = copyOf(given);
-  const { rows, task } = samples;
-  for (let row = 0; row < rows; row++) mask[row] &= Number(tasks.group[task[row]] === group);
-  return mask;
+  const members = rowsWhere(tasks.rows, (task) => tasks.group[task] === group);
+  return narrowToGroup(given, samples.task, only(tasks.rows, members));
 });
 
-const byTask = memo((/** @type {Mask} */ given, /** @type {number} */ followed) => {
-  if (followed < 0) return given;
-  const mask = copyOf(given);
-  const { rows, task } = samples;
-  for (let row = 0; row < rows; row++) mask[row] &= Number(task[row] === followed);
-  return mask;
-});
+const narrowToTask = narrower();
+const byTask = memo((/** @type {Mask} */ given, /** @type {number} */ task) =>
+  task < 0 ? given : narrowToTask(given, samples.task, only(tasks.rows, [task])),
+);
 
 /**
  * A list of tasks or of groups ignores the choice made in it, so that another can be made.

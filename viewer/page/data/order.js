@@ -27,24 +27,40 @@ export function rowsWhere(count, passes) {
   return rows.subarray(0, kept);
 }
 
+const DIGIT_BITS = 11;
+
 /**
- * Sorts by keys that are not negative, to 24 bits of precision; equal keys stay in row order.
- * Key and row are packed in one word, because a sort that calls no comparator is far faster.
+ * Sorts by keys that are not negative, to 24 bits of precision; equal keys keep their order. It is
+ * a radix sort of the keys' bits as floats, since a comparator takes too long for one redraw.
  * @param {Uint32Array} rows
  * @param {(row: number) => number} keyOf
  * @param {boolean} descending
  */
 export function sortRows(rows, keyOf, descending) {
-  const packed = new BigUint64Array(rows.length);
-  const halves = new Uint32Array(packed.buffer);
-  const keys = new Float32Array(packed.buffer);
-  for (let i = 0; i < rows.length; i++) {
-    halves[2 * i] = rows[i];
-    keys[2 * i + 1] = keyOf(rows[i]);
-    if (descending) halves[2 * i + 1] = ~halves[2 * i + 1];
+  const keys = new Float32Array(rows.length);
+  for (let i = 0; i < rows.length; i++) keys[i] = keyOf(rows[i]);
+  const bits = new Int32Array(keys.buffer);
+  const flip = descending ? ~0 : 0;
+  const digits = new Int32Array(rows.length);
+  /** @type {Uint32Array} Indexes of `rows`. */
+  let order = rowsWhere(rows.length, () => true);
+  for (let shift = 0; shift < 32; shift += DIGIT_BITS) {
+    for (let i = 0; i < digits.length; i++) {
+      digits[i] = ((bits[order[i]] ^ flip) >>> shift) & ((1 << DIGIT_BITS) - 1);
+    }
+    order = gather(order, groupRows(digits, 1 << DIGIT_BITS).rows);
   }
-  packed.sort();
-  return rows.map((_, i) => halves[2 * i]);
+  return gather(rows, order);
+}
+
+/**
+ * Replaces each index with its value.
+ * @param {Uint32Array} values
+ * @param {Uint32Array} indexes
+ */
+export function gather(values, indexes) {
+  for (let i = 0; i < indexes.length; i++) indexes[i] = values[indexes[i]];
+  return indexes;
 }
 
 /**

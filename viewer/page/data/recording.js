@@ -113,7 +113,11 @@ export const samples = read('samples', (table) => {
   const start = table.numbers('start');
   const end = table.numbers('length');
   const weight = table.numbers('excess');
+  const attempts = table.numbers('attempts');
+  const drop = table.bytes('drop');
+  const recorded = new Uint32Array(table.rows);
   for (let row = 0; row < start.length; row++) {
+    recorded[row] = drop[row] ? 0 : attempts[row];
     weight[row] += end[row];
     end[row] += start[row];
   }
@@ -121,14 +125,15 @@ export const samples = read('samples', (table) => {
     start,
     end,
     weight,
-    attempts: table.numbers('attempts'),
+    attempts,
+    recorded,
     cycles: table.numbers('cycles'),
     task: table.indexes('task'),
     worker: table.indexes('worker'),
     wait: table.indexes('wait'),
     stack: table.indexes('stack'),
     state: table.bytes('state'),
-    drop: table.bytes('drop'),
+    drop,
     open: table.bytes('open'),
   };
 });

@@ -1,20 +1,22 @@
 // Adds up the samples in a range.
+//
+// Samples that start in the range are added whole, in loops that have no branch to mispredict. The
+// few that an edge of the range cuts are then put right.
+import { memo } from '#memo';
+import { EVERY } from '#data/filters';
 import { firstAtLeast } from '#data/order';
 import { RUNNING, STATES, groups, samples, stacks, tasks } from '#data/recording';
 
 /** @typedef {import('#data/filters').Mask} Mask */
 /** @typedef {import('#data/recording').Range} Range */
 
-const { start, end, weight, open, state, stack, task, drop, attempts } = samples;
-
 /**
  * Cuts a sample as clip() in analysis/selection.cpp does. It must overlap the range.
  * @param {number} row
- * @param {number} from
- * @param {number} to
+ * @param {Range} range
  */
-function weightWithin(row, from, to) {
-  if (start[row] >= from && end[row] <= to) return weight[row];
+function weightWithin(row, { from, to }) {
+  const { start, end, weight, open } = samples;
   const length = end[row] - start[row];
   const inside = Math.min(end[row], to) - Math.max(start[row], from);
   if (!open[row]) return (weight[row] / length) * inside;
@@ -22,26 +24,63 @@ function weightWithin(row, from, to) {
 }
 
 /**
+ * @param {number} first
+ * @param {number} last
+ * @param {number} time
+ */
+function endingAfter(first, last, time) {
+  const { end } = samples;
+  const rows = [];
+  for (let row = first; row < last; row++) if (end[row] > time) rows.push(row);
+  return rows;
+}
+
+const split = memo((/** @type {Range} */ range) => {
+  const first = firstAtLeast(samples.start, range.from);
+  const last = firstAtLeast(samples.start, range.to);
+  const early = endingAfter(0, first, range.from);
+  return { first, last, cut: early.concat(endingAfter(first, last, range.to)) };
+});
+
+/**
+ * @param {Float64Array} byStack
+ * @param {number} first
+ * @param {number} last
+ * @param {Mask} mask
+ * @param {number} states A bit for each.
+ */
+function addWholeToStacks(byStack, first, last, mask, states) {
+  const { weight, state, stack, recorded } = samples;
+  const sums = new Float64Array(2);
+  for (let row = first; row < last; row++) {
+    const wanted = (states >> state[row]) & 1;
+    const passes = wanted & mask[row];
+    byStack[stack[row]] += weight[row] * passes;
+    sums[0] += weight[row] * wanted;
+    sums[1] += recorded[row] * passes;
+  }
+  return sums;
+}
+
+/**
  * @param {Range} range
  * @param {Mask} mask
  * @param {import('#store').State['time']} time
  */
-export function addUpStacks({ from, to }, mask, time) {
-  const wanted = { running: 1 << RUNNING, waiting: ~(1 << RUNNING), wall: ~0 }[time];
+export function addUpStacks(range, mask, time) {
+  const states = { running: 1 << RUNNING, waiting: ~(1 << RUNNING), wall: ~0 }[time];
+  const { first, last, cut } = split(range);
   const byStack = new Float64Array(stacks.rows);
-  let unmasked = 0;
-  let total = 0;
-  let recorded = 0;
-  for (let row = 0, last = firstAtLeast(start, to); row < last; row++) {
-    if (end[row] <= from || !((wanted >> state[row]) & 1)) continue;
-    const part = weightWithin(row, from, to);
-    unmasked += part;
-    if (mask && !mask[row]) continue;
-    byStack[stack[row]] += part;
-    total += part;
-    if (!drop[row]) recorded += attempts[row];
+  let [unmasked, recorded] = addWholeToStacks(byStack, first, last, mask, states);
+  for (const row of cut) {
+    if (!((states >> samples.state[row]) & 1)) continue;
+    const change = weightWithin(row, range) - (row < first ? 0 : samples.weight[row]);
+    unmasked += change;
+    byStack[samples.stack[row]] += change * mask[row];
+    if (row < first) recorded += samples.recorded[row] * mask[row];
   }
-  return { byStack, total, unmasked, recorded };
+  const total = byStack.reduce((sum, weight) => sum + weight, 0);
+  return { byStack, total, unmasked: mask === EVERY ? total : unmasked, recorded };
 }
 
 /** A task's or a group's figures: one for each state, then these. */
@@ -50,24 +89,48 @@ export const WALL = DROPPED + 1;
 export const LONGEST_WAIT = WALL + 1;
 export const FIGURES = LONGEST_WAIT + 1;
 
+/** By sample: the figure that it adds to. */
+const figureOf = samples.state.map((state, row) => (samples.drop[row] ? DROPPED : state));
+
 /**
- * FIGURES numbers for each task.
+ * @param {Float64Array} figures
+ * @param {number} first
+ * @param {number} last
+ * @param {Mask} mask
+ * @param {number} to
+ */
+function addWholeToTasks(figures, first, last, mask, to) {
+  const { start, end, weight, open, task } = samples;
+  const figure = figureOf;
+  for (let row = first; row < last; row++) {
+    const at = task[row] * FIGURES;
+    figures[at + figure[row]] += weight[row] * mask[row];
+    // Only an open sample is known to be one unbroken wait.
+    const wait = (end[row] - start[row]) * (open[row] & mask[row]);
+    if (wait > figures[at + LONGEST_WAIT] && end[row] <= to) figures[at + LONGEST_WAIT] = wait;
+  }
+}
+
+export const taskFigures = () => new Float64Array(tasks.rows * FIGURES);
+
+/**
  * @param {Range} range
  * @param {Mask} mask
+ * @param {Float64Array} figures From taskFigures(). It is overwritten and returned.
  */
-export function addUpTasks({ from, to }, mask) {
-  const figures = new Float64Array(tasks.rows * FIGURES);
-  for (let row = 0, last = firstAtLeast(start, to); row < last; row++) {
-    if (end[row] <= from || (mask && !mask[row])) continue;
-    const part = weightWithin(row, from, to);
+export function addUpTasks(range, mask, figures) {
+  const { start, end, weight, open, task } = samples;
+  const { first, last, cut } = split(range);
+  addWholeToTasks(figures.fill(0), first, last, mask, range.to);
+  for (const row of cut) {
+    if (!mask[row]) continue;
     const at = task[row] * FIGURES;
-    figures[at + (drop[row] ? DROPPED : state[row])] += part;
-    figures[at + WALL] += part;
-    // Only an open sample is known to be one unbroken wait.
-    if (open[row] && !drop[row]) {
-      const wait = Math.min(end[row], to) - Math.max(start[row], from);
-      if (wait > figures[at + LONGEST_WAIT]) figures[at + LONGEST_WAIT] = wait;
-    }
+    figures[at + figureOf[row]] += weightWithin(row, range) - (row < first ? 0 : weight[row]);
+    const wait = (Math.min(end[row], range.to) - Math.max(start[row], range.from)) * open[row];
+    figures[at + LONGEST_WAIT] = Math.max(figures[at + LONGEST_WAIT], wait);
+  }
+  for (let at = 0; at < figures.length; at += FIGURES) {
+    for (let figure = 0; figure < WALL; figure++) figures[at + WALL] += figures[at + figure];
   }
   return figures;
 }

@@ -7,11 +7,20 @@ import { taskNumber, taskPointer } from '#data/describe';
 import { masks } from '#data/filters';
 import { ranksOf, rowsWhere, sortRows } from '#data/order';
 import { STATES, extent, facts, groups, tasks } from '#data/recording';
-import { DROPPED, FIGURES, LONGEST_WAIT, WALL, addUpGroups, addUpTasks } from '#data/totals';
+import {
+  DROPPED,
+  FIGURES,
+  LONGEST_WAIT,
+  WALL,
+  addUpGroups,
+  addUpTasks,
+  taskFigures,
+} from '#data/totals';
 import { Grid } from '#details/grid';
 import { groupColour } from '#timeline/paints';
 
 /** @typedef {{figures: Float64Array, members?: Uint32Array}} Sums */
+/** @typedef {(range: import('#data/recording').Range, mask: Uint8Array) => Sums} AddUp */
 
 /**
  * @typedef {object} Field
@@ -140,8 +149,9 @@ export function mountTaskTable(panel) {
     },
   ];
   const render = mountSortedTable(panel, [...fields, ...TIME_FIELDS], toggleTask);
-  /** @type {(...given: Parameters<typeof addUpTasks>) => Sums} */
-  const sumsOf = memo((range, mask) => ({ figures: addUpTasks(range, mask) }));
+  const storage = taskFigures();
+  /** @type {AddUp} */
+  const sumsOf = memo((range, mask) => ({ figures: addUpTasks(range, mask, storage) }));
   return () => render(sumsOf(state.range ?? extent, masks(state).forTasks), state.task);
 }
 
@@ -162,7 +172,8 @@ export function mountGroupTable(panel) {
     },
   ];
   const render = mountSortedTable(panel, [...fields, ...TIME_FIELDS], toggleGroup);
-  /** @type {(...given: Parameters<typeof addUpTasks>) => Sums} */
-  const sumsOf = memo((range, mask) => addUpGroups(addUpTasks(range, mask)));
+  const storage = taskFigures();
+  /** @type {AddUp} */
+  const sumsOf = memo((range, mask) => addUpGroups(addUpTasks(range, mask, storage)));
   return () => render(sumsOf(state.range ?? extent, masks(state).forGroups), state.group);
 }

@@ -25,8 +25,7 @@ function pixelOf(colour) {
  * @param {Scale} scale
  */
 export function columnWidth({ from, to, width }) {
-  const periodsInPixel = (to - from) / facts.period / width;
-  return periodsInPixel > 1 ? Math.ceil(Math.min(4, 12 / periodsInPixel)) : 1;
+  return (to - from) / width > facts.period ? 3 : 1;
 }
 
 export class Coverage {

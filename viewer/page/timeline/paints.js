@@ -1,8 +1,9 @@
 // Decides each sample's colour.
-import { memo } from '#memo';
+import { memo, recycled } from '#memo';
+import { EVERY } from '#data/filters';
 import { rowsWhere, sortRows } from '#data/order';
 import { RUNNING, STATES, extent, groups, samples, tasks } from '#data/recording';
-import { FIGURES, addUpGroups, addUpTasks } from '#data/totals';
+import { FIGURES, addUpGroups, addUpTasks, taskFigures } from '#data/totals';
 
 const TASK_COLOURS = 10;
 
@@ -20,7 +21,7 @@ const OF_STATE = Uint8Array.from(STATES, (name) => PAINTS.indexOf(name));
 export const FADED = PAINTS.indexOf('faded');
 
 /** For the whole recording, so that no filter changes a colour or the order of lanes. */
-export const overall = addUpTasks(extent, null);
+export const overall = addUpTasks(extent, EVERY, taskFigures());
 
 function findColouredGroups() {
   const { figures } = addUpGroups(overall);
@@ -65,22 +66,31 @@ function paintSamples(colour) {
   return paints;
 }
 
+/** Indexed by twice a paint, plus 1 if the sample passes the filters. */
+const AFTER_FADING = Uint8Array.from(
+  PAINTS.flatMap((_, paint) => [paint < FADED ? FADED : FADED_WAIT, paint]),
+);
+
+function fader() {
+  const storage = recycled(new Uint8Array(samples.rows));
+  return memo((/** @type {Uint8Array} */ paints, /** @type {Uint8Array} */ mask) =>
+    mask === EVERY ? paints : fade(paints, mask, storage()),
+  );
+}
+
 /**
  * @param {Uint8Array} paints
- * @param {import('#data/filters').Mask} mask
+ * @param {Uint8Array} mask
+ * @param {Uint8Array} faded
  */
-function fade(paints, mask) {
-  if (!mask) return paints;
-  const faded = new Uint8Array(paints.length);
-  for (let row = 0; row < faded.length; row++) {
-    const plain = paints[row];
-    faded[row] = mask[row] ? plain : plain < FADED ? FADED : FADED_WAIT;
-  }
+function fade(paints, mask, faded) {
+  const after = AFTER_FADING;
+  for (let row = 0; row < faded.length; row++) faded[row] = after[2 * paints[row] + mask[row]];
   return faded;
 }
 
 /** By sample. */
 export const statePaints = paintSamples('state');
 export const chosenPaints = memo(paintSamples);
-export const fadedForWorkers = memo(fade);
-export const fadedForTasks = memo(fade);
+export const fadedForWorkers = fader();
+export const fadedForTasks = fader();

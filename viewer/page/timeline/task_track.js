@@ -2,9 +2,9 @@
 import { memo } from '#memo';
 import { toggleTask } from '#store';
 import { stateLabel, taskName, taskNumber, workerLabel } from '#data/describe';
-import { masks } from '#data/filters';
+import { EVERY, masks } from '#data/filters';
 import { taskLanes } from '#data/lanes';
-import { rowsWhere, sortRows } from '#data/order';
+import { gather, rowsWhere, sortRows } from '#data/order';
 import { NO_TASK, RUNNING, samples, tasks } from '#data/recording';
 import { FIGURES } from '#data/totals';
 import { fadedForTasks, groupColour, overall, statePaints } from '#timeline/paints';
@@ -28,8 +28,10 @@ const inOrder = memo((/** @type {State['order']} */ order) => {
 });
 
 const passing = memo((/** @type {import('#data/filters').Mask} */ mask) => {
-  const passes = new Uint8Array(tasks.rows).fill(mask ? 0 : 1);
-  for (let row = 0; mask && row < mask.length; row++) passes[samples.task[row]] |= mask[row];
+  const passes = new Uint8Array(tasks.rows);
+  if (mask === EVERY) return passes.fill(1);
+  const { task } = samples;
+  for (let row = 0; row < mask.length; row++) passes[task[row]] |= mask[row];
   return passes;
 });
 
@@ -40,7 +42,12 @@ const listed = memo(
     /** @type {State['view']} */ view,
   ) => {
     const { born, gone } = taskLanes;
-    return rows.filter((task) => passes[task] && born[task] < view.to && gone[task] > view.from);
+    const shown = (/** @type {number} */ task) =>
+      passes[task] && born[task] < view.to && gone[task] > view.from;
+    return gather(
+      rows,
+      rowsWhere(rows.length, (i) => shown(rows[i])),
+    );
   },
 );
 
