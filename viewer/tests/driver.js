@@ -36,7 +36,10 @@ class Driver {
 
   /** The cells with these headings, for each row in view. */
   async rows(...headings) {
-    const all = await this.texts('[role=columnheader]');
+    await this.settle();
+    const all = await this.page
+      .locator('[role=tabpanel]:not([hidden]) [role=columnheader]')
+      .allTextContents();
     const rows = await this.page
       .locator('[role=row] >> visible=true')
       .evaluateAll((found) => found.map((row) => [...row.children].map((c) => c.textContent)));

@@ -88,6 +88,12 @@ class Fixture {
                   .state = number<TaskState>(),
                   .drop = number<DropReason>(),
                   .open = number<bool>()};
+    const std::uint64_t times = number();
+    const Round every = number();
+    for (std::uint64_t i = 0; i < times; ++i, sample.round += every) write(sample);
+  }
+
+  void write(Sample sample) {
     sample.cycles = cycles_at(sample.round * kPeriodNs + kPeriodNs / 4);
     const Round end = sample.round + sample.ticks;
     rounds_ = std::max(rounds_, end);

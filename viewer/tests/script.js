@@ -41,10 +41,19 @@ export class Script {
     return caller;
   }
 
-  /** A wait is written as an open sample, as the sampler writes it, unless `open` is false. */
+  /**
+   * A wait is written as an open sample, as the sampler writes it, unless `open` is false. The
+   * sample is written `times` times, `every` rounds apart.
+   */
   sample({ round, ticks = 1, weight = 0, task = 0, stack = 0, worker = -1, wait = 0, ...rest }) {
-    const { state = 'running', drop, open = state !== 'running' && !drop } = rest;
-    const codes = `${STATES.indexOf(state)} ${DROPS[drop] ?? 0} ${Number(open)}`;
+    const {
+      state = 'running',
+      drop,
+      open = state !== 'running' && !drop,
+      times = 1,
+      every = 1,
+    } = rest;
+    const codes = `${STATES.indexOf(state)} ${DROPS[drop] ?? 0} ${Number(open)} ${times} ${every}`;
     this.lines.push(
       `sample ${round} ${ticks} ${weight} ${task} ${stack} ${worker} ${wait} ${codes}`,
     );

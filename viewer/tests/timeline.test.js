@@ -104,7 +104,10 @@ test('dragging in the overview chooses what is shown', async (t) => {
 
 test('a click follows one task across workers', async (t) => {
   const ui = await open(t, path);
+  const onHop = () => ui.at(0.505, 45.5);
+  await ui.assertColour(onHop(), 'page');
   await ui.tap(ui.onWorker(0, 0.2));
+  assert.ok(!(await ui.colours(onHop())).includes('page'), 'a line joins its two runs');
   assert.deepEqual(await ui.chips(), ['following parser #3']);
   assert.equal(await ui.total(), '600 ms');
   await ui.assertColour(ui.at(0.7, 80), 'task-0');
@@ -140,11 +143,11 @@ test('the keyboard alone moves between samples, selects and follows', async (t) 
   assert.equal((await ui.tooltip()).title, 'parser #3');
   await ui.press('ArrowDown', 'Shift+ArrowRight', 'Shift+ArrowRight', 'Enter', ' ');
   assert.deepEqual(await ui.chips(), [
-    '0.000 s – 0.019 s',
+    '0.000 s – 0.015 s',
     'worker 1',
     `following ${EVIL_TASK} #4`,
   ]);
-  assert.equal(await ui.total(), '19.0 ms');
+  assert.equal(await ui.total(), '15.0 ms');
   await ui.press('?');
   assert.equal(await ui.text('#help h2'), 'Keys and gestures');
   await ui.press('Escape');

@@ -29,7 +29,7 @@ export const matchFunctions = memo((/** @type {string} */ search) => {
   const needle = search.toLowerCase();
   const found = containing(lowerLabels(functions.label), needle);
   // A plain word would be found in the parameter types of half the program.
-  if (!/[(<]/.test(needle)) return found;
+  if (!/[(<>)*&,]/.test(needle)) return found;
   return containing(lowerNames(functions.name), needle).map((hit, func) => hit | found[func]);
 });
 

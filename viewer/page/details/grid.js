@@ -73,11 +73,11 @@ export class Grid {
     this.#scroller = new Scroller(this.#host);
     this.#scroller.viewport.append(this.#body);
 
-    // Rows are replaced as they are drawn, so a click is placed by its height and not its target.
-    this.#scroller.viewport.onpointerdown = (event) => {
+    this.#scroller.viewport.onclick = (event) => {
       const y = event.clientY - this.#host.getBoundingClientRect().top + this.#scroller.top;
       const index = Math.floor(y / ROW);
-      if (event.button !== 0 || index >= (this.#rows?.count ?? 0)) return;
+      // A drag over a name is for copying it.
+      if (!getSelection()?.isCollapsed || index >= (this.#rows?.count ?? 0)) return;
       this.#goTo(index);
       this.#rows?.activate(index);
     };

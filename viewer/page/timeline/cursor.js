@@ -75,7 +75,11 @@ export function stepAcross(direction) {
   const place = placeNow();
   if (!cursor || !place) return enter();
   const next = surface.layout.neighbour(place, direction);
-  moveTo(next, next && laneAt(next).content.step(Math.max(cursor.item.from, state.view.from), -1));
+  if (!next) return;
+  const { content } = laneAt(next);
+  const time = Math.max(cursor.item.from, state.view.from);
+  const earlier = content.step(time, -1);
+  moveTo(next, earlier && earlier.to > state.view.from ? earlier : content.step(time, 1));
 }
 
 export const activateItem = () => cursor?.item.activate?.();

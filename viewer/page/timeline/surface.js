@@ -27,6 +27,7 @@ export function layOut(tracks) {
     before.scrolled > 0 || surface.anchorY > 0 ? before.at(surface.anchorY) : undefined;
   const now = anchor && new Layout(tracks, before.height, before.scrolled).find(anchor);
   if (now && !now.track.pinned) scroller.top += now.y - anchor.y;
+  if (tracks[0].name !== before.tracks[0]?.name) scroller.top = 0;
   scroller.layOut(heightOf(tracks));
   surface.layout = new Layout(tracks, scroller.height, scroller.top);
 }

@@ -73,7 +73,7 @@ const laneMaker = (state, paints) => (task) => ({
 export function taskTrack(state) {
   const mask = masks(state).forTasks;
   return {
-    name: 'tasks',
+    name: `${state.order} tasks`,
     keys: listed(inOrder(state.order), passing(mask), state.view),
     height: 20,
     lane: laneMaker(state, fadedForTasks(statePaints, mask)),
