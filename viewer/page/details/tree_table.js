@@ -56,7 +56,7 @@ function flatten(root, isOpen) {
 function describe({ branch: { func, total, self, forks }, depth, open }, whole) {
   const label = functions.label[func];
   const file = functions.file[func];
-  const twisty = element('span', { className: 'twisty' });
+  const twisty = element('span', { className: 'twisty', ariaHidden: 'true' });
   twisty.style.marginLeft = `${Math.min(depth, DEEPEST_INDENT) * INDENT}px`;
   const className = label.startsWith('[') ? 'code lost' : 'code';
   const name = element(
