@@ -28,7 +28,7 @@ enum : std::uint32_t {
   kCyclesStep = 1,
   kRoundStep,
   kWorker,
-  kTask,
+  kTaskStep,
   kStack,
   kFlags,
   kEnd,
@@ -50,7 +50,7 @@ namespace node {
 enum : std::uint32_t { kId = 1, kParentStep, kModule, kAddress };
 }
 namespace task {
-enum : std::uint32_t { kId = 1, kPointer, kName, kStickyWorker, kIsThread };
+enum : std::uint32_t { kIdStep = 1, kPointerStep, kName, kStickyWorker, kIsThread };
 }
 namespace wait {
 enum : std::uint32_t { kId = 1, kReason, kObject };

@@ -1,4 +1,4 @@
-// Builds one small protocol-buffer message on the stack. Zero values are left out.
+// Builds one small protocol-buffer message on the stack. Numbers that are zero are left out.
 #pragma once
 
 #include <array>
@@ -22,14 +22,19 @@ class Message {
     return *this;
   }
 
-  Message& step(std::uint32_t field, std::uint64_t from, std::uint64_t to) {
-    return number(field, protozero::encode_zigzag64(static_cast<std::int64_t>(to - from)));
+  // Moves `last` on to `value`.
+  template <typename T>
+  Message& step(std::uint32_t field, T& last, T value) {
+    const std::uint64_t difference =
+        static_cast<std::uint64_t>(value) - static_cast<std::uint64_t>(last);
+    last = value;
+    return number(field, protozero::encode_zigzag64(static_cast<std::int64_t>(difference)));
   }
 
   // Cut to what fits, leaving room for a dozen numbers.
   Message& text(std::uint32_t field, std::string_view value) {
     constexpr std::size_t kReserve = 160;
-    if (value.empty() || size_ + kReserve >= kCapacity) return *this;
+    if (size_ + kReserve >= kCapacity) return *this;
     value = value.substr(0, kCapacity - kReserve - size_);
     varint(field << 3 | 2);
     varint(value.size());

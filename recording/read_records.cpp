@@ -10,8 +10,10 @@ Enum known_or(std::uint64_t number, Enum fallback) {
   return number < static_cast<std::uint64_t>(Enum::kCount) ? static_cast<Enum>(number) : fallback;
 }
 
-std::uint64_t after_step(std::uint64_t base, const Field& step) {
-  return base + static_cast<std::uint64_t>(protozero::decode_zigzag64(step.number));
+template <typename T>
+T after_step(T base, const Field& step) {
+  return static_cast<T>(static_cast<std::uint64_t>(base) +
+                        static_cast<std::uint64_t>(protozero::decode_zigzag64(step.number)));
 }
 
 }  // namespace
@@ -79,14 +81,16 @@ WorkerInfo read_worker(std::string_view record) {
   return worker;
 }
 
-TaskInfo read_task(std::string_view record) {
+TaskInfo read_task(std::string_view record, const TaskInfo& before) {
   using namespace field::task;
-  TaskInfo task;
+  constexpr std::size_t kLongestName = 255;
+  TaskInfo task{before.id, before.pointer, before.name};
   for_each_field(record, [&](const Field& field) {
     switch (field.tag) {
-      case kId: field.into(task.id); break;
-      case kPointer: field.into(task.pointer); break;
-      case kName: field.into(task.name); break;
+      case kIdStep: task.id = after_step(before.id, field); break;
+      case kPointerStep: task.pointer = after_step(before.pointer, field); break;
+      // Later records repeat it at no cost in the file.
+      case kName: task.name = field.bytes.substr(0, kLongestName); break;
       case kStickyWorker: task.sticky_worker = field.worker(); break;
       case kIsThread: field.into(task.is_thread); break;
     }
@@ -142,14 +146,13 @@ Sample read_sample(std::string_view record, const Sample& before) {
   Sample sample;
   sample.cycles = before.cycles;
   sample.round = before.round;
+  sample.task = before.task;
   for_each_field(record, [&](const Field& field) {
     switch (field.tag) {
-      case kCyclesStep:
-        sample.cycles = Cycles{after_step(static_cast<std::uint64_t>(before.cycles), field)};
-        break;
+      case kCyclesStep: sample.cycles = after_step(before.cycles, field); break;
       case kRoundStep: sample.round = after_step(before.round, field); break;
       case kWorker: sample.worker = field.worker(); break;
-      case kTask: field.into(sample.task); break;
+      case kTaskStep: sample.task = after_step(before.task, field); break;
       case kStack: field.into(sample.stack); break;
       case kFlags:
         sample.state = known_or(field.number & kStateMask, TaskState::kParked);

@@ -48,7 +48,7 @@ void for_each_field(std::string_view message, Visit visit) {
 RunInfo read_run(std::string_view record);
 ModuleInfo read_module(std::string_view record);
 WorkerInfo read_worker(std::string_view record);
-TaskInfo read_task(std::string_view record);
+TaskInfo read_task(std::string_view record, const TaskInfo& before);
 std::pair<std::uint32_t, WaitInfo> read_wait(std::string_view record);
 Status read_status(std::string_view record);
 int read_ending(std::string_view record);

@@ -47,6 +47,7 @@ class Reader {
 
   bool read_chunk(std::string_view payload) {
     last_sample_ = {};
+    last_task_ = {};
     texts_.clear();
     try {
       for_each_field(payload, [&](const Field& record) { read_record(record); });
@@ -63,7 +64,7 @@ class Reader {
       case kClose: return read_close(record.bytes);
       case kNode: return add_node(record.bytes);
       case kStatus: return add_status(read_status(record.bytes));
-      case kTask: return put(profile_.tasks, read_task(record.bytes));
+      case kTask: return put(profile_.tasks, last_task_ = read_task(record.bytes, last_task_));
       case kWorker: return put(profile_.workers, read_worker(record.bytes));
       case kModule: return put(profile_.modules, read_module(record.bytes));
       case kSymbol: return read_symbol(record.bytes, texts_, profile_.symbols);
@@ -212,6 +213,7 @@ class Reader {
 
   Profile profile_;
   Sample last_sample_;
+  TaskInfo last_task_;
   std::vector<std::uint32_t> texts_;
   std::vector<std::uint64_t> file_ids_{0};  // For each of the profile's nodes; they rise.
   std::vector<std::uint32_t> depths_{0};

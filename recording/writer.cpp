@@ -106,11 +106,11 @@ void Writer::add_task(TaskId id, std::uint64_t pointer, std::string_view name,
                       std::optional<WorkerId> sticky_worker, bool is_thread) {
   using namespace field::task;
   SmallMessage record;
-  record.number(kId, id)
-      .number(kPointer, pointer)
-      .text(kName, name)
+  record.step(kIdStep, last_.described, id)
+      .step(kPointerStep, last_.pointer, pointer)
       .number(kStickyWorker, plus_one(sticky_worker))
       .number(kIsThread, is_thread);
+  if (name != last_.name) record.text(kName, last_.name = name);
   append_record(field::chunk::kTask, record.view());
 }
 
@@ -143,12 +143,10 @@ void Writer::add(const Sample& sample) {
   if (sample.open) ++open_samples_;
 
   SmallMessage record;
-  record
-      .step(kCyclesStep, static_cast<std::uint64_t>(last_cycles_),
-            static_cast<std::uint64_t>(sample.cycles))
-      .step(kRoundStep, last_round_, sample.round)
+  record.step(kCyclesStep, last_.cycles, sample.cycles)
+      .step(kRoundStep, last_.round, sample.round)
       .number(kWorker, plus_one(sample.worker))
-      .number(kTask, sample.task)
+      .step(kTaskStep, last_.task, sample.task)
       .number(kStack, sample.stack)
       .number(kFlags, static_cast<std::uint64_t>(sample.state) | (sample.open ? kOpenFlag : 0) |
                           (sample.stale_sticky ? kStaleStickyFlag : 0))
@@ -158,8 +156,6 @@ void Writer::add(const Sample& sample) {
       .number(kWeightNs, sample.weight_ns)
       .number(kWait, sample.wait)
       .number(kRestedMs, sample.rested_ms);
-  last_cycles_ = sample.cycles;
-  last_round_ = sample.round;
   append_record(field::chunk::kSample, record.view());
 }
 
@@ -222,8 +218,7 @@ void Writer::store_chunk(const Status& status) {
   framed_.clear();
   append_chunk(framed_, payload_);
   payload_.clear();
-  last_cycles_ = {};
-  last_round_ = 0;
+  last_ = {};
   int error = std::exchange(started_, true) ? 0 : sink_.append(encode_header(header_));
   const bool fits = framed_.size() <= room_;
   if (error == 0 && fits) error = sink_.append(framed_);

@@ -19,6 +19,11 @@ std::uintptr_t address_of(const void* pointer) noexcept {
 // The task that the calling thread runs, if any.
 Task* running_task() noexcept { return this_worker != nullptr ? this_worker->running() : nullptr; }
 
+[[gnu::noinline]] void begin_first_switch(std::uintptr_t pc, std::uintptr_t sp,
+                                          std::uintptr_t fp) noexcept {
+  if (Worker* worker = start_worker()) worker->begin_switch({pc, sp, fp});
+}
+
 }  // namespace
 }  // namespace fiberscope
 
@@ -72,7 +77,10 @@ void fiberscope_task_end(fiberscope_task* task) {
 }
 
 [[gnu::noinline]] void fiberscope_switch_begin() {
-  if (Worker* worker = this_or_new_worker()) worker->begin_switch(caller_context());
+  const SavedContext context = caller_context();
+  Worker* worker = this_worker;
+  if (worker == nullptr) return begin_first_switch(context.pc, context.sp, context.fp);
+  worker->begin_switch(context);
 }
 
 void fiberscope_switch_context(const void* pc, const void* sp, const void* fp) {
@@ -84,8 +92,9 @@ void fiberscope_switch_context(const void* pc, const void* sp, const void* fp) {
 // Not inlined even by link-time optimisation, so that the thread-local address is computed anew on
 // whichever thread the task resumed.
 [[gnu::noinline]] void fiberscope_switch_end(fiberscope_task* arrived) {
-  Worker* worker = this_or_new_worker();
-  if (worker == nullptr) return;
-  Task* task = arrived != nullptr ? record_of(arrived) : worker->root;
-  if (worker->end_switch(task)) task->set_entry_sp(address_of(__builtin_dwarf_cfa()));
+  // The first half has made the thread a worker, unless memory has run out.
+  if (Worker* worker = this_worker) {
+    worker->end_switch(arrived != nullptr ? record_of(arrived) : worker->root, Phase::kParked,
+                       address_of(__builtin_dwarf_cfa()));
+  }
 }

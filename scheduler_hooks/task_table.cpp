@@ -52,26 +52,29 @@ Task* TaskTable::create(TaskIdentity identity, const TaskStack& stack,
   task->context.set({.pc = entry});
   task->wait_reason.set(nullptr);
   task->resting_since.set(coarse_time());
-  task->ready.store(false, std::memory_order_relaxed);
-  change_phase(*task, is_thread ? Phase::kRunning : Phase::kNew);
+  task->ready.set(false);
+  const Phase phase = is_thread ? Phase::kRunning : Phase::kNew;
+  // Publishes the fields to the listener's acquiring load.
+  task->word.store(task->load(std::memory_order_relaxed).then(phase).bits(),
+                   std::memory_order_release);
+  report_if_watched(*task);
   return task;
 }
 
 void TaskTable::end(Task& task) noexcept {
   // Freeing a slot twice would hand it to two tasks.
-  if (task.load(std::memory_order_relaxed).phase() == Phase::kFree) return;
-  change_phase(task, Phase::kFree);
+  const TaskWord word = task.load(std::memory_order_relaxed);
+  if (word.phase() == Phase::kFree) return;
+  // Sequentially consistent, against StackLease::acquire().
+  task.word.store(word.then(Phase::kFree).bits());
+  report_if_watched(task);
   stack_lease.wait_out(task);
   free_slot(task);
 }
 
 void TaskTable::make_ready(Task& task) noexcept {
-  // Store, then load, against the listener's watch() and then load of `ready`: one sees the other.
-  task.ready.store(true);
-  if (task.load(std::memory_order_seq_cst).watched() &&
-      TaskWord(task.word.fetch_and(~TaskWord::kWatched)).watched()) {
-    report_change(task);
-  }
+  task.ready.set(true);
+  report_if_watched(task);
 }
 
 TaskTable::Chunk& TaskTable::chunk_of(const Task& task) noexcept {
@@ -84,6 +87,7 @@ std::uint32_t TaskTable::slot_of(const Task& task) noexcept {
 }
 
 void TaskTable::report_change(Task& task) noexcept {
+  task.watched.set(false);
   Chunk& home = chunk_of(task);
   const auto index = static_cast<std::size_t>(&task - home.tasks.data());
   // The summary bit is set last and cleared first, so a change is never left without one.

@@ -98,6 +98,13 @@ void prepare_process() noexcept {
 
 }  // namespace
 
+void Worker::begin_switch_from_wait(std::uintptr_t pc, std::uintptr_t sp,
+                                    std::uintptr_t fp) noexcept {
+  idle.leave();
+  call.leave();
+  begin_switch({pc, sp, fp});
+}
+
 WorkerId reserve_worker_id() noexcept { return WorkerId{next_id.fetch_add(1)}; }
 
 Worker* start_worker(std::optional<WorkerId> id) noexcept {

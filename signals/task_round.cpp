@@ -33,9 +33,10 @@ TaskRound::TaskRound(Sampling& sampling, Clock::time_point start)
   task_table.set_coarse_time(milliseconds_of(start.time_since_epoch()));
 }
 
-void TaskRound::take(const Tick& tick, Cycles stamp, bool exhaustive) {
+void TaskRound::take(const Tick& tick, Cycles stamp, bool last) {
   task_table.set_coarse_time(milliseconds_of(tick.time.time_since_epoch()));
   gather_changes(tick);
+  last_round_ = last;
   if (unsettled_.empty()) return;
 
   blank_ = {.cycles = stamp, .round = tick.round, .worker = {}};
@@ -46,7 +47,7 @@ void TaskRound::take(const Tick& tick, Cycles stamp, bool exhaustive) {
   const Clock::duration half = allowance(tick) / 2;
   const auto affordable =
       static_cast<std::size_t>(static_cast<double>(half.count()) / ns_per_visit_);
-  visit_oldest(exhaustive ? Clock::time_point::max() : began + half);
+  visit_oldest(last ? Clock::time_point::max() : began + half);
   visit_at_random(std::max(kFewestDrawn, affordable));
   unsettled_.insert(unsettled_.end(), revisit_.begin(), revisit_.end());
   revisit_.clear();
@@ -92,7 +93,20 @@ void TaskRound::gather_changes(const Tick& tick) {
   for (const std::uint32_t slot : batch_) {
     if (slot < slots_.size()) unsettle(slot, tick.first_missed());
   }
+  confirm_watches(tick.first_missed());
   audit_found_tasks(tick.first_missed());
+}
+
+// See TaskTable for why a watch can miss a change as it begins.
+void TaskRound::confirm_watches(Round from) {
+  for (const Watched& watched : unconfirmed_) {
+    const Task& task = task_table.at(watched.slot);
+    if (task.load(std::memory_order_relaxed) != watched.word ||
+        (watched.unready && task.ready.get())) {
+      unsettle(watched.slot, from);
+    }
+  }
+  unconfirmed_.clear();
 }
 
 void TaskRound::unsettle(std::uint32_t slot, Round from) {
@@ -174,6 +188,8 @@ void TaskRound::visit(std::uint32_t slot, std::uint64_t weight_ns) {
     revisit_.push_back(slot);
   } else {
     state.unsettled = 0;
+    const bool unready = look.outcome == Outcome::kSettled && look.state == TaskState::kParked;
+    if (!last_round_) unconfirmed_.push_back({look.word, slot, unready});
   }
   if (look.outcome == Outcome::kRunning || look.outcome == Outcome::kGone) return;
 

@@ -66,8 +66,8 @@ bool capture_stack(const Task& task, TaskWord word, StackMemory copy, Sampling& 
 
 TaskLook look_once(Task& task, Sampling& sampling) {
   TaskLook look;
-  // Pairs with the release in Worker::end_switch(), and with TaskTable::change_phase().
-  const TaskWord word = task.load(std::memory_order_acquire);
+  // Pairs with the releases in Worker::end_switch() and TaskTable::create().
+  const TaskWord word = look.word = task.load(std::memory_order_acquire);
   if (word.phase() == Phase::kRunning) return look;
   StackMemory copy(sampling.scratch);
   if (word.phase() == Phase::kFree ||
@@ -95,7 +95,7 @@ TaskLook look_once(Task& task, Sampling& sampling) {
     return look;
   }
   look.outcome = Outcome::kSettled;
-  if (look.state == TaskState::kParked && task.ready.load()) {
+  if (look.state == TaskState::kParked && task.ready.get()) {
     look.state = TaskState::kReady;
     look.wait_reason = nullptr;
   }

@@ -29,7 +29,10 @@ Tick TickSchedule::take(Clock::time_point now) {
 
 void TickSchedule::rest_after(Clock::time_point now, Clock::duration cost) {
   // The lesser of two, so that one round that was preempted does not count as costly.
-  due_ = std::max(due_, now + 3 * std::min(cost, last_cost_));
+  const Clock::duration usual = std::min(cost, last_cost_);
+  // Going to sleep and waking are rest too. For a short round they are most of it.
+  constexpr std::chrono::microseconds kSleepAndWake{50};
+  due_ = std::max(due_, now + std::max(usual, 3 * usual - kSleepAndWake));
   last_cost_ = cost;
 }
 

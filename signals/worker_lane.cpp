@@ -195,7 +195,7 @@ bool WorkerLane::try_sleeping(Sample sample, const Sleep& sleep,
       sample.end = StackEnd::kNoContext;
     }
   }
-  std::atomic_thread_fence(std::memory_order_acquire);
+  acquire_fence();
   if (sleep.call != open_call() || sleep.idle != worker_.idle.ticket() ||
       (from_kernel && read_cpu() != sleep.cpu_ns) || !alive()) {
     return false;

@@ -30,7 +30,7 @@ std::uint32_t Rule::bits_of(const CfiRow& row) noexcept {
 }
 
 Rule Rule::reduce(const std::optional<CfiRow>& row, bool unloadable) noexcept {
-  const std::uint32_t bits = row ? bits_of(*row) : static_cast<std::uint32_t>(Kind::kGeneral);
+  const std::uint32_t bits = row ? bits_of(*row) : kNoRow;
   return Rule(bits | (unloadable ? kUnloadable : 0));
 }
 

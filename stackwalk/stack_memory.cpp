@@ -15,11 +15,11 @@ void StackMemory::set_window() noexcept {
   AddressRange window = bounds_;
   if (!scratch_.empty()) {
     window = {std::max(bounds_.low, copied_.low), std::min(bounds_.high, copied_.high)};
-    window_shift_ = reinterpret_cast<std::uintptr_t>(scratch_.data()) - copied_.low;
+    window_.shift = reinterpret_cast<std::uintptr_t>(scratch_.data()) - copied_.low;
   }
   const std::size_t size = window.high - std::min(window.low, window.high);
-  window_low_ = window.low;
-  window_words_end_ = size < sizeof(std::uintptr_t) ? 0 : size - sizeof(std::uintptr_t) + 1;
+  window_.low = window.low;
+  window_.words_end = size < sizeof(std::uintptr_t) ? 0 : size - sizeof(std::uintptr_t) + 1;
 }
 
 bool StackMemory::move_window(std::uintptr_t address) noexcept {
@@ -30,7 +30,7 @@ bool StackMemory::move_window(std::uintptr_t address) noexcept {
   const std::size_t wanted = std::min<std::size_t>(scratch_.size(), bounds_.high - low);
   copied_ = {low, low + safe_read_some(low, scratch_.data(), wanted)};
   set_window();
-  return address - window_low_ < window_words_end_;
+  return window_.holds(address);
 }
 
 }  // namespace fiberscope

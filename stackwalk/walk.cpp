@@ -51,38 +51,40 @@ class Walker {
     return true;
   }
 
-  // The hot loop: ordinary frames of permanent modules, with the state in machine registers. It
-  // stops short of anything else, and of any failure, and leaves that frame to take_any_step().
-  void take_plain_steps() noexcept {
+  // The hot loop: known, plain frames inside the window, with the state in machine registers. It
+  // stops short of anything else, and leaves that frame to take_any_step().
+  [[gnu::noinline]] void take_plain_steps() noexcept {
     std::uintptr_t pc = registers_.values[kPc];
     std::uintptr_t sp = registers_.values[kSp];
     std::uintptr_t fp = registers_.values[kFp];
     std::uintptr_t aux = registers_.values[kAux];
-    std::uintptr_t previous_sp = previous_sp_;
-    std::size_t depth = result_.depth;
-    const std::span<Frame> frames = frames_;
-    while (depth < frames.size()) {
-      const auto rule = code_.rule_at(pc - 1);
-      if (!rule || rule->unloadable() || rule->kind() > Rule::Kind::kFromFp) break;
-      const std::uintptr_t cfa =
-          (rule->kind() == Rule::Kind::kFromSp ? sp : fp) + rule->cfa_offset();
-      std::uintptr_t next_pc = 0;
-      std::uintptr_t next_fp = fp;
-      std::uintptr_t next_aux = aux;
-      if (cfa <= sp || !memory_.read(cfa - kWord, next_pc) ||
-          (rule->fp_distance() != 0 && !memory_.read(cfa - rule->fp_distance(), next_fp)) ||
-          (rule->aux_distance() != 0 && !memory_.read(cfa - rule->aux_distance(), next_aux))) {
+    const StackMemory::Window window = memory_.window();
+    const RuleCache& cache = code_.cache();
+    Frame* const first = frames_.data() + result_.depth;
+    Frame* const last = frames_.data() + frames_.size();
+    Frame* next = first;
+    for (; next != last; ++next) {
+      const auto found = cache.find(pc - 1);
+      if (!found || !found->plain()) [[unlikely]] {
         break;
       }
-      frames[depth++] = Frame::absolute(pc - 1);
-      previous_sp = std::exchange(sp, cfa);
-      pc = next_pc;
-      fp = next_fp;
-      aux = next_aux;
+      const Rule rule = *found;
+      std::uintptr_t cfa = sp + rule.cfa_offset();
+      if (rule.kind() == Rule::Kind::kFromFp) [[unlikely]] {
+        cfa = fp + rule.cfa_offset();
+      }
+      const std::uintptr_t deepest = std::max(rule.fp_distance(), rule.aux_distance());
+      if (cfa <= sp || !window.holds(cfa - kWord) || cfa - window.low < deepest) [[unlikely]] {
+        break;
+      }
+      *next = Frame::absolute(pc - 1);
+      pc = window.at(cfa - kWord);
+      if (rule.fp_distance() != 0) fp = window.at(cfa - rule.fp_distance());
+      if (rule.aux_distance() != 0) aux = window.at(cfa - rule.aux_distance());
+      previous_sp_ = std::exchange(sp, cfa);
     }
-    if (depth == result_.depth) return;
-    result_.depth = depth;
-    previous_sp_ = previous_sp;
+    if (next == first) return;
+    result_.depth += static_cast<std::size_t>(next - first);
     set_caller(pc, sp, fp, aux);
   }
 
@@ -124,7 +126,8 @@ class Walker {
   std::optional<WalkEnd> step(Rule rule, const Module& module) noexcept {
     switch (rule.kind()) {
       case Rule::Kind::kRoot: return WalkEnd::kRoot;
-      case Rule::Kind::kGeneral: return step_by_row(module);
+      case Rule::Kind::kGeneral:
+        return rule.lacks_row() ? WalkEnd::kNoUnwindInfo : step_by_row(module);
       case Rule::Kind::kFromSp: return step_by_rule(rule, registers_.sp());
       case Rule::Kind::kFromFp: return step_by_rule(rule, registers_.values[kFp]);
     }
@@ -158,6 +161,7 @@ class Walker {
     const bool rises = caller->sp() > sp || (caller->sp() == sp && registers_.interrupted);
     if (!leaves_alternate && (!rises || caller->sp() > high_)) return WalkEnd::kOutOfBounds;
     registers_ = *caller;
+    more_registers_known_ = true;
     if (leaves_alternate && !enter_stack()) return WalkEnd::kOutOfBounds;
     return std::nullopt;
   }
@@ -201,7 +205,10 @@ class Walker {
 
   void set_caller(std::uintptr_t pc, std::uintptr_t sp, std::uintptr_t fp,
                   std::uintptr_t aux) noexcept {
-    registers_ = Registers::at(ReturnAddress{pc}, sp, fp);
+    if (std::exchange(more_registers_known_, false)) registers_ = {};
+    registers_.values[kPc] = pc;
+    registers_.values[kSp] = sp;
+    registers_.values[kFp] = fp;
     registers_.values[kAux] = aux;
   }
 
@@ -210,6 +217,7 @@ class Walker {
   StackMemory memory_;
   std::span<Frame> frames_;
   Registers registers_;
+  bool more_registers_known_ = registers_.interrupted;  // Than the four that rules restore.
   Walk result_;
   std::uintptr_t high_ = 0;
   std::uintptr_t previous_sp_ = 0;

@@ -47,6 +47,10 @@ fiberscope_test(session
   LIBRARIES test_fibers fiberscope::report
   PROGRAMS fiberscope_command)
 
+fiberscope_test(units
+  SOURCES units/listener_parts_test.cpp units/recording_test.cpp
+  LIBRARIES fiberscope_signals)
+
 add_subdirectory(programs)
 fiberscope_test(record
   SOURCES record/command_test.cpp record/runtimes_test.cpp

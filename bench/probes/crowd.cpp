@@ -60,7 +60,7 @@ double resident_bytes() {
   return pages * getpagesize();
 }
 
-double milliseconds(Clock::duration time) { return time / 1.0ms; }
+double milliseconds(Clock::duration time) { return static_cast<double>(time.count()) / 1e6; }
 
 void measure_first_walk(std::size_t count, double resident_before) {
   // A session that stops at once walks every task once, in its last round.

@@ -32,8 +32,9 @@ double lost_share() {
   const auto cycles_in = [&](std::chrono::nanoseconds time) {
     return static_cast<std::uint64_t>(static_cast<double>(time.count()) * cycles_per_ns);
   };
-  // A longer gap is another process's time slice, and would drown what is being measured.
-  const std::uint64_t shortest = cycles_in(200ns);
+  // No interrupt is shorter. A longer gap is another process's time slice, and would drown the
+  // rest.
+  const std::uint64_t shortest = cycles_in(1us);
   const std::uint64_t longest = cycles_in(500us);
   const std::uint64_t total = cycles_in(1s);
   std::uint64_t lost = 0;

@@ -56,8 +56,15 @@ class Writer {
   std::string payload_;
   std::string framed_;
   std::size_t chunk_target_ = 0;
-  Cycles last_cycles_{};  // Samples are written as steps from the one before in their chunk.
-  Round last_round_ = 0;
+  // Samples and tasks are written as steps from the one before in their chunk.
+  struct {
+    Cycles cycles;
+    Round round;
+    TaskId task;
+    TaskId described;
+    std::uint64_t pointer;
+    std::string name;
+  } last_{};
   std::vector<std::uint64_t> closed_tasks_;
   Round closed_from_ = 0;
 

@@ -11,7 +11,12 @@
 #include <stddef.h>
 #include <stdint.h>
 
+/* Without the PLT a call is quicker, and never runs the loader on a fiber's small stack. */
+#if __has_attribute(noplt)
+#define FIBERSCOPE_API __attribute__((visibility("default"), noplt))
+#else
 #define FIBERSCOPE_API __attribute__((visibility("default")))
+#endif
 
 #ifdef __cplusplus
 extern "C" {

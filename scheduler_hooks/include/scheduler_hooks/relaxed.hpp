@@ -21,6 +21,20 @@ class Relaxed {
   std::atomic<T> value_{};
 };
 
+// The two fences of a sequence number: the writer's after its store, the reader's before its second
+// load. They cost nothing on x86-64. ThreadSanitizer does not follow fences, and has no need to
+// here.
+inline void release_fence() noexcept {
+#ifndef __SANITIZE_THREAD__
+  std::atomic_thread_fence(std::memory_order_release);
+#endif
+}
+inline void acquire_fence() noexcept {
+#ifndef __SANITIZE_THREAD__
+  std::atomic_thread_fence(std::memory_order_acquire);
+#endif
+}
+
 // Up to 31 bytes of text, cut at a whole UTF-8 character.
 struct ShortName {
   std::array<char, 32> bytes{};

@@ -21,23 +21,18 @@ enum class Phase : std::uint8_t {
   kParked,
 };
 
-// A phase, a count of phase changes, and whether the listener asked to hear of the next one.
+// A phase, and a count of phase changes.
 class TaskWord {
  public:
-  static constexpr std::uint64_t kWatched = 8;
-
   TaskWord() = default;
   explicit constexpr TaskWord(std::uint64_t bits) noexcept : bits_(bits) {}
 
   [[nodiscard]] std::uint64_t bits() const noexcept { return bits_; }
   [[nodiscard]] Phase phase() const noexcept { return static_cast<Phase>(bits_ & 7U); }
-  [[nodiscard]] bool watched() const noexcept { return (bits_ & kWatched) != 0; }
   [[nodiscard]] TaskWord then(Phase phase) const noexcept {
-    return TaskWord(((bits_ | 15U) + 1) | static_cast<std::uint64_t>(phase));
+    return TaskWord(((bits_ | 7U) + 1) | static_cast<std::uint64_t>(phase));
   }
-  bool operator==(TaskWord other) const noexcept {
-    return ((bits_ ^ other.bits_) & ~kWatched) == 0;
-  }
+  bool operator==(const TaskWord&) const = default;
 
  private:
   std::uint64_t bits_ = 0;
@@ -73,7 +68,8 @@ struct alignas(64) Task {
   Relaxed<std::uintptr_t> wait_object;
   Relaxed<std::uintptr_t> stack_high;
   Relaxed<std::uint32_t> resting_since;  // TaskTable::coarse_time() when it last stopped running.
-  std::atomic<bool> ready{};
+  Relaxed<bool> ready;
+  Relaxed<bool> watched;  // The listener wants to hear of the next change.
   Relaxed<Origin> origin;
 
   Relaxed<std::uintptr_t> stack_low;

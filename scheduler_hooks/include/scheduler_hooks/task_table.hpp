@@ -3,6 +3,10 @@
 // Lock-free for any number of threads. It grows by mmap and never shrinks. One listener may watch a
 // slot that is not running; the next change to that slot ends the watch and is reported once by
 // take_changes(). A task that nobody watches pays nothing for this.
+//
+// A change is a store and then a look at the watch, with no fence between them: one would double
+// the cost of the hooks. So a change that crosses the start of a watch can go unreported, while its
+// store waits in a processor's buffer. The listener looks at each task again a round later.
 #pragma once
 
 #include <vector>
@@ -19,14 +23,11 @@ class TaskTable {
   void end(Task& task) noexcept;
   void make_ready(Task& task) noexcept;
 
-  TaskWord change_phase(Task& task, Phase phase) noexcept {
-    const TaskWord next = task.load(std::memory_order_relaxed).then(phase);
-    // An exchange, so that a watch set at the same moment either fails or is seen here. Being
-    // sequentially consistent, it also pairs with StackLease::acquire().
-    if (TaskWord(task.word.exchange(next.bits())).watched()) [[unlikely]] {
+  static void report_if_watched(Task& task) noexcept {
+    std::atomic_signal_fence(std::memory_order_seq_cst);
+    if (task.watched.get()) [[unlikely]] {
       report_change(task);
     }
-    return next;
   }
 
   // Slots below this number exist.
@@ -38,10 +39,11 @@ class TaskTable {
   }
   static std::uint32_t slot_of(const Task& task) noexcept;
 
-  // Fails if the word is no longer `seen`.
+  // Fails if the word is no longer `seen`, so it also checks all that was read since.
   static bool watch(Task& task, TaskWord seen) noexcept {
-    std::uint64_t expected = seen.bits();
-    return task.word.compare_exchange_strong(expected, expected | TaskWord::kWatched);
+    task.watched.set(true);
+    acquire_fence();
+    return task.load(std::memory_order_relaxed) == seen;
   }
   void take_changes(std::vector<std::uint32_t>& slots);
 

@@ -18,8 +18,11 @@ class WaitGate {
 
   // `signal_in_flight` is the signal's number, or zero.
   Ticket enter(const SavedContext& context, const std::atomic<int>& signal_in_flight) noexcept;
+  [[nodiscard]] bool is_open() const noexcept {
+    return (passage_.load(std::memory_order_relaxed) & kOpen) != 0;
+  }
   void leave() noexcept {
-    if ((passage_.load(std::memory_order_relaxed) & kOpen) != 0) close();
+    if (is_open()) close();
   }
   // The signal that enter() blocked, or zero. A wait that sets its own mask must add it.
   [[nodiscard]] int blocked_signal() const noexcept { return blocked_signal_.get(); }

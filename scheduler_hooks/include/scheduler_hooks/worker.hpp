@@ -61,44 +61,53 @@ struct alignas(64) Worker {
                : nullptr;
   }
 
+  // In both halves every call is rare and is a tail call, so that no register has to be saved.
   void begin_switch(const SavedContext& context) noexcept {
-    idle.leave();
-    call.leave();
+    if (idle.is_open() || call.is_open()) [[unlikely]] {
+      return begin_switch_from_wait(context.pc, context.sp, context.fp);
+    }
     switching.set(true);
     if (Task* task = running()) task->context.set(context);
     std::atomic_signal_fence(std::memory_order_seq_cst);
   }
 
-  // `arrived` may be null. Returns whether this is its first run.
-  bool end_switch(Task* arrived, Phase leave_as = Phase::kParked) noexcept {
+  // `arrived` may be null. If this is its first run and `sp` is given, that is its entry
+  // function's.
+  void end_switch(Task* arrived, Phase leave_as = Phase::kParked, std::uintptr_t sp = 0) noexcept {
     Task* left = running();
-    if (left != nullptr && left != arrived) {
-      if (!switching.get()) left->context.set({});
+    if (left != nullptr && left != arrived) [[likely]] {
+      if (!switching.get()) [[unlikely]] {
+        left->context.set({});
+      }
       left->resting_since.set(task_table.coarse_time());
       // Publishes the context to the listener's acquiring load. Nobody watches a running task.
       left->word.store(TaskWord(current_word.get()).then(leave_as).bits(),
                        std::memory_order_release);
     }
-    const bool first_run = adopt(arrived);
+    const TaskWord before =
+        arrived != nullptr ? arrived->load(std::memory_order_relaxed) : TaskWord();
+    if (before.phase() == Phase::kFree) [[unlikely]] {
+      current.set(nullptr);
+      switching.set(false);
+      return;
+    }
+    const std::uint64_t word = before.then(Phase::kRunning).bits();
+    arrived->word.store(word, std::memory_order_relaxed);
+    release_fence();
+    current.set(arrived);
+    current_word.set(word);
+    arrived->ready.set(false);
+    arrived->wait_reason.set(nullptr);
+    if (sp != 0 && before.phase() == Phase::kNew) [[unlikely]] {
+      arrived->set_entry_sp(sp);
+    }
     std::atomic_signal_fence(std::memory_order_seq_cst);
     switching.set(false);
-    return first_run;
+    TaskTable::report_if_watched(*arrived);
   }
 
  private:
-  bool adopt(Task* task) noexcept {
-    current.set(task);
-    if (task == nullptr) return false;
-    const Phase before = task->load(std::memory_order_relaxed).phase();
-    if (before == Phase::kFree) [[unlikely]] {
-      current.set(nullptr);
-      return false;
-    }
-    current_word.set(task_table.change_phase(*task, Phase::kRunning).bits());
-    task->ready.store(false, std::memory_order_relaxed);
-    task->wait_reason.set(nullptr);
-    return before == Phase::kNew;
-  }
+  void begin_switch_from_wait(std::uintptr_t pc, std::uintptr_t sp, std::uintptr_t fp) noexcept;
 };
 
 // Initial-exec, so that reading it never calls the loader or the allocator, even in a library

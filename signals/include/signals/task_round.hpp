@@ -16,8 +16,8 @@ class TaskRound {
  public:
   TaskRound(Sampling& sampling, Clock::time_point start);
 
-  // An exhaustive round ignores the budget.
-  void take(const Tick& tick, Cycles stamp, bool exhaustive);
+  // The last round ignores the budget.
+  void take(const Tick& tick, Cycles stamp, bool last);
 
   [[nodiscard]] std::size_t memory_bytes() const;
 
@@ -28,6 +28,14 @@ class TaskRound {
     std::uint64_t unsettled : 1;
   };
 
+  // What a slot held when its watch began.
+  struct Watched {
+    TaskWord word;
+    std::uint32_t slot;
+    bool unready;  // Parked, and not ready.
+  };
+
+  void confirm_watches(Round from);
   void gather_changes(const Tick& tick);
   void unsettle(std::uint32_t slot, Round from);
   void audit_found_tasks(Round from);
@@ -43,6 +51,8 @@ class TaskRound {
   std::deque<std::uint32_t> unsettled_;
   std::vector<std::uint32_t> batch_;
   std::vector<std::uint32_t> revisit_;
+  std::vector<Watched> unconfirmed_;
+  bool last_round_ = false;
   std::uint32_t audit_cursor_ = 0;
 
   Clock::duration credit_;

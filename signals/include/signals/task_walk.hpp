@@ -13,6 +13,7 @@ struct TaskLook {
     kSettled,  // It is watched now, so the capture holds until it is reported as changed.
   };
   Outcome outcome = Outcome::kRunning;
+  TaskWord word;
   Capture capture{};  // Its frames are in Sampling::frames.
   TaskState state = TaskState::kParked;
   bool stale_sticky = false;

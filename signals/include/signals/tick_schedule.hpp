@@ -26,7 +26,7 @@ class TickSchedule {
 
   [[nodiscard]] Clock::time_point due() const { return due_; }
   Tick take(Clock::time_point now);
-  // Holds the next tick back, so that rounds of this cost take at most a quarter of a core.
+  // Holds the next tick back, so that rounds of this cost take about a quarter of the time.
   void rest_after(Clock::time_point now, Clock::duration cost);
 
   [[nodiscard]] Round rounds() const { return next_; }

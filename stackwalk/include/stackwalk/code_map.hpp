@@ -19,6 +19,7 @@ class CodeMap {
   [[nodiscard]] const ModuleList& modules() const noexcept { return modules_; }
   [[nodiscard]] const Module* module_at(std::uintptr_t address) const noexcept;
 
+  [[nodiscard]] const RuleCache& cache() const noexcept { return cache_; }
   // Nothing if the address is in no module.
   [[nodiscard]] std::optional<Rule> rule_at(std::uintptr_t address) const noexcept {
     if (const auto rule = cache_.find(address)) [[likely]] {

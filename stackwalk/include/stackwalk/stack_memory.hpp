@@ -27,15 +27,28 @@ class StackMemory {
   // Keeps what has been copied already.
   void restrict_to(AddressRange bounds) noexcept;
 
-  // The host may have poisoned its stack for a sanitizer, and a task may resume under the walk.
-  // Both are expected: the caller discards a walk whose stack changed.
-  [[gnu::no_sanitize("address", "thread")]] bool read(std::uintptr_t address,
-                                                      std::uintptr_t& value) noexcept {
-    if (address - window_low_ >= window_words_end_ && !move_window(address)) [[unlikely]] {
-      return false;
+  // The part that can be read with no more copying.
+  struct Window {
+    std::uintptr_t low = 0;
+    std::uintptr_t words_end = 0;  // One past the last offset at which a whole word starts.
+    std::uintptr_t shift = 0;
+
+    [[nodiscard]] bool holds(std::uintptr_t address) const noexcept {
+      return address - low < words_end;
     }
-    using Unaligned [[gnu::aligned(1), gnu::may_alias]] = std::uintptr_t;
-    value = *reinterpret_cast<const Unaligned*>(address + window_shift_);
+    // The host may have poisoned its stack for a sanitizer, and a task may resume under the walk.
+    // Both are expected: the caller discards a walk whose stack changed.
+    [[nodiscard, gnu::no_sanitize("address", "thread")]] std::uintptr_t at(
+        std::uintptr_t address) const noexcept {
+      using Unaligned [[gnu::aligned(1), gnu::may_alias]] = std::uintptr_t;
+      return *reinterpret_cast<const Unaligned*>(address + shift);
+    }
+  };
+  [[nodiscard]] Window window() const noexcept { return window_; }
+
+  bool read(std::uintptr_t address, std::uintptr_t& value) noexcept {
+    if (!window_.holds(address) && !move_window(address)) return false;
+    value = window_.at(address);
     return true;
   }
 
@@ -43,9 +56,7 @@ class StackMemory {
   bool move_window(std::uintptr_t address) noexcept;
   void set_window() noexcept;
 
-  std::uintptr_t window_low_ = 0;
-  std::uintptr_t window_words_end_ = 0;  // One past the last offset at which a whole word starts.
-  std::uintptr_t window_shift_ = 0;
+  Window window_;
   AddressRange bounds_;
   AddressRange copied_;
   std::span<std::byte> scratch_;
