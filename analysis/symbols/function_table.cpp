@@ -12,7 +12,7 @@ FunctionTable::FunctionTable(std::initializer_list<const ElfFile*> files) {
       if (header.sh_type == SHT_SYMTAB || header.sh_type == SHT_DYNSYM) {
         add_symbols(file->elf(), section, header);
       } else if (name.starts_with(".plt")) {
-        entries_.push_back({header.sh_addr, header.sh_addr + header.sh_size, "[plt]", true, false});
+        entries_.push_back({header.sh_addr, header.sh_addr + header.sh_size, kStubs, true, false});
       }
     });
   }

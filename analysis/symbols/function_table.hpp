@@ -7,6 +7,9 @@ namespace fiberscope {
 
 class FunctionTable {
  public:
+  // The name of all stubs that lead to other modules. Even a stripped file gives it.
+  static constexpr std::string_view kStubs = "[plt]";
+
   // Null files are skipped. The rest must outlive the table.
   explicit FunctionTable(std::initializer_list<const ElfFile*> files);
 

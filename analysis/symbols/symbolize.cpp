@@ -57,7 +57,7 @@ bool name_addresses(const ModuleFiles& files, const std::vector<Location>& locat
       named.push_back({symbols.intern(frame.function), symbols.intern(frame.file), frame.line});
     }
     symbols.frames[location] = std::move(named);
-    added = true;
+    added |= frames.back().function != FunctionTable::kStubs;
   }
   return added;
 }
@@ -88,7 +88,11 @@ bool symbolize(Profile& profile, const SymbolOptions& options) {
   const bool look_again = !options.debug_directories.empty();
   // A module that has been through this has all the names that its files could give.
   std::set<std::uint32_t> done;
-  for (const auto& entry : symbols.frames) done.insert(entry.first.module);
+  for (const auto& [location, frames] : symbols.frames) {
+    if (!frames.empty() && symbols.text(frames.back().function) != FunctionTable::kStubs) {
+      done.insert(location.module);
+    }
+  }
 
   std::map<std::uint32_t, std::vector<Location>> wanted;
   for (const StackNode& node : profile.nodes) {
@@ -110,7 +114,8 @@ bool symbolize(Profile& profile, const SymbolOptions& options) {
     added |= named;
     // Most systems have stripped libraries, and a note for each would be noise.
     const bool is_program = id == profile.modules.begin()->first;
-    const bool lacks_names = !named && !done.contains(id) && (is_program || !files.binary || !files.refused.empty());
+    const bool lacks_names =
+        !named && !done.contains(id) && (is_program || !files.binary || !files.refused.empty());
     note_outcome(module, files, lacks_names, symbols.notes);
   }
   return added;

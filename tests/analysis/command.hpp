@@ -1,0 +1,61 @@
+// Runs reading commands and looks at what they print.
+#pragma once
+
+#include <gmock/gmock.h>
+
+#include <sstream>
+
+#include "made_up.hpp"
+#include "support/process.hpp"
+
+namespace fiberscope::test {
+
+using testing::Contains;
+using testing::ElementsAre;
+using testing::HasSubstr;
+using testing::Not;
+
+inline std::string output_of(const Words& arguments) {
+  const Result result = fiberscope(arguments);
+  EXPECT_EQ(result.status, 0) << result;
+  return result.out;
+}
+
+// With one space between words, so that the width of a column is free to change.
+inline Words lines_of(const std::string& text) {
+  Words lines;
+  std::istringstream stream(text);
+  for (std::string line; std::getline(stream, line);) {
+    std::istringstream words(line);
+    lines.emplace_back();
+    for (std::string word; words >> word;) lines.back() += (lines.back().empty() ? "" : " ") + word;
+  }
+  return lines;
+}
+
+// The lines after the first that begins with `title` and `skipped` more, up to an empty one.
+inline Words rows_under(const std::string& title, const std::string& text, int skipped = 1) {
+  const Words lines = lines_of(text);
+  auto line = lines.begin();
+  while (line != lines.end() && !line->starts_with(title)) ++line;
+  if (lines.end() - line <= skipped) return {"no '" + title + "' in:\n" + text};
+  line += skipped + 1;
+  return {line, std::find(line, lines.end(), "")};
+}
+
+inline void expect_refusal(const Words& arguments, int status, const std::string& message) {
+  const Result result = fiberscope(arguments);
+  EXPECT_EQ(result.status, status) << result;
+  EXPECT_THAT(result.err, HasSubstr(message));
+  EXPECT_EQ(result.out, "");
+}
+
+class Reading : public testing::Test {
+ protected:
+  std::string report(const Words& flags) { return output_of(Words{"report", server} + flags); }
+
+  TempDir folder;
+  std::string server = save_server(folder / "server.fscope");
+};
+
+}  // namespace fiberscope::test

@@ -1,0 +1,67 @@
+// Recordings with known answers, written by the real writer.
+#pragma once
+
+#include <map>
+
+#include "recording/profile.hpp"
+#include "recording/writer.hpp"
+
+namespace fiberscope::test {
+
+// Root first. "name@12" has a line, and "+name" was inlined into the frame before it.
+using Frames = std::vector<std::string>;
+
+inline constexpr std::uint64_t kMs = 1'000'000;
+
+struct MadeUpRun {
+  std::uint32_t pid = 100;
+  std::uint64_t period_ns = kMs;
+  std::uint64_t start_unix_ns = 4'000'000'000'000 * kMs;  // Later than any source file.
+  std::uint64_t limit_bytes = UINT64_MAX;
+  std::string program = "/made/up/app";
+  std::string source = "/made/up/app.cpp";
+};
+
+// Each worker has its own clock, which its samples move on.
+class MadeUp {
+ public:
+  explicit MadeUp(MadeUpRun run = {});
+
+  WorkerId worker(const std::string& name);
+  TaskId task(const std::string& name);
+  StackId stack(const Frames& frames);
+
+  void run(WorkerId worker, TaskId task, const Frames& frames, std::uint64_t samples);
+  void sleep(WorkerId worker, TaskId task, const Frames& frames, std::uint64_t rounds);
+  void drop(WorkerId worker, DropReason reason, std::uint64_t rounds);
+  void park(TaskId task, const Frames& frames, Round from, Round to,
+            const std::string& reason = "");
+  // With a worker, it comes at that worker's next round.
+  void add(Sample sample);
+
+  // Ends the recording. Returns the path.
+  std::string save(const std::string& path);
+
+ private:
+  [[nodiscard]] Cycles cycles_at(Round round) const;
+  Location location_of(std::span<const std::string> frames);
+
+  MadeUpRun run_;
+  Round rounds_ = 0;
+  MemorySink sink_;
+  Writer writer_;
+  SymbolTable symbols_;
+  std::vector<Round> clocks_;
+  std::uint64_t tasks_ = 0;
+  std::map<Frames, Location> locations_;
+  std::map<std::pair<StackId, Location>, StackId> nodes_;
+};
+
+// Two workers for 100 ms. Running: hash 60 ms, parse 40, lookup 20, walk 20 and 10 dropped. Asleep:
+// 50 ms. Parked: two readers for 100 ms each, and a timer from 20 to 60 ms.
+std::string save_server(const std::string& path, MadeUpRun run = {});
+
+// Names that mean something to a terminal, to JSON, to HTML or to a flame graph.
+std::string save_awkward_names(const std::string& path);
+
+}  // namespace fiberscope::test

@@ -1,0 +1,10 @@
+// Writes the made-up recordings that scripts/test-exports gives to other tools.
+#include "made_up.hpp"
+
+int main(int argc, char** argv) {
+  using namespace fiberscope::test;
+  if (argc != 2) return 2;
+  const std::string folder = argv[1];
+  save_server(folder + "/server.fscope");
+  save_awkward_names(folder + "/awkward.fscope");
+}
