@@ -19,7 +19,7 @@ bool is_noise(const StackFrame& frame) {
 
 Stacks::Stacks(const Profile& profile, StackStyle style)
     : profile_(profile),
-      style_(style),
+      style_(std::move(style)),
       by_text_(profile.symbols.text_count()),
       by_node_(profile.nodes.size()) {}
 
@@ -29,8 +29,11 @@ Stacks::Named Stacks::function_of(std::uint32_t text) {
   const std::string& full = profile_.symbols.text(text);
   if (!style_.short_names && !style_.fold_plumbing) return named = {names_.intern(full)};
   const std::string brief = short_name(full);
+  const bool declared = std::ranges::any_of(style_.more_plumbing, [&](const std::string& pattern) {
+    return FunctionPattern(pattern).matches(full);
+  });
   return named = {names_.intern(style_.short_names ? printable(brief) : full),
-                  role_of_function(brief)};
+                  declared ? Role::kPlumbing : role_of_function(brief)};
 }
 
 std::uint32_t Stacks::add_site(Location location) {
@@ -39,18 +42,21 @@ std::uint32_t Stacks::add_site(Location location) {
 }
 
 std::vector<StackFrame> Stacks::describe(Location location) {
+  const auto module = profile_.modules.find(location.module);
+  const std::string_view file =
+      module == profile_.modules.end() ? std::string_view() : base_name(module->second.path);
+  // The profiler's wrapper of a call such as poll stands for that call, and its line would mislead.
+  const bool placed = !style_.fold_plumbing || !is_profilers_own(file);
   std::vector<StackFrame> frames;
   if (const auto found = profile_.symbols.frames.find(location);
       found != profile_.symbols.frames.end()) {
     for (const SourceFrame& source : found->second) {
       const auto [function, role] = function_of(source.function);
-      frames.push_back({function, source.file, source.line, true, role, add_site(location)});
+      frames.push_back({function, placed ? source.file : 0, placed ? source.line : 0, true, role,
+                        add_site(location)});
     }
   }
   if (frames.empty()) {
-    const auto module = profile_.modules.find(location.module);
-    const std::string_view file =
-        module == profile_.modules.end() ? std::string_view() : base_name(module->second.path);
     const std::string name =
         fmt::format("{}{}{:#x}", file, file.empty() ? "" : "+", location.address);
     frames.push_back({.function = names_.intern(style_.short_names ? printable(name) : name),

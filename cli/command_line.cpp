@@ -110,6 +110,11 @@ void define_legibility(CLI::App& command, Legibility& legibility) {
                             "Keep template arguments and parameters"),
            command.add_flag("--all-frames", legibility.all_frames,
                             "Keep the frames of scheduler plumbing"),
+           command
+               .add_option("--plumbing", legibility.more_plumbing,
+                           "Fold these functions too, such as your scheduler's")
+               ->type_name("PATTERN")
+               ->allow_extra_args(false),
            command.add_flag("--fold-recursion", legibility.fold_recursion,
                             "Show a function once in a stack"),
        }) {

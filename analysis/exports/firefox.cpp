@@ -231,8 +231,10 @@ void write_meta(Json& json, const Profile& profile) {
   json.field("product", ProcessInfo::of(profile).command).field("importedFrom", "fiberscope");
   json.field("interval", milliseconds(profile.header.period_ns));
   json.field("startTime", milliseconds(profile.run.start_unix_ns));
-  json.field("profilingStartTime", 0)
-      .field("profilingEndTime", milliseconds(profile.duration_ns()));
+  // The profiler leaves out what lies at or after the end, and the last round may begin there.
+  const std::uint64_t end_ns =
+      std::max(profile.duration_ns(), (profile.status.rounds + 1) * profile.header.period_ns);
+  json.field("profilingStartTime", 0).field("profilingEndTime", milliseconds(end_ns));
   json.field("processType", 0).field("stackwalk", 1).field("symbolicated", true);
   json.field("usesOnlyOneStackType", true).field("sourceCodeIsNotOnSearchfox", true);
   json.field("keepProfileThreadOrder", true);

@@ -109,8 +109,9 @@ std::string short_name(std::string_view demangled) {
       ++at;
     }
   }
-  if (constexpr std::string_view kCall = "::operator()"; out.ends_with("}::operator()")) {
-    out.resize(out.size() - kCall.size());
+  constexpr std::string_view kCall = "}::operator()";
+  for (std::size_t at = 0; (at = out.find(kCall, at)) != std::string::npos;) {
+    out.replace(at, kCall.size(), "}");
   }
   return out.empty() ? std::string(demangled) : out;
 }

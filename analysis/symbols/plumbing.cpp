@@ -75,8 +75,10 @@ Role role_of_function(std::string_view short_name) {
                                                                                 : Role::kPlain;
 }
 
+bool is_profilers_own(std::string_view file) { return file.starts_with("libfiberscope"); }
+
 Role role_of_module(std::string_view file) {
-  if (starts_with_any(file, {"libboost_context.", "libboost_fiber.", "libfiberscope"})) {
+  if (is_profilers_own(file) || starts_with_any(file, {"libboost_context.", "libboost_fiber."})) {
     return Role::kPlumbing;
   }
   return starts_with_any(file, {"libc.so", "libstdc++.so"}) ? Role::kStartup : Role::kPlain;

@@ -22,6 +22,8 @@ TEST(Names, LoseTheirNoise) {
       {"decltype(auto) call<void (*)(int)>(void (*)(int))", "call"},
       {"main::{lambda(std::pair<int, int>)#2}::operator()(std::pair<int, int>) const",
        "main::{lambda#2}"},
+      {"f()::{lambda()#1}::operator()() const::{lambda()#3}::operator()()",
+       "f::{lambda#1}::{lambda#3}"},
       {"unbalanced<(", "unbalanced<("},
       {"[plt]", "[plt]"},
   };
@@ -57,6 +59,13 @@ TEST_F(Folding, AParkedFiberEndsInTheCallThatItsOwnCodeMade) {
   EXPECT_THAT(report({"--all-frames"}), HasSubstr("boost::fibers::context::resume"));
   EXPECT_EQ(folded({"user", "+boost::context::fiber::resume()", "jump_fcontext"}),
             "user;boost::context::fiber::resume");
+}
+
+TEST_F(Folding, TakesInASchedulerThatTheUserNames) {
+  folded({"green::task_main", "user", "green::Socket::read", "green::switch_to_worker",
+          "jump_fcontext"});
+  EXPECT_EQ(rows_under("parked", report({"--plumbing", "green::"})),
+            (Words{"100.0% - 1.00 ms user", "100.0% 100.0% 1.00 ms green::Socket::read"}));
 }
 
 TEST_F(Folding, ABusySchedulerStaysInView) {

@@ -13,9 +13,10 @@ struct Legibility {
   bool full_names = false;
   bool all_frames = false;
   bool fold_recursion = false;
+  std::vector<std::string> more_plumbing;
 
   [[nodiscard]] StackStyle style() const {
-    return {!full_names, !all_frames, fold_recursion, true};
+    return {!full_names, !all_frames, fold_recursion, true, more_plumbing};
   }
 };
 

@@ -41,6 +41,7 @@ struct StackStyle {
   bool fold_recursion = false;
   // A drop becomes the frame "[dropped: reason]", and a cut stack gets the root "[cut: reason]".
   bool mark_losses = false;
+  std::vector<std::string> more_plumbing;  // Each a FunctionPattern.
 };
 
 class Stacks {
