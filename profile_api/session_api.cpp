@@ -13,7 +13,7 @@ using namespace fiberscope;
 
 struct fiberscope_session {
   void start() {
-    sink.bytes() = {};
+    sink.clear();
     listener.emplace(settings, sink);
   }
 
@@ -109,8 +109,9 @@ fiberscope_status fiberscope_session_clear(fiberscope_session* session) {
       session->stop();
       session->start();
     } else {
-      session->sink.bytes() = encode_header(
-          {.period_ns = static_cast<std::uint64_t>(session->settings.period().count())});
+      session->sink.clear();
+      session->sink.append(encode_header(
+          {.period_ns = static_cast<std::uint64_t>(session->settings.period().count())}));
     }
   });
 }

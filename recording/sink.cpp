@@ -25,11 +25,28 @@ int write_at(int descriptor, std::string_view bytes, off_t offset) {
 
 int MemorySink::append(std::string_view bytes) {
   try {
-    bytes_ += bytes;
+    pieces_.emplace_back(bytes);
+    size_ += bytes.size();
     return 0;
   } catch (const std::bad_alloc&) {
     return ENOMEM;
   }
+}
+
+void MemorySink::overwrite_start(std::string_view bytes) {
+  if (!pieces_.empty()) pieces_.front().replace(0, bytes.size(), bytes);
+}
+
+std::string MemorySink::bytes() const {
+  std::string whole;
+  whole.reserve(size_);
+  for (const std::string& piece : pieces_) whole += piece;
+  return whole;
+}
+
+void MemorySink::clear() {
+  pieces_.clear();
+  size_ = 0;
 }
 
 void FileSink::finish() {

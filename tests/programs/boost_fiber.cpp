@@ -38,7 +38,7 @@ void compute(std::chrono::nanoseconds slice, std::chrono::nanoseconds& total) {
 
 // With an argument, a second thread shares the fibers.
 int main(int argc, char**) {
-  const auto share_work = [] { fibers::use_scheduling_algorithm<fibers::algo::shared_work>(true); };
+  const auto share_work = [] { fibers::use_scheduling_algorithm<fibers::algo::shared_work>(); };
   std::thread second([&] {
     if (argc == 1) return;
     share_work();

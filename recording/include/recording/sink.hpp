@@ -5,6 +5,7 @@
 
 #include <string>
 #include <string_view>
+#include <vector>
 
 namespace fiberscope {
 
@@ -26,12 +27,15 @@ class Sink {
 class MemorySink final : public Sink {
  public:
   int append(std::string_view bytes) override;
-  void overwrite_start(std::string_view bytes) override { bytes_.replace(0, bytes.size(), bytes); }
-  [[nodiscard]] std::size_t memory_bytes() const override { return bytes_.capacity(); }
-  [[nodiscard]] std::string& bytes() { return bytes_; }
+  void overwrite_start(std::string_view bytes) override;
+  [[nodiscard]] std::size_t memory_bytes() const override { return size_; }
+  [[nodiscard]] std::string bytes() const;
+  void clear();
 
  private:
-  std::string bytes_;
+  // One string would copy itself as it grew, and hold up the listener for as long.
+  std::vector<std::string> pieces_;
+  std::size_t size_ = 0;
 };
 
 // Makes the file at its first append, and holds a shared lock on it for as long as it is open. A

@@ -73,7 +73,8 @@ struct alignas(64) Worker {
 
   // `arrived` may be null. If this is its first run and `sp` is given, that is its entry
   // function's.
-  void end_switch(Task* arrived, Phase leave_as = Phase::kParked, std::uintptr_t sp = 0) noexcept {
+  [[gnu::always_inline]] void end_switch(Task* arrived, Phase leave_as = Phase::kParked,
+                                         std::uintptr_t sp = 0) noexcept {
     Task* left = running();
     if (left != nullptr && left != arrived) [[likely]] {
       if (!switching.get()) [[unlikely]] {

@@ -38,6 +38,7 @@ inline void prefetch_stack(std::uintptr_t sp, std::uintptr_t high) noexcept {
   const std::uintptr_t end = sp + std::min(kMost, high - sp);
   for (std::uintptr_t line = sp & ~(kLine - 1); line < end; line += kLine) {
     __builtin_prefetch(reinterpret_cast<const void*>(line));
+    asm volatile("");  // GCC removes a loop that only prefetches.
   }
 }
 
