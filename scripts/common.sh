@@ -29,7 +29,7 @@ need_for_building() {
 
 need_for_testing() {
   need_for_building libgtest-dev libgmock-dev nlohmann-json3-dev libunwind-dev libsimgrid-dev \
-    libbenchmark-dev
+    libbenchmark-dev spin
 }
 
 heading() { printf '\n== %s\n' "$*"; }

@@ -50,6 +50,16 @@ fiberscope_test(session
 fiberscope_test(units
   SOURCES units/listener_parts_test.cpp units/recording_test.cpp
   LIBRARIES fiberscope_signals)
+# Without the analysis library, so that it is quick to build again under ThreadSanitizer.
+add_executable(test-registry units/registry_test.cpp)
+target_link_libraries(test-registry PRIVATE fiberscope_profile_api GTest::gtest_main)
+gtest_discover_tests(test-registry DISCOVERY_MODE PRE_TEST PROPERTIES TIMEOUT 180 LABELS registry)
+
+foreach(model handshake tasks)
+  add_test(NAME Model.${model} COMMAND ./check ${model}.pml
+    WORKING_DIRECTORY ${CMAKE_CURRENT_SOURCE_DIR}/model)
+  set_tests_properties(Model.${model} PROPERTIES LABELS model)
+endforeach()
 
 add_subdirectory(programs)
 fiberscope_test(record

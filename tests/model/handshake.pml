@@ -93,7 +93,7 @@ active proctype listener() {
     :: requested && slot != Done ->
       if
       :: true /* It stays pending. */
-      :: CAS(Pending, Idle, won); /* It is abandoned, and counted as a drop. */
+      :: true -> CAS(Pending, Idle, won); /* It is abandoned, and counted as a drop. */
 #ifdef BUG_ABANDON_A_WALKING_WORKER
         won = true; slot = Idle;
 #endif

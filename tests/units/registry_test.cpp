@@ -1,0 +1,144 @@
+// The structures that threads share, under contention. CI runs these under ThreadSanitizer too.
+#include <gtest/gtest.h>
+
+#include <fiberscope/session.hpp>
+#include <map>
+#include <random>
+#include <set>
+#include <thread>
+
+#include "scheduler_hooks/found_stacks.hpp"
+#include "stackwalk/rule_cache.hpp"
+
+namespace fiberscope {
+namespace {
+
+template <typename Body>
+void on_three_threads(Body body) {
+  std::array<std::jthread, 3> threads;
+  for (unsigned index = 0; index < threads.size(); ++index)
+    threads[index] = std::jthread(body, index);
+}
+
+TEST(TaskTable, NeverHandsOneSlotOrIdToTwoTasks) {
+  std::array<std::vector<TaskId>, 3> ids;
+  on_three_threads([&](unsigned index) {
+    std::vector<std::pair<Task*, TaskId>> held;
+    std::mt19937 random(index);
+    // More than one chunk's worth stay alive.
+    for (int i = 0; i < 30'000; ++i) {
+      if (held.empty() || random() % 3 != 0) {
+        Task* task = task_table.create({}, {}, 0);
+        held.emplace_back(task, ids[index].emplace_back(task->id.get()));
+      } else {
+        ASSERT_EQ(held.back().first->id.get(), held.back().second);
+        task_table.end(*held.back().first);
+        held.pop_back();
+      }
+    }
+    for (const auto& [task, id] : held) {
+      ASSERT_EQ(task_table.at(TaskTable::slot_of(*task)).id.get(), id);
+      task_table.end(*task);
+    }
+  });
+  std::set<TaskId> distinct;
+  for (const auto& some : ids) distinct.insert(some.begin(), some.end());
+  EXPECT_EQ(distinct.size(), ids[0].size() + ids[1].size() + ids[2].size());
+  EXPECT_LT(task_table.size(), distinct.size() * 2 / 3);
+}
+
+TEST(TaskTable, ReportsEachChangeToAWatchedTaskAndNoOther) {
+  std::vector<Task*> tasks;
+  std::set<std::uint32_t> expected;
+  for (std::size_t i = 0; i < 20'000; ++i) {
+    Task& task = *tasks.emplace_back(task_table.create({}, {}, 0));
+    if (i % 5 == 0) continue;
+    ASSERT_TRUE(TaskTable::watch(task, task.load(std::memory_order_relaxed)));
+    expected.insert(TaskTable::slot_of(task));
+  }
+  std::vector<std::uint32_t> reported;
+  task_table.take_changes(reported);
+  reported.clear();
+  std::atomic<int> changing = 2;
+  on_three_threads([&](unsigned index) {
+    while (index == 2 && changing != 0) task_table.take_changes(reported);
+    if (index == 2) return;
+    for (std::size_t i = index; i < tasks.size(); i += 2) task_table.make_ready(*tasks[i]);
+    --changing;
+  });
+  task_table.take_changes(reported);
+  EXPECT_EQ(reported.size(), expected.size());
+  EXPECT_EQ(std::set(reported.begin(), reported.end()), expected);
+}
+
+TEST(FoundStacks, ANewStackEndsTheTasksThatItCovers) {
+  constexpr std::size_t kStack = 8192;
+  on_three_threads([](unsigned) {
+    std::vector<std::byte> memory(2 * kStack);
+    const auto low = reinterpret_cast<std::uintptr_t>(memory.data());
+    const Worker& worker = *start_worker();
+    for (int i = 0; i < 1000; ++i) {
+      const StackMark inner = mark_stack(low, low + kStack, sizeof(StackMark), nullptr, 0);
+      ASSERT_EQ(task_holding(worker, low + 64), inner.task);
+      const StackMark outer = mark_stack(low, low + 2 * kStack, sizeof(StackMark), nullptr, 0);
+      ASSERT_EQ(inner.live_task(), nullptr);
+      ASSERT_EQ(task_holding(worker, low + 64), outer.task);
+      end_found_task(*outer.task);
+    }
+  });
+}
+
+TEST(RuleCache, NeverGivesOneAddressTheRuleOfAnother) {
+  const auto cache = std::make_unique<RuleCache>();
+  on_three_threads([&](unsigned index) {
+    std::mt19937 random(index);
+    int hits = 0;
+    for (int i = 0; i < 100'000; ++i) {
+      // They all fall into one set.
+      const auto number = static_cast<std::uint32_t>(random() % 5);
+      const std::uintptr_t address = std::uintptr_t{number} << 20;
+      const auto rule = cache->find(address);
+      if (!rule) cache->insert(address, Rule(number));
+      ASSERT_EQ(rule.value_or(Rule(number)).bits(), number);
+      hits += rule ? 1 : 0;
+    }
+    EXPECT_GT(hits, 1000);
+  });
+}
+
+// The hooks are called with no real switch, which ThreadSanitizer could not follow.
+TEST(Session, SharesItsRegistryAndBufferWithWorkersAndCallers) {
+  Session session({.threads = "nobody", .all_tasks = true, .rate_hz = 20'000});
+  std::atomic<bool> enough = false;
+  on_three_threads([&](unsigned index) {
+    while (index == 0 && !enough) {
+      session.set_threads("nobody");
+      enough = session.fetch().recorded() > 300;
+    }
+    std::array<fiberscope_task*, 16> tasks{};
+    for (std::mt19937 random(index); !enough; std::this_thread::yield()) {
+      fiberscope_task*& task = tasks[random() % tasks.size()];
+      fiberscope_task_end(task);
+      const std::string name = std::to_string(random() % 1000 + 1);
+      const fiberscope_task_info info{.size = sizeof info,
+                                      .pointer = reinterpret_cast<void*>(std::stoul(name)),
+                                      .name = name.c_str()};
+      task = fiberscope_task_create(&info);
+      fiberscope_worker_start(name.c_str());
+      if (random() % 2 == 0) continue;
+      for (fiberscope_task* next : {task, static_cast<fiberscope_task*>(nullptr)}) {
+        fiberscope_switch_begin();
+        fiberscope_switch_context(nullptr, nullptr, nullptr);
+        fiberscope_switch_end(next);
+      }
+      fiberscope_task_ready(task);
+    }
+  });
+  session.stop().for_each([](const fiberscope_sample& sample) {
+    EXPECT_EQ(std::to_string(reinterpret_cast<std::uintptr_t>(sample.task_pointer)),
+              sample.task_name);
+  });
+}
+
+}  // namespace
+}  // namespace fiberscope
