@@ -1,5 +1,7 @@
 #include "read_records.hpp"
 
+#include <algorithm>
+
 #include "fields.hpp"
 
 namespace fiberscope {
@@ -161,7 +163,7 @@ Sample read_sample(std::string_view record, const Sample& before) {
         break;
       case kEnd: sample.end = known_or(field.number, StackEnd::kNoUnwindInfo); break;
       case kDrop: sample.drop = known_or(field.number, DropReason::kOther); break;
-      case kTicks: field.into(sample.ticks); break;
+      case kTicks: sample.ticks = std::max<std::uint64_t>(field.number, 1); break;
       case kWeightNs: field.into(sample.weight_ns); break;
       case kWait: field.into(sample.wait); break;
       case kRestedMs: field.into(sample.rested_ms); break;

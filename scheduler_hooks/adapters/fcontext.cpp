@@ -24,13 +24,13 @@ std::uintptr_t check_for(const void* context, const Task* task) noexcept {
   return address_of(context) ^ address_of(task) ^ StackMark::kScramble;
 }
 
-[[gnu::no_sanitize("address")]] void write_label(void* context, Task* task) noexcept {
+FIBERSCOPE_ON_HOST_STACK void write_label(void* context, Task* task) noexcept {
   Label* label = static_cast<Label*>(context) - 1;
   label->task = task;
   label->check = check_for(context, task);
 }
 
-[[gnu::no_sanitize("address")]] Task* take_label(void* context) noexcept {
+FIBERSCOPE_ON_HOST_STACK Task* take_label(void* context) noexcept {
   Label* label = static_cast<Label*>(context) - 1;
   if (label->check != check_for(context, label->task)) return nullptr;
   label->check = 0;
@@ -54,7 +54,7 @@ bool may_be_control_record(const void* data, std::uintptr_t stack_high) noexcept
   return address_of(data) - stack_high < kReach;
 }
 
-[[gnu::no_sanitize("address")]] bool is_exit(const Task& task, const void* data) noexcept {
+FIBERSCOPE_ON_HOST_STACK bool is_exit(const Task& task, const void* data) noexcept {
   return task.origin.get() == Origin::kFoundManaged &&
          may_be_control_record(data, task.stack_high.get()) &&
          reinterpret_cast<const StackMark*>(task.stack_high.get())->first_data == data;
@@ -73,8 +73,8 @@ Transfer arrive(Transfer transfer) {
 }
 
 // Returns the fiber's real entry function. `top` is where the entry function's frame begins.
-[[gnu::noinline, gnu::no_sanitize("address")]] FiberEntry begin_fiber(std::uintptr_t top,
-                                                                      Transfer transfer) noexcept {
+[[gnu::noinline]] FIBERSCOPE_ON_HOST_STACK FiberEntry begin_fiber(std::uintptr_t top,
+                                                                  Transfer transfer) noexcept {
   // How far below the mark Boost starts a stack depends on its version.
   std::uintptr_t address = (top + alignof(StackMark) - 1) & ~(alignof(StackMark) - 1);
   while (reinterpret_cast<StackMark*>(address)->seal != (address ^ StackMark::kScramble)) {

@@ -101,9 +101,9 @@ void reset_held_shards() noexcept {
 
 }  // namespace
 
-[[gnu::no_sanitize("address")]] StackMark& mark_stack(std::uintptr_t low, std::uintptr_t high,
-                                                      std::size_t reserve, void (*entry)(),
-                                                      std::uintptr_t pointer) noexcept {
+FIBERSCOPE_ON_HOST_STACK StackMark& mark_stack(std::uintptr_t low, std::uintptr_t high,
+                                               std::size_t reserve, void (*entry)(),
+                                               std::uintptr_t pointer) noexcept {
   static pthread_once_t once = PTHREAD_ONCE_INIT;
   pthread_once(&once, [] {
     pthread_atfork(nullptr, nullptr, reset_held_shards);

@@ -40,7 +40,7 @@ void arrive_early_if_needed(Worker& worker, const ucontext_t& to) noexcept {
   if (!comes_through_us) worker.end_switch(task);
 }
 
-[[gnu::noinline, gnu::no_sanitize("address")]] void begin_fiber(const Launch& launch) noexcept {
+[[gnu::noinline]] FIBERSCOPE_ON_HOST_STACK void begin_fiber(const Launch& launch) noexcept {
   Task* task = launch.mark.live_task();
   if (task != nullptr) {
     task->set_entry_sp(reinterpret_cast<std::uintptr_t>(__builtin_dwarf_cfa()) - 1);
@@ -48,7 +48,7 @@ void arrive_early_if_needed(Worker& worker, const ucontext_t& to) noexcept {
   resume_from_ucontext(task);
 }
 
-[[gnu::noinline, gnu::no_sanitize("address")]] void end_fiber(const Launch& launch) noexcept {
+[[gnu::noinline]] FIBERSCOPE_ON_HOST_STACK void end_fiber(const Launch& launch) noexcept {
   if (Task* task = launch.mark.live_task()) end_found_task(*task);
   Worker* worker = this_worker;
   if (worker == nullptr || adapters_stood_down.get() || launch.link == nullptr) return;
@@ -56,7 +56,7 @@ void arrive_early_if_needed(Worker& worker, const ucontext_t& to) noexcept {
   arrive_early_if_needed(*worker, *launch.link);
 }
 
-[[gnu::noinline, gnu::no_sanitize("address", "undefined")]] void call_with(
+[[gnu::noinline]] __attribute__((no_sanitize("address", "undefined"))) void call_with(
     void (*function)(), const Arguments<kTrackedArguments>& a) {
   using Word = std::uintptr_t;
   using Entry = void (*)(Word, Word, Word, Word, Word, Word, Word, Word, Word, Word, Word, Word);
@@ -64,7 +64,7 @@ void arrive_early_if_needed(Worker& worker, const ucontext_t& to) noexcept {
                                     a[10], a[11]);
 }
 
-[[gnu::no_sanitize("address")]] void enter_fiber(const Launch* launch) {
+FIBERSCOPE_ON_HOST_STACK void enter_fiber(const Launch* launch) {
   // Both are called alike, so that the first can tell where the second's frame will begin.
   call_with(reinterpret_cast<void (*)()>(begin_fiber), {reinterpret_cast<std::uintptr_t>(launch)});
   call_with(launch->mark.entry, launch->arguments);
@@ -80,9 +80,8 @@ void arrive_early_if_needed(Worker& worker, const ucontext_t& to) noexcept {
 
 }  // namespace
 
-[[gnu::no_sanitize("address")]] void make_ucontext(MakeContext real, ucontext_t* context,
-                                                   void (*entry)(), int count,
-                                                   std::va_list arguments) noexcept {
+FIBERSCOPE_ON_HOST_STACK void make_ucontext(MakeContext real, ucontext_t* context, void (*entry)(),
+                                            int count, std::va_list arguments) noexcept {
   const std::size_t size = context->uc_stack.ss_size;
   if (adapters_stood_down.get() || !is_trackable_size(size) || count < 0 ||
       count > kTrackedArguments) {

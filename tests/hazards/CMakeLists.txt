@@ -1,4 +1,5 @@
-add_compile_definitions(SANITIZED=$<BOOL:${FIBERSCOPE_SANITIZE}>)
+string(COMPARE NOTEQUAL "${FIBERSCOPE_SANITIZE}" "" sanitized)
+add_compile_definitions(SANITIZED=${sanitized})
 
 foreach(letter a b)
   add_library(plugin-${letter} MODULE host/plugin.cpp)

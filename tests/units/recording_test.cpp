@@ -152,6 +152,12 @@ TEST(File, SkipsRecordsOfALaterReleaseAndAbsurdSizes) {
   EXPECT_EQ(profile.unreadable_bytes, 500'000 * kChunkOverhead);
 }
 
+TEST(File, ASampleStandsForAtLeastOneTick) {
+  std::string bytes = encode_header({.period_ns = kPeriod});
+  append_chunk(bytes, std::string_view("\x0a\x02\x48\x00", 4));
+  EXPECT_EQ(read_profile(bytes).counts.recorded_weight_ns, kPeriod);
+}
+
 TEST(File, UsesTheChecksumOfZlib) { EXPECT_EQ(crc32("123456789"), 0xcbf43926U); }
 
 std::vector<std::uint32_t> selected_by(const char* text) {

@@ -67,6 +67,7 @@ TEST(TaskTable, ReportsEachChangeToAWatchedTaskAndNoOther) {
     --changing;
   });
   task_table.take_changes(reported);
+  for (Task* task : tasks) task_table.end(*task);
   EXPECT_EQ(reported.size(), expected.size());
   EXPECT_EQ(std::set(reported.begin(), reported.end()), expected);
 }

@@ -9,6 +9,10 @@
 
 #include "scheduler_hooks/worker.hpp"
 
+// For code that touches a fiber's stack outside its live frames, which a sanitizer may have
+// poisoned.
+#define FIBERSCOPE_ON_HOST_STACK __attribute__((no_sanitize("address")))
+
 namespace fiberscope {
 
 // Sits at Task::stack_high. It holds all that is needed to enter the fiber, so that the program

@@ -38,7 +38,7 @@ class StackMemory {
     }
     // The host may have poisoned its stack for a sanitizer, and a task may resume under the walk.
     // Both are expected: the caller discards a walk whose stack changed.
-    [[nodiscard, gnu::no_sanitize("address", "thread")]] std::uintptr_t at(
+    [[nodiscard]] __attribute__((no_sanitize("address", "thread"))) std::uintptr_t at(
         std::uintptr_t address) const noexcept {
       using Unaligned [[gnu::aligned(1), gnu::may_alias]] = std::uintptr_t;
       return *reinterpret_cast<const Unaligned*>(address + shift);
