@@ -70,10 +70,8 @@ std::string label_of(const std::string& name) {
 }  // namespace
 
 std::uint32_t CallTrees::row_of(StackKey key) {
-  const std::uint64_t packed = static_cast<std::uint64_t>(key.stack) << 16 |
-                               static_cast<std::uint64_t>(key.end) << 8 |
-                               static_cast<std::uint64_t>(key.drop);
-  const auto [row, is_new] = rows_.try_emplace(packed, static_cast<std::uint32_t>(keys_.size()));
+  const auto [row, is_new] =
+      rows_.try_emplace(key.packed(), static_cast<std::uint32_t>(keys_.size()));
   if (is_new) keys_.push_back(key);
   return row->second;
 }

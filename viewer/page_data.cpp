@@ -1,9 +1,6 @@
 #include "page_data.hpp"
 
 #include <algorithm>
-#include <cstdlib>
-#include <memory>
-#include <sstream>
 
 #include "analysis/reports.hpp"
 #include "spans.hpp"
@@ -37,25 +34,6 @@ class Numbering {
   std::vector<Id> ids_;
   std::unordered_map<Id, std::int64_t> rows_;
 };
-
-// In the words that the reports use.
-std::vector<std::string> warnings_of(const Profile& profile) {
-  char* text = nullptr;
-  std::size_t size = 0;
-  std::unique_ptr<std::FILE, int (*)(std::FILE*)> stream(open_memstream(&text, &size), std::fclose);
-  if (!stream) throw std::bad_alloc();
-  Output out(stream.get());
-  print_warnings(out, profile);
-  out.finish();
-  stream.reset();
-  std::istringstream lines(std::string(text, size));
-  std::free(text);
-  std::vector<std::string> warnings;
-  for (std::string line; std::getline(lines, line);) {
-    if (!line.empty()) warnings.push_back(line);
-  }
-  return warnings;
-}
 
 class PageData {
  public:
@@ -101,6 +79,8 @@ class PageData {
         .field("achievedHz", profile_.achieved_hz())
         .field("allTasks", profile_.run.all_tasks)
         .field("filtered", !selection_.is_everything())
+        // Recordings that are read as one have no clock in common.
+        .field("hasCycles", !profile_.run.clock.empty())
         .field("firstCycles", std::to_string(static_cast<std::uint64_t>(first_cycles_)))
         .field("mostSamples", kMostSpans)
         .field("slot", spans_.slot_ns)
@@ -110,8 +90,7 @@ class PageData {
   void write_words() {
     const auto lines = [](auto& table) { table.texts("text", printable); };
     write_table(json_, "command", profile_.run.command, lines);
-    write_table(json_, "warnings", warnings_of(profile_),
-                [](auto& table) { table.texts("text", std::identity()); });
+    write_table(json_, "warnings", warnings_about(profile_), lines);
     write_table(json_, "drops", drop_reasons(), [](auto& table) {
       table.numbers("code", std::identity());
       table.texts("name", [](DropReason reason) { return name_of(reason); });

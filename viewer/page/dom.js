@@ -33,12 +33,14 @@ export function swatch(colour) {
 
 /** @param {[colour: string, share: number][]} parts */
 export function meter(parts) {
-  const pieces = parts.map(([colour, share]) => {
-    const piece = element('i');
-    piece.style.background = `var(--${colour})`;
-    piece.style.width = `${share * 100}%`;
-    return piece;
-  });
+  const pieces = parts
+    .filter(([, share]) => share > 0)
+    .map(([colour, share]) => {
+      const piece = element('i');
+      piece.style.background = `var(--${colour})`;
+      piece.style.width = `${share * 100}%`;
+      return piece;
+    });
   return element('div', { className: 'meter' }, ...pieces);
 }
 

@@ -53,7 +53,8 @@ class Fixture {
     if (kind == "worker") return writer_.add(WorkerInfo{number<WorkerId>(), 7000, text()});
     if (kind == "wait") return static_cast<void>(writer_.add(WaitInfo{text(), number()}));
     if (kind != "run") throw UserError("unknown record: " + kind);
-    writer_.add(RunInfo{.command = {text()}, .requested_hz = 1000, .all_tasks = number<bool>()});
+    writer_.add(RunInfo{
+        .command = {text()}, .requested_hz = 1000, .all_tasks = number<bool>(), .clock = "tsc"});
   }
 
   std::string finish() {

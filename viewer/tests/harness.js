@@ -31,9 +31,9 @@ export function writeRecording(name, script, limitBytes) {
 
 let pages = 0;
 
-export function writePage(recording, ...filters) {
+export function writePage(recording, ...words) {
   const path = join(scratch, `page-${++pages}.html`);
-  const { status, stderr } = fiberscope(['view', recording, '-o', path, ...filters]);
+  const { status, stderr } = fiberscope(['view', recording, ...words, '-o', path]);
   if (status !== 0) throw new Error(`fiberscope view failed: ${stderr}`);
   return path;
 }

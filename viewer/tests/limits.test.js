@@ -40,6 +40,14 @@ test('the command’s filters apply, and the page says so', async (t) => {
   assert.equal(await none.text('#empty h2'), 'No sample passed the filters');
 });
 
+test('several recordings make one page, without cycle values', async (t) => {
+  const recordings = ['one', 'two'].map((name) => writeRecording(name, server()));
+  const ui = await open(t, writePage(...recordings));
+  assert.equal(await ui.total(), '2.02 s');
+  const card = await ui.hover(ui.onWorker(2, 0.6));
+  assert.deepEqual([card.title, card.Cycles], ['parser #9', undefined]);
+});
+
 test('what a full buffer lost shows as dropped, after the last sample', async (t) => {
   const recording = writeRecording('full', busy(4000, 1), 20_000);
   const { dropped } = JSON.parse(fiberscope(['info', recording, '--json']).stdout).samples;

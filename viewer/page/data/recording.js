@@ -15,6 +15,7 @@ import { Table } from '#data/columns';
  * @property {number} achievedHz
  * @property {boolean} allTasks
  * @property {boolean} filtered
+ * @property {boolean} hasCycles
  * @property {string} firstCycles What the columns of cycles count from.
  * @property {number} mostSamples
  * @property {number} slot Within which samples were merged, or zero.

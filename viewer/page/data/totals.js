@@ -51,15 +51,16 @@ const split = memo((/** @type {Range} */ range) => {
  */
 function addWholeToStacks(byStack, first, last, mask, states) {
   const { weight, state, stack, recorded } = samples;
-  const sums = new Float64Array(2);
+  let unmasked = 0;
+  let count = 0;
   for (let row = first; row < last; row++) {
     const wanted = (states >> state[row]) & 1;
     const passes = wanted & mask[row];
     byStack[stack[row]] += weight[row] * passes;
-    sums[0] += weight[row] * wanted;
-    sums[1] += recorded[row] * passes;
+    unmasked += weight[row] * wanted;
+    count += recorded[row] * passes;
   }
-  return sums;
+  return [unmasked, count];
 }
 
 /**
@@ -130,7 +131,9 @@ export function addUpTasks(range, mask, figures) {
     figures[at + LONGEST_WAIT] = Math.max(figures[at + LONGEST_WAIT], wait);
   }
   for (let at = 0; at < figures.length; at += FIGURES) {
-    for (let figure = 0; figure < WALL; figure++) figures[at + WALL] += figures[at + figure];
+    let wall = 0;
+    for (let figure = 0; figure < WALL; figure++) wall += figures[at + figure];
+    figures[at + WALL] = wall;
   }
   return figures;
 }

@@ -63,7 +63,7 @@ export function sampleCard(sample) {
       ['On', workerLine(samples.worker[sample])],
       ['Task pointer', taskPointer(task)],
       ['Time', moment(timeOf(sample), 1000)],
-      ['Cycles', String(cyclesOf(sample))],
+      ['Cycles', facts.hasCycles ? String(cyclesOf(sample)) : ''],
       ['Covers', length === facts.period ? '' : duration(length)],
       ['Weight', weight === length ? '' : duration(weight)],
       [dropped ? 'Lost' : 'Merged', attempts > 1 ? `${count(attempts)} samples` : ''],
