@@ -53,7 +53,7 @@ export function write(context, colour, text, x, y, room = Infinity) {
   let width = context.measureText(shown).width;
   for (let length = shown.length; width > room; width = context.measureText(shown).width) {
     length = Math.min(length - 1, Math.floor((length * room) / width) - 1);
-    if (length < 2) return 0;
+    if (length < 4) return 0;
     shown = `${text.slice(0, length)}…`;
   }
   context.fillStyle = themed(colour);

@@ -84,7 +84,7 @@ test('search finds functions, task names, ids and pointers', async (t) => {
   await ui.assertColour(ui.at(0.2, 36), 'faded');
   await ui.press('2');
   assert.deepEqual(await ui.texts('mark'), ['operator<<']);
-  const totals = { PARSER: '700 ms', '#5': '100 ms', '0xffff8': '600 ms', ostream: '0' };
+  const totals = { PARSER: '700 ms', '#5': '100 ms', '0xffff8': '600 ms', ostream: '' };
   for (const [text, total] of Object.entries({ ...totals, 'char const*': '500 ms' })) {
     await ui.search(text);
     assert.equal(await ui.total(), total, text);

@@ -3,7 +3,9 @@ import { byId, element, faint } from '#dom';
 import { memo } from '#memo';
 import { NO_FILTERS, state, update } from '#store';
 import { bottomUp, topDown } from '#data/branches';
-import { facts, samples, treeOf } from '#data/recording';
+import { masks } from '#data/filters';
+import { extent, facts, samples, treeOf } from '#data/recording';
+import { addUpStacks } from '#data/totals';
 import { mountFlame } from '#details/flame';
 import { filtersInForce, renderSelection, selectedStacks } from '#details/selection';
 import { mountGroupTable, mountTaskTable } from '#details/task_tables';
@@ -25,7 +27,7 @@ function explainEmptiness() {
       : ['This recording has no samples', 'The program may have ended before the first tick.'];
   }
   const offers = filtersInForce().length ? [offer('Remove all filters', NO_FILTERS)] : [];
-  if (state.time === 'wall' || state.tab === 'tasks' || state.tab === 'groups') {
+  if (addUpStacks(state.range ?? extent, masks(state).all, 'wall').total === 0) {
     return ['Nothing matches', 'No sample passes all of the filters above.', ...offers];
   }
   const advice =

@@ -57,10 +57,9 @@ const renderChips = memo(() => {
 const renderTotal = memo((/** @type {ReturnType<typeof addUpStacks>} */ sums) => {
   const kind = `${state.time} time${facts.allTasks || state.time === 'running' ? '' : ' of workers'}`;
   const part = sums.total === sums.unmasked ? '' : ` (${share(sums.total, sums.unmasked)})`;
-  byId('total').replaceChildren(
-    element('b', {}, duration(sums.total)),
-    ` of ${kind}${part} in ${counted(sums.recorded, 'sample')}`,
-  );
+  const words = ` of ${kind}${part} in ${counted(sums.recorded, 'sample')}`;
+  const content = sums.total ? [element('b', {}, duration(sums.total)), words] : [`No ${kind}`];
+  byId('total').replaceChildren(...content);
 });
 
 export function renderSelection() {

@@ -54,10 +54,16 @@ export class Coverage {
     const amounts = this.#amounts;
     const perTime = width / (to - from);
     const merged = facts.slot !== 0;
+    // Blocks get straight edges wherever rounding can lose no sample.
+    const snapped = !merged && facts.period * perTime > 1;
     const [first, last] = near(lane, this.#scale);
     for (let i = first; i < last; i++) {
       let left = (start[i] - from) * perTime;
       let right = (end[i] - from) * perTime;
+      if (snapped) {
+        left = Math.round(left);
+        right = Math.round(right);
+      }
       if (left < 0) left = 0;
       if (right > width) right = width;
       const density = merged ? samples.weight[rows[i]] / (end[i] - start[i]) : 1;

@@ -66,7 +66,7 @@ export class SampleLane {
       const left = Math.max(0, xOf(scale, start[i]));
       const right = Math.min(scale.width + 1, xOf(scale, end[next - 1]));
       if (right - left >= (periodWidth < 1 ? NARROWEST_LABEL : 5))
-        fill(context, 'page', Math.ceil(right) - 1, y, 1, height);
+        fill(context, 'page', Math.round(right) - 1, y, 1, height);
       if (right - left < NARROWEST_LABEL) continue;
       write(
         context,
