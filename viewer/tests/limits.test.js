@@ -44,7 +44,7 @@ test('several recordings make one page, without cycle values', async (t) => {
   const recordings = ['one', 'two'].map((name) => writeRecording(name, server()));
   const ui = await open(t, writePage(...recordings));
   assert.equal(await ui.total(), '2.02 s');
-  const card = await ui.hover(ui.onWorker(2, 0.6));
+  const card = await ui.hover(ui.onWorker(2, 0.2));
   assert.deepEqual([card.title, card.Cycles], ['parser #9', undefined]);
 });
 
