@@ -1,5 +1,6 @@
 #include <algorithm>
 #include <system_error>
+#include <unordered_set>
 
 #include "analysis/reports.hpp"
 
@@ -21,7 +22,12 @@ struct Usage {
 };
 
 std::map<WorkerId, Usage> usage_of(const Selection& selection) {
-  std::map<WorkerId, Usage> workers;
+  // These are few, where a look into the table of all tasks would miss the cache for each sample.
+  std::unordered_set<TaskId> own_stacks;
+  for (const auto& [id, task] : selection.profile().tasks) {
+    if (task.is_thread) own_stacks.insert(id);
+  }
+  std::unordered_map<WorkerId, Usage> workers;
   for (const Sample& sample : selection.samples()) {
     if (!sample.worker) continue;
     Usage& usage = workers[*sample.worker];
@@ -30,11 +36,10 @@ std::map<WorkerId, Usage> usage_of(const Selection& selection) {
     } else if (sample.state == TaskState::kSleeping) {
       usage.sleeping += sample.weight_ns;
     } else {
-      (selection.profile().task(sample.task).is_thread ? usage.on_own_stack : usage.in_tasks) +=
-          sample.weight_ns;
+      (own_stacks.contains(sample.task) ? usage.on_own_stack : usage.in_tasks) += sample.weight_ns;
     }
   }
-  return workers;
+  return {workers.begin(), workers.end()};
 }
 
 }  // namespace
