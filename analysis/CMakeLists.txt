@@ -34,7 +34,8 @@ fiberscope_module(analysis
   symbols/plumbing.cpp
   symbols/symbolize.cpp
   task_snapshot.cpp
-  text.cpp)
+  text.cpp
+  weigher.cpp)
 target_include_directories(fiberscope_analysis
   SYSTEM PUBLIC ${RAPIDJSON_INCLUDE_DIR} PRIVATE ${PROTOZERO_INCLUDE_DIR})
 target_link_libraries(fiberscope_analysis

@@ -4,30 +4,13 @@
 #include <array>
 #include <cmath>
 
+#include "weigher.hpp"
+
 namespace fiberscope {
 namespace {
 
 // The chance that sampling alone gives a comparison any finding.
 constexpr double kFalseAlarm = 0.001;
-
-// A time in nanoseconds, estimated from samples that arrive as a Poisson process.
-struct Estimate {
-  double time = 0;
-  double variance = 0;
-
-  void operator+=(const Estimate& other) {
-    time += other.time;
-    variance += other.variance;
-  }
-};
-
-// An open sample was confirmed in each of its later rounds. Any other is a single draw, however
-// many rounds it stands for, as when the kernel kept a worker off its core.
-Estimate estimate_of(const Sample& sample, double period) {
-  const auto weight = static_cast<double>(sample.weight_ns);
-  const double confirmed = sample.open ? static_cast<double>(sample.ticks - 1) * period : 0;
-  return {weight, (weight - confirmed) * (weight - confirmed) + confirmed * period};
-}
 
 using Estimates = std::map<std::string, Estimate>;
 
@@ -36,6 +19,7 @@ struct Side {
   Estimates self;
   Estimates total;
   Estimates task_names;
+  double doubtful = 0;  // Running time in which workers may have been waiting for a core.
 };
 
 void add_functions(Side& side, Stacks& stacks, const std::map<StackKey, Estimate>& by_stack) {
@@ -76,14 +60,16 @@ Side measure(const Selection& selection, const DiffOptions& options, const char*
   // Otherwise everything would shrink in the run that dropped more.
   const double scale = (recorded + dropped) / recorded;
 
+  const Weigher weigher(profile);
   Grouper grouper(profile);
   std::map<StackKey, Estimate> by_stack;
   std::map<std::uint64_t, Estimate> by_name;
   for (const Sample& sample : selection.samples()) {
     if (sample.dropped()) continue;
-    const Estimate seen = estimate_of(sample, static_cast<double>(profile.header.period_ns));
+    const Estimate seen = weigher.weigh(sample);
     const Estimate estimate{seen.time * scale, seen.variance * scale * scale};
     side.all += estimate;
+    if (sample.state == TaskState::kRunning) side.doubtful += estimate.time * weigher.doubt();
     by_stack[StackKey::of(sample)] += estimate;
     by_name[grouper.value_of(Dimension::kTaskName, sample)] += estimate;
   }
@@ -118,11 +104,12 @@ class Judge {
     const double mean = (before.time + after.time) / 2;
     const double variance =
         std::max(before.variance + after.variance, mean * (spread_of(before_) + spread_of(after_)));
+    const bool grew = after.time > before.time;
     const double noise =
-        std::max(threshold_ * std::sqrt(variance), least_ * std::min(before.time, after.time));
+        std::max(threshold_ * std::sqrt(variance), least_ * std::min(before.time, after.time)) +
+        (grew ? doubtful_part(after, after_) : doubtful_part(before, before_));
     Change change{std::move(name), rounded(before.time), rounded(after.time), rounded(noise)};
     if (std::abs(after.time - before.time) <= noise) return change;
-    const bool grew = after.time > before.time;
     const bool stands_out = grew ? gained_share(before, before_.all, after, after_.all)
                                  : gained_share(after, after_.all, before, before_.all);
     change.verdict = !stands_out ? Verdict::kScaled : grew ? Verdict::kGrew : Verdict::kShrank;
@@ -146,6 +133,12 @@ class Judge {
  private:
   static std::size_t rows_of(const Side& side) {
     return side.self.size() + side.total.size() + side.task_names.size();
+  }
+  // Waits for a core are not spread evenly: they gather in the calls that wake or block a thread.
+  static double doubtful_part(const Estimate& row, const Side& side) {
+    constexpr double kGathering = 4;
+    return std::min(
+        {side.doubtful, row.time, kGathering * side.doubtful * row.time / side.all.time});
   }
   static double spread_of(const Side& side) { return side.all.variance / side.all.time; }
   static std::uint64_t rounded(double ns) {
@@ -196,7 +189,8 @@ Comparison compare(const Selection& before, const Selection& after, const DiffOp
   const Side second = measure(after, options, "second");
   const Judge judge(first, second, options);
   return {judge.judge("all", first.all, second.all), judge.judge(&Side::self),
-          judge.judge(&Side::total), judge.judge(&Side::task_names)};
+          judge.judge(&Side::total), judge.judge(&Side::task_names),
+          std::max(first.doubtful / first.all.time, second.doubtful / second.all.time)};
 }
 
 }  // namespace fiberscope

@@ -114,6 +114,12 @@ void print_diff(Output& out, const Selection& before, const Selection& after,
   print_changes(out, "function, total", comparison.total);
   print_changes(out, "task name", comparison.task_names);
   print_conclusion(out, comparison);
+  if (comparison.doubt >= 0.2) {
+    out.print("{}\n", out.styled(Style::kWarning,
+                                 fmt::format("the machine was busy: workers waited for a core in "
+                                             "{:.0f}% of a run, which adds to the noise",
+                                             100 * comparison.doubt)));
+  }
   for (const auto& [prefix, side] : {std::pair("before: ", &before), {"after: ", &after}}) {
     print_warnings(out, side->profile(), prefix);
     print_counts(out, side->profile(), prefix);

@@ -20,10 +20,10 @@ MadeUp::MadeUp(MadeUpRun run)
 
 Cycles MadeUp::cycles_at(Round round) const { return Cycles{5000 + 3 * round * run_.period_ns}; }
 
-WorkerId MadeUp::worker(const std::string& name) {
+WorkerId MadeUp::worker(const std::string& name, std::uint64_t cpu_ns) {
   const auto number = static_cast<std::uint32_t>(clocks_.size());
   clocks_.push_back(0);
-  writer_.add(WorkerInfo{WorkerId{number}, run_.pid + number, name});
+  writer_.add(WorkerInfo{WorkerId{number}, run_.pid + number, name, cpu_ns});
   return WorkerId{number};
 }
 

@@ -27,7 +27,7 @@ class MadeUp {
  public:
   explicit MadeUp(MadeUpRun run = {});
 
-  WorkerId worker(const std::string& name);
+  WorkerId worker(const std::string& name, std::uint64_t cpu_ns = 0);
   TaskId task(const std::string& name);
   StackId stack(const Frames& frames);
 

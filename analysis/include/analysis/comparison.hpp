@@ -32,6 +32,8 @@ struct Comparison {
   std::vector<Change> self;
   std::vector<Change> total;
   std::vector<Change> task_names;
+  // In the worse recording, the share of the time that the workers' CPU clocks do not account for.
+  double doubt = 0;
 
   [[nodiscard]] std::size_t finding_count() const;
 };

@@ -1,0 +1,62 @@
+#include "weigher.hpp"
+
+#include <algorithm>
+
+namespace fiberscope {
+namespace {
+
+bool runs_on_worker(const Sample& sample) {
+  return sample.worker && sample.state == TaskState::kRunning;
+}
+
+struct RunningTime {
+  double prompt = 0;
+  double delayed = 0;
+  double dropped = 0;
+};
+
+}  // namespace
+
+Weigher::Weigher(const Profile& profile) : period_(static_cast<double>(profile.header.period_ns)) {
+  // CPU times are written last.
+  if (!profile.status.finished || profile.unreadable_bytes != 0) return;
+  std::unordered_map<WorkerId, RunningTime> workers;
+  for (const Sample& sample : profile.samples) {
+    if (!runs_on_worker(sample)) continue;
+    RunningTime& time = workers[*sample.worker];
+    const double delay = sample.dropped() ? 0 : later_rounds(sample);
+    (sample.dropped() ? time.dropped : time.prompt) +=
+        static_cast<double>(sample.weight_ns) - delay;
+    time.delayed += delay;
+  }
+  double counted = 0;
+  double excess = 0;
+  for (const auto& [id, time] : workers) {
+    const double recorded = time.prompt + time.delayed;
+    const auto cpu = static_cast<double>(profile.worker(id).cpu_ns);
+    if (cpu == 0 || recorded == 0) continue;
+    const double recorded_cpu = cpu * recorded / (recorded + time.dropped);
+    const double busy = std::clamp(recorded_cpu - time.prompt, 0.0, time.delayed);
+    if (time.delayed > 0) idle_shares_[id] = 1 - busy / time.delayed;
+    counted += time.prompt + busy;
+    excess += std::max(0.0, time.prompt - recorded_cpu);
+  }
+  if (counted > 0) doubt_ = excess / counted;
+}
+
+double Weigher::later_rounds(const Sample& sample) const {
+  return std::clamp((static_cast<double>(sample.ticks) - 1) * period_, 0.0,
+                    std::max(0.0, static_cast<double>(sample.weight_ns) - period_));
+}
+
+// An open sample was confirmed in each of its later rounds. Any other is a single draw.
+Estimate Weigher::weigh(const Sample& sample) const {
+  auto weight = static_cast<double>(sample.weight_ns);
+  const double later = later_rounds(sample);
+  if (sample.open) return {weight, (weight - later) * (weight - later) + later * period_};
+  const auto idle = runs_on_worker(sample) ? idle_shares_.find(*sample.worker) : idle_shares_.end();
+  if (idle != idle_shares_.end()) weight -= idle->second * later;
+  return {weight, weight * weight};
+}
+
+}  // namespace fiberscope
