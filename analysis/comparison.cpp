@@ -67,7 +67,8 @@ Side measure(const Selection& selection, const DiffOptions& options, const char*
   for (const Sample& sample : selection.samples()) {
     if (sample.dropped()) continue;
     const Estimate seen = weigher.weigh(sample);
-    const Estimate estimate{seen.time * scale, seen.variance * scale * scale};
+    const Estimate estimate{seen.time * scale, seen.variance * scale * scale,
+                            seen.in_system * scale};
     side.all += estimate;
     if (sample.state == TaskState::kRunning) side.doubtful += estimate.time * weigher.doubt();
     by_stack[StackKey::of(sample)] += estimate;
@@ -105,9 +106,9 @@ class Judge {
     const double variance =
         std::max(before.variance + after.variance, mean * (spread_of(before_) + spread_of(after_)));
     const bool grew = after.time > before.time;
-    const double noise =
-        std::max(threshold_ * std::sqrt(variance), least_ * std::min(before.time, after.time)) +
-        (grew ? doubtful_part(after, after_) : doubtful_part(before, before_));
+    const double noise = std::hypot(
+        std::max(threshold_ * std::sqrt(variance), least_ * std::min(before.time, after.time)),
+        grew ? doubtful_part(after, after_) : doubtful_part(before, before_));
     Change change{std::move(name), rounded(before.time), rounded(after.time), rounded(noise)};
     if (std::abs(after.time - before.time) <= noise) return change;
     const bool stands_out = grew ? gained_share(before, before_.all, after, after_.all)
@@ -134,11 +135,12 @@ class Judge {
   static std::size_t rows_of(const Side& side) {
     return side.self.size() + side.total.size() + side.task_names.size();
   }
-  // Waits for a core are not spread evenly: they gather in the calls that wake or block a thread.
+  // Waits for a core may be spread evenly, or gather in the calls that wake or block a thread.
   static double doubtful_part(const Estimate& row, const Side& side) {
-    constexpr double kGathering = 4;
-    return std::min(
-        {side.doubtful, row.time, kGathering * side.doubtful * row.time / side.all.time});
+    constexpr double kGathering = 10;
+    const double doubt = side.doubtful / side.all.time;
+    const double gathered = std::min(1.0, kGathering * doubt) * row.in_system;
+    return std::min(side.doubtful, doubt * (row.time - row.in_system) + gathered);
   }
   static double spread_of(const Side& side) { return side.all.variance / side.all.time; }
   static std::uint64_t rounded(double ns) {

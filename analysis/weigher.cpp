@@ -2,6 +2,9 @@
 
 #include <algorithm>
 
+#include "analysis/plumbing.hpp"
+#include "analysis/text.hpp"
+
 namespace fiberscope {
 namespace {
 
@@ -17,7 +20,14 @@ struct RunningTime {
 
 }  // namespace
 
-Weigher::Weigher(const Profile& profile) : period_(static_cast<double>(profile.header.period_ns)) {
+Weigher::Weigher(const Profile& profile)
+    : profile_(profile), period_(static_cast<double>(profile.header.period_ns)) {
+  for (const auto& [id, module] : profile.modules) {
+    const std::string_view file = base_name(module.path);
+    if (file.starts_with("libc.so") || file.starts_with("libpthread") || is_profilers_own(file)) {
+      system_modules_.insert(id);
+    }
+  }
   // CPU times are written last.
   if (!profile.status.finished || profile.unreadable_bytes != 0) return;
   std::unordered_map<WorkerId, RunningTime> workers;
@@ -56,7 +66,8 @@ Estimate Weigher::weigh(const Sample& sample) const {
   if (sample.open) return {weight, (weight - later) * (weight - later) + later * period_};
   const auto idle = runs_on_worker(sample) ? idle_shares_.find(*sample.worker) : idle_shares_.end();
   if (idle != idle_shares_.end()) weight -= idle->second * later;
-  return {weight, weight * weight};
+  const bool in_system = system_modules_.contains(profile_.node(sample.stack).location.module);
+  return {weight, weight * weight, in_system ? weight : 0};
 }
 
 }  // namespace fiberscope

@@ -4,6 +4,8 @@
 // a busy machine it outweighs all else, so running time is checked against the workers' CPU clocks.
 #pragma once
 
+#include <unordered_set>
+
 #include "recording/profile.hpp"
 
 namespace fiberscope {
@@ -12,10 +14,12 @@ namespace fiberscope {
 struct Estimate {
   double time = 0;
   double variance = 0;
+  double in_system = 0;  // The part whose leaf is in a library that makes system calls.
 
   void operator+=(const Estimate& other) {
     time += other.time;
     variance += other.variance;
+    in_system += other.in_system;
   }
 };
 
@@ -32,6 +36,8 @@ class Weigher {
  private:
   [[nodiscard]] double later_rounds(const Sample& sample) const;
 
+  const Profile& profile_;
+  std::unordered_set<std::uint32_t> system_modules_;
   double period_;
   double doubt_ = 0;
   std::unordered_map<WorkerId, double> idle_shares_;  // Of each worker's delays.

@@ -21,8 +21,10 @@ FunctionTable::FunctionTable(std::initializer_list<const ElfFile*> files) {
     return std::tuple(entry.start, !entry.sized, !entry.exported, entry.name.find_first_not_of('_'),
                       entry.name.size(), entry.name);
   });
-  const auto aliases = std::ranges::unique(entries_, {}, &Entry::start);
-  entries_.erase(aliases.begin(), aliases.end());
+  const auto is_alias = [](const Entry& kept, const Entry& next) {
+    return kept.start == next.start;
+  };
+  entries_.erase(std::unique(entries_.begin(), entries_.end(), is_alias), entries_.end());
 }
 
 void FunctionTable::add_symbols(Elf* elf, Elf_Scn* section, const GElf_Shdr& header) {

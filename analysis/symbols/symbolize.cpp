@@ -107,7 +107,7 @@ bool symbolize(Profile& profile, const SymbolOptions& options) {
   bool added = false;
   for (auto& [id, locations] : wanted) {
     std::ranges::sort(locations);
-    locations.erase(std::ranges::unique(locations).begin(), locations.end());
+    locations.erase(std::unique(locations.begin(), locations.end()), locations.end());
     const ModuleInfo& module = profile.modules.at(id);
     const ModuleFiles files = find_files(module, options);
     const bool named = (files.binary || files.debug) && name_addresses(files, locations, symbols);

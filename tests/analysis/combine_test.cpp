@@ -170,19 +170,20 @@ TEST_F(Diff, OneLongSampleIsOneDraw) {
 }
 
 TEST_F(Diff, WaitingForACoreIsNoFinding) {
-  const std::string before = save("a", {{"f", 1000}, {"wake", 10}});
+  const std::string before = save("a", {{"f", 1000}, {"pthread_cond_signal", 10}});
   const auto save_delayed = [&](std::uint64_t cpu_ms, std::uint64_t ticks) {
     MadeUp app;
     const WorkerId worker = app.worker("", cpu_ms * kMs);
     app.run(worker, {}, {"main", "f"}, 1000);
     for (std::uint64_t i = 0; i < 600 / ticks; ++i) {
-      app.add({.ticks = ticks, .stack = app.stack({"main", "wake"}), .worker = worker});
+      app.add(
+          {.ticks = ticks, .stack = app.stack({"main", "pthread_cond_signal"}), .worker = worker});
     }
     return app.save(folder / "b");
   };
   for (const std::uint64_t ticks : {1U, 6U}) {
-    EXPECT_EQ(verdicts({before, save_delayed(1600, ticks)}).at(0), "wake grew");
-    EXPECT_EQ(verdicts({before, save_delayed(1010, ticks)}).at(0), "wake noise");
+    EXPECT_EQ(verdicts({before, save_delayed(1600, ticks)}).at(0), "pthread_cond_signal grew");
+    EXPECT_EQ(verdicts({before, save_delayed(1010, ticks)}).at(0), "pthread_cond_signal noise");
   }
   EXPECT_THAT(output_of({"diff", before, save_delayed(1010, 6)}), HasSubstr(" 100 ms "));
   EXPECT_THAT(output_of({"diff", before, save_delayed(1010, 1)}),

@@ -16,6 +16,7 @@ MadeUp::MadeUp(MadeUpRun run)
                       .requested_hz = 1e9 / static_cast<double>(run_.period_ns),
                       .all_tasks = true});
   writer_.add(ModuleInfo{1, run_.program, "\x12\x34", 0x400000, 0x400000, 0x4000000});
+  writer_.add(ModuleInfo{2, "/made/up/libc.so.6", "\x56", 0x8000000, 0x8000000, 0x9000000});
 }
 
 Cycles MadeUp::cycles_at(Round round) const { return Cycles{5000 + 3 * round * run_.period_ns}; }
@@ -34,8 +35,9 @@ TaskId MadeUp::task(const std::string& name) {
 }
 
 Location MadeUp::location_of(std::span<const std::string> frames) {
-  const auto [location, is_new] = locations_.try_emplace({frames.begin(), frames.end()},
-                                                         Location{1, 16 * (locations_.size() + 1)});
+  const std::uint32_t module = frames.front().starts_with("pthread_") ? 2 : 1;
+  const auto [location, is_new] = locations_.try_emplace(
+      {frames.begin(), frames.end()}, Location{module, 16 * (locations_.size() + 1)});
   for (auto frame = frames.rbegin(); is_new && frame != frames.rend(); ++frame) {
     const std::string text = frame->substr(frame->starts_with('+') ? 1 : 0);
     const std::size_t at = text.rfind('@');

@@ -9,6 +9,7 @@
 namespace fiberscope::test {
 
 // Root first. "name@12" has a line, and "+name" was inlined into the frame before it.
+// A name that begins with "pthread_" is in the C library.
 using Frames = std::vector<std::string>;
 
 inline constexpr std::uint64_t kMs = 1'000'000;
