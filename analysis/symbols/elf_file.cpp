@@ -76,8 +76,7 @@ bool ElfFile::links_to(const ElfFile& other) const {
 }
 
 DebugSearch find_debug_file(const std::string& path, const std::string& build_id,
-                                         const ElfFile* binary,
-                                         std::vector<std::string> directories) {
+                            const ElfFile* binary, std::vector<std::string> directories) {
   const std::string home = std::filesystem::path(path).parent_path();
   const std::string name = std::filesystem::path(path).filename();
   const std::string hex = to_hex(build_id);
