@@ -21,6 +21,9 @@ enum : std::uint32_t {
   kSymbol,
   kSymbolNote,
   kEnding,
+  kEvent,
+  kStackUse,
+  kSpawnStack,
 };
 }
 namespace sample {
@@ -42,6 +45,9 @@ enum : std::uint32_t {
 inline constexpr std::uint64_t kStateMask = 7;
 inline constexpr std::uint64_t kOpenFlag = 8;
 inline constexpr std::uint64_t kStaleStickyFlag = 16;
+inline constexpr std::uint64_t kSameTurnFlag = 32;
+inline constexpr std::uint64_t kOffCoreFlag = 64;
+inline constexpr std::uint64_t kIdleFlag = 128;
 }  // namespace sample
 namespace close {
 enum : std::uint32_t { kRound = 1, kTasks, kWorker };
@@ -50,10 +56,17 @@ namespace node {
 enum : std::uint32_t { kId = 1, kParentStep, kModule, kAddress };
 }
 namespace task {
-enum : std::uint32_t { kIdStep = 1, kPointerStep, kName, kStickyWorker, kIsThread };
+enum : std::uint32_t {
+  kIdStep = 1,
+  kPointerStep,
+  kName,
+  kStickyWorker,
+  kIsThread,
+  kParentDistance
+};
 }
 namespace wait {
-enum : std::uint32_t { kId = 1, kReason, kObject };
+enum : std::uint32_t { kId = 1, kReason, kObject, kHolder };
 }
 namespace worker {
 enum : std::uint32_t { kId = 1, kTid, kName, kCpuNs, kExited };
@@ -82,6 +95,7 @@ enum : std::uint32_t {
   kOrder,
   kClock,
   kMaxDepth,
+  kTrace,
 };
 }
 namespace status {
@@ -98,7 +112,17 @@ enum : std::uint32_t {
   kPauseP99Ns,
   kPauseMaxNs,
   kFinished,
+  kLostEvents,
 };
+}
+namespace event {
+enum : std::uint32_t { kKind = 1, kCyclesStep, kWorker, kTaskStep, kOtherStep, kWait };
+}
+namespace stack_use {
+enum : std::uint32_t { kTask = 1, kUsedBytes, kSizeBytes };
+}
+namespace spawn_stack {
+enum : std::uint32_t { kTask = 1, kStack };
 }
 namespace ending {
 enum : std::uint32_t { kSignal = 1 };

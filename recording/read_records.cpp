@@ -38,6 +38,7 @@ RunInfo read_run(std::string_view record) {
       case kStartUnixNs: field.into(run.start_unix_ns); break;
       case kRequestedHz: run.requested_hz = std::bit_cast<double>(field.number); break;
       case kAllTasks: field.into(run.all_tasks); break;
+      case kTrace: field.into(run.trace); break;
       case kThreads: field.into(run.threads); break;
       case kCapture: field.into(run.capture); break;
       case kOrder: field.into(run.order); break;
@@ -87,6 +88,7 @@ TaskInfo read_task(std::string_view record, const TaskInfo& before) {
   using namespace field::task;
   constexpr std::size_t kLongestName = 255;
   TaskInfo task{before.id, before.pointer, before.name};
+  std::uint64_t distance = 0;
   for_each_field(record, [&](const Field& field) {
     switch (field.tag) {
       case kIdStep: task.id = after_step(before.id, field); break;
@@ -95,8 +97,12 @@ TaskInfo read_task(std::string_view record, const TaskInfo& before) {
       case kName: task.name = field.bytes.substr(0, kLongestName); break;
       case kStickyWorker: task.sticky_worker = field.worker(); break;
       case kIsThread: field.into(task.is_thread); break;
+      case kParentDistance: field.into(distance); break;
     }
   });
+  // A parent's id is lower, so a chain of parents always ends.
+  const auto id = static_cast<std::uint64_t>(task.id);
+  if (distance != 0 && distance < id) task.parent = TaskId{id - distance};
   return task;
 }
 
@@ -107,6 +113,7 @@ std::pair<std::uint32_t, WaitInfo> read_wait(std::string_view record) {
     switch (field.tag) {
       case kId: field.into(wait.first); break;
       case kReason: field.into(wait.second.reason); break;
+      case kHolder: field.into(wait.second.holder); break;
       case kObject: field.into(wait.second.object); break;
     }
   });
@@ -129,10 +136,40 @@ Status read_status(std::string_view record) {
       case kPauseMedianNs: field.into(status.pause_median_ns); break;
       case kPauseP99Ns: field.into(status.pause_p99_ns); break;
       case kPauseMaxNs: field.into(status.pause_max_ns); break;
+      case kLostEvents: field.into(status.lost_events); break;
       case kFinished: field.into(status.finished); break;
     }
   });
   return status;
+}
+
+TraceEvent read_event(std::string_view record, const TraceEvent& before) {
+  using namespace field::event;
+  TraceEvent event{before.cycles, before.task, before.other};
+  for_each_field(record, [&](const Field& field) {
+    switch (field.tag) {
+      case kKind: event.kind = known_or(field.number, TraceEvent::Kind::kCount); break;
+      case kCyclesStep: event.cycles = after_step(before.cycles, field); break;
+      case kWorker: event.worker = field.worker(); break;
+      case kTaskStep: event.task = after_step(before.task, field); break;
+      case kOtherStep: event.other = after_step(before.other, field); break;
+      case kWait: field.into(event.wait); break;
+    }
+  });
+  return event;
+}
+
+StackUse read_stack_use(std::string_view record) {
+  using namespace field::stack_use;
+  StackUse use;
+  for_each_field(record, [&](const Field& field) {
+    switch (field.tag) {
+      case kTask: field.into(use.task); break;
+      case kUsedBytes: field.into(use.used_bytes); break;
+      case kSizeBytes: field.into(use.size_bytes); break;
+    }
+  });
+  return use;
 }
 
 int read_ending(std::string_view record) {
@@ -160,6 +197,9 @@ Sample read_sample(std::string_view record, const Sample& before) {
         sample.state = known_or(field.number & kStateMask, TaskState::kParked);
         sample.open = (field.number & kOpenFlag) != 0;
         sample.stale_sticky = (field.number & kStaleStickyFlag) != 0;
+        sample.same_turn = (field.number & kSameTurnFlag) != 0;
+        sample.off_core = (field.number & kOffCoreFlag) != 0;
+        sample.idle = (field.number & kIdleFlag) != 0;
         break;
       case kEnd: sample.end = known_or(field.number, StackEnd::kNoUnwindInfo); break;
       case kDrop: sample.drop = known_or(field.number, DropReason::kOther); break;

@@ -51,6 +51,8 @@ WorkerInfo read_worker(std::string_view record);
 TaskInfo read_task(std::string_view record, const TaskInfo& before);
 std::pair<std::uint32_t, WaitInfo> read_wait(std::string_view record);
 Status read_status(std::string_view record);
+TraceEvent read_event(std::string_view record, const TraceEvent& before);
+StackUse read_stack_use(std::string_view record);
 int read_ending(std::string_view record);
 // `before` is the previous sample of the chunk. The stack is left as the file's id.
 Sample read_sample(std::string_view record, const Sample& before);

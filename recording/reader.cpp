@@ -23,6 +23,10 @@ class Reader {
     recover_period();
     weigh_and_count();
     std::ranges::stable_sort(profile_.samples, {}, &Sample::cycles);
+    std::ranges::stable_sort(profile_.trace, {}, &TraceEvent::cycles);
+    for (const auto& [task, stack] : spawn_stacks_) {
+      profile_.tasks.try_emplace(task, TaskInfo{task}).first->second.spawn_stack = stack;
+    }
     return std::move(profile_);
   }
 
@@ -48,6 +52,7 @@ class Reader {
   bool read_chunk(std::string_view payload) {
     last_sample_ = {};
     last_task_ = {};
+    last_event_ = {};
     texts_.clear();
     try {
       for_each_field(payload, [&](const Field& record) { read_record(record); });
@@ -61,6 +66,9 @@ class Reader {
     using namespace field::chunk;
     switch (record.tag) {
       case kSample: return add_sample(record.bytes);
+      case kEvent: return add_event(record.bytes);
+      case kSpawnStack: return add_spawn_stack(record.bytes);
+      case kStackUse: return profile_.stack_uses.push_back(read_stack_use(record.bytes));
       case kClose: return read_close(record.bytes);
       case kNode: return add_node(record.bytes);
       case kStatus: return add_status(read_status(record.bytes));
@@ -136,6 +144,21 @@ class Reader {
       }
     }
     profile_.samples.push_back(sample);
+  }
+
+  void add_event(std::string_view record) {
+    last_event_ = read_event(record, last_event_);
+    if (last_event_.kind != TraceEvent::Kind::kCount) profile_.trace.push_back(last_event_);
+  }
+
+  void add_spawn_stack(std::string_view record) {
+    TaskId task{};
+    std::uint64_t node = 0;
+    for_each_field(record, [&](const Field& field) {
+      if (field.tag == field::spawn_stack::kTask) field.into(task);
+      if (field.tag == field::spawn_stack::kStack) field.into(node);
+    });
+    if (const auto stack = find_node(node)) spawn_stacks_.emplace_back(task, *stack);
   }
 
   void read_close(std::string_view record) {
@@ -214,6 +237,8 @@ class Reader {
   Profile profile_;
   Sample last_sample_;
   TaskInfo last_task_;
+  TraceEvent last_event_;
+  std::vector<std::pair<TaskId, StackId>> spawn_stacks_;
   std::vector<std::uint32_t> texts_;
   std::vector<std::uint64_t> file_ids_{0};  // For each of the profile's nodes; they rise.
   std::vector<std::uint32_t> depths_{0};

@@ -19,6 +19,13 @@ std::uint64_t plus_one(std::optional<WorkerId> worker) {
   return worker ? static_cast<std::uint64_t>(*worker) + 1 : 0;
 }
 
+std::uint64_t flags_of(const Sample& sample) {
+  using namespace field::sample;
+  return static_cast<std::uint64_t>(sample.state) | (sample.open ? kOpenFlag : 0) |
+         (sample.stale_sticky ? kStaleStickyFlag : 0) | (sample.same_turn ? kSameTurnFlag : 0) |
+         (sample.off_core ? kOffCoreFlag : 0) | (sample.idle ? kIdleFlag : 0);
+}
+
 void encode_status(std::string& payload, const Status& status) {
   using namespace field::status;
   SmallMessage record;
@@ -33,7 +40,8 @@ void encode_status(std::string& payload, const Status& status) {
       .number(kPauseMedianNs, status.pause_median_ns)
       .number(kPauseP99Ns, status.pause_p99_ns)
       .number(kPauseMaxNs, status.pause_max_ns)
-      .number(kFinished, status.finished);
+      .number(kFinished, status.finished)
+      .number(kLostEvents, status.lost_events);
   protozero::pbf_writer(payload).add_message(field::chunk::kStatus, record.view().data(),
                                              record.view().size());
 }
@@ -67,6 +75,7 @@ void Writer::add(const RunInfo& run) {
   record.number(kStartUnixNs, run.start_unix_ns)
       .number(kRequestedHz, std::bit_cast<std::uint64_t>(run.requested_hz))
       .number(kAllTasks, run.all_tasks)
+      .number(kTrace, run.trace)
       .number(kMaxDepth, run.max_depth)
       .text(kCapture, run.capture)
       .text(kOrder, run.order)
@@ -103,21 +112,56 @@ void Writer::add(const WorkerInfo& worker) {
 }
 
 void Writer::add_task(TaskId id, std::uint64_t pointer, std::string_view name,
-                      std::optional<WorkerId> sticky_worker, bool is_thread) {
+                      std::optional<WorkerId> sticky_worker, bool is_thread, TaskId parent) {
   using namespace field::task;
   SmallMessage record;
   record.step(kIdStep, last_.described, id)
       .step(kPointerStep, last_.pointer, pointer)
       .number(kStickyWorker, plus_one(sticky_worker))
       .number(kIsThread, is_thread);
+  if (parent != TaskId{}) {
+    record.number(kParentDistance,
+                  static_cast<std::uint64_t>(id) - static_cast<std::uint64_t>(parent));
+  }
   if (name != last_.name) record.text(kName, last_.name = name);
   append_record(field::chunk::kTask, record.view());
+}
+
+void Writer::add_spawn_stack(TaskId task, StackId stack) {
+  using namespace field::spawn_stack;
+  SmallMessage record;
+  record.number(kTask, task).number(kStack, stack);
+  append_record(field::chunk::kSpawnStack, record.view());
+}
+
+void Writer::add(const StackUse& use) {
+  using namespace field::stack_use;
+  SmallMessage record;
+  record.number(kTask, use.task)
+      .number(kUsedBytes, use.used_bytes)
+      .number(kSizeBytes, use.size_bytes);
+  append_record(field::chunk::kStackUse, record.view());
+}
+
+void Writer::add(const TraceEvent& event) {
+  using namespace field::event;
+  SmallMessage record;
+  record.number(kKind, event.kind)
+      .step(kCyclesStep, last_.event.cycles, event.cycles)
+      .number(kWorker, plus_one(event.worker))
+      .step(kTaskStep, last_.event.task, event.task)
+      .step(kOtherStep, last_.event.other, event.other)
+      .number(kWait, event.wait);
+  append_record(field::chunk::kEvent, record.view());
 }
 
 std::uint32_t Writer::add(const WaitInfo& wait) {
   using namespace field::wait;
   SmallMessage record;
-  record.number(kId, ++last_wait_).text(kReason, wait.reason).number(kObject, wait.object);
+  record.number(kId, ++last_wait_)
+      .text(kReason, wait.reason)
+      .number(kObject, wait.object)
+      .number(kHolder, wait.holder);
   append_record(field::chunk::kWait, record.view());
   return last_wait_;
 }
@@ -148,8 +192,7 @@ void Writer::add(const Sample& sample) {
       .number(kWorker, plus_one(sample.worker))
       .step(kTaskStep, last_.task, sample.task)
       .number(kStack, sample.stack)
-      .number(kFlags, static_cast<std::uint64_t>(sample.state) | (sample.open ? kOpenFlag : 0) |
-                          (sample.stale_sticky ? kStaleStickyFlag : 0))
+      .number(kFlags, flags_of(sample))
       .number(kEnd, sample.end)
       .number(kDrop, sample.drop)
       .number(kTicks, sample.ticks == 1 ? 0 : sample.ticks)

@@ -65,6 +65,7 @@ struct RunInfo {
   std::uint64_t start_unix_ns = 0;
   double requested_hz = 0;
   bool all_tasks = false;
+  bool trace = false;
   std::string threads;
   std::string capture;
   std::string order;
@@ -105,11 +106,38 @@ struct TaskInfo {
   std::string name;
   std::optional<WorkerId> sticky_worker;
   bool is_thread = false;  // A worker's own stack.
+  TaskId parent{};         // The task that made it. It may not be described.
+  StackId spawn_stack{};   // Where, if that was asked for.
+};
+
+// The most of its stack that a task had been seen to use. A later one for its name is deeper.
+struct StackUse {
+  TaskId task{};
+  std::uint64_t used_bytes = 0;
+  std::uint64_t size_bytes = 0;
+};
+
+struct TraceEvent {
+  enum class Kind : std::uint8_t {
+    kSwitch,  // `task` runs in place of `other`. Either is zero for a stack that is not tracked.
+    kWake,  // `other` made `task` ready. That holds until `task` next arrives, even if it runs now.
+    kCreate,  // `other` made `task`.
+    kEnd,     // If `task` is running, its last switch follows, with an `other` of zero.
+    kGap,     // Events of this worker were lost, since its last one.
+    kCount,
+  };
+  Cycles cycles{};
+  TaskId task{};
+  TaskId other{};
+  std::optional<WorkerId> worker;
+  std::uint32_t wait = 0;  // In a switch: the id of a WaitInfo for `other`, or zero.
+  Kind kind = Kind::kSwitch;
 };
 
 struct WaitInfo {
   std::string reason;
   std::uint64_t object = 0;
+  TaskId holder{};
 };
 
 // One attempt to take a stack: recorded, or dropped for a reason.
@@ -128,6 +156,10 @@ struct Sample {
   DropReason drop = DropReason::kNone;
   bool open = false;  // It also stands for every later round, until it is closed.
   bool stale_sticky = false;
+  // The rest are for samples on a worker. A turn ends when the worker switches, idles or polls.
+  bool same_turn = false;  // As in the worker's last sample that was not dropped.
+  bool off_core = false;   // It could run, and was waiting for a core.
+  bool idle = false;       // Its scheduler said that it had nothing to run.
 
   [[nodiscard]] bool dropped() const { return drop != DropReason::kNone; }
   // A dropped run of ticks is that many lost attempts; a recorded one is one sample.
@@ -148,6 +180,7 @@ struct Status {
   std::uint64_t pause_p99_ns = 0;
   std::uint64_t pause_max_ns = 0;
   bool finished = false;
+  std::uint64_t lost_events = 0;  // Of the trace.
 };
 
 // A failure whose message is fit to show to the user.

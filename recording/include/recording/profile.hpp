@@ -75,6 +75,8 @@ struct Profile {
   std::vector<StackNode> nodes{1};
   // Recorded and dropped, in cycle-clock order, each with its final ticks and weight.
   std::vector<Sample> samples;
+  std::vector<TraceEvent> trace;  // In cycle-clock order.
+  std::vector<StackUse> stack_uses;
   SymbolTable symbols;
   std::vector<std::pair<Cycles, std::uint64_t>> clock;  // Cycles against nanoseconds; both rise.
   std::uint64_t file_bytes = 0;

@@ -21,7 +21,10 @@ class Writer {
   void add(const ModuleInfo& module);
   void add(const WorkerInfo& worker);
   void add_task(TaskId id, std::uint64_t pointer, std::string_view name,
-                std::optional<WorkerId> sticky_worker, bool is_thread);
+                std::optional<WorkerId> sticky_worker, bool is_thread, TaskId parent = {});
+  void add_spawn_stack(TaskId task, StackId stack);
+  void add(const StackUse& use);
+  void add(const TraceEvent& event);
   std::uint32_t add(const WaitInfo& wait);
   // The stack that is `caller` with one more frame on top.
   StackId add_frame(StackId caller, Location location);
@@ -56,7 +59,7 @@ class Writer {
   std::string payload_;
   std::string framed_;
   std::size_t chunk_target_ = 0;
-  // Samples and tasks are written as steps from the one before in their chunk.
+  // Samples, tasks and events are written as steps from the one before in their chunk.
   struct {
     Cycles cycles;
     Round round;
@@ -64,6 +67,7 @@ class Writer {
     TaskId described;
     std::uint64_t pointer;
     std::string name;
+    TraceEvent event;
   } last_{};
   std::vector<std::uint64_t> closed_tasks_;
   Round closed_from_ = 0;
