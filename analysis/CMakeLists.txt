@@ -1,5 +1,6 @@
 fiberscope_module(analysis
   comparison.cpp
+  deadlocks.cpp
   exports/chrome.cpp
   exports/collapsed.cpp
   exports/firefox.cpp
@@ -11,6 +12,7 @@ fiberscope_module(analysis
   exports/tracks.cpp
   json.cpp
   labels.cpp
+  loop_frames.cpp
   merge.cpp
   reports/call_tree.cpp
   reports/diff.cpp
@@ -27,6 +29,7 @@ fiberscope_module(analysis
   reports/trees.cpp
   selection.cpp
   stacks.cpp
+  stalls.cpp
   symbols/debug_info.cpp
   symbols/elf_file.cpp
   symbols/function_table.cpp
@@ -35,6 +38,7 @@ fiberscope_module(analysis
   symbols/symbolize.cpp
   task_snapshot.cpp
   text.cpp
+  trace.cpp
   weigher.cpp)
 target_include_directories(fiberscope_analysis
   SYSTEM PUBLIC ${RAPIDJSON_INCLUDE_DIR} PRIVATE ${PROTOZERO_INCLUDE_DIR})

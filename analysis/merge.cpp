@@ -47,12 +47,17 @@ class Merger {
     worker_shift_ = process.worker_shift = workers_;
     task_shift_ = process.task_shift = tasks_;
     add_modules(part);
+    stack_ids_ = add_nodes(part);
     add_owners(part);
+    add_waits(part);
     add_samples(part, process.start_ns);
+    add_trace(part, process.start_ns);
     add_counts(whole_.counts, part.counts);
     whole_.header.lost_attempts += part.header.lost_attempts;
     whole_.header.lost_weight_ns += part.header.lost_weight_ns;
     whole_.run.all_tasks |= part.run.all_tasks;
+    whole_.run.trace |= part.run.trace;
+    whole_.status.lost_events += part.status.lost_events;
     whole_.file_bytes += part.file_bytes;
     whole_.status.fibers += part.status.fibers;
     whole_.status.listener_cpu_ns += part.status.listener_cpu_ns;
@@ -124,7 +129,13 @@ class Merger {
       TaskInfo task = entry.second;
       task.id = shifted(task.id);
       task.sticky_worker = shifted(task.sticky_worker);
+      task.parent = shifted(task.parent);
+      task.spawn_stack = stack_ids_[static_cast<std::size_t>(task.spawn_stack)];
       whole_.tasks[task.id] = std::move(task);
+    }
+    for (StackUse use : part.stack_uses) {
+      use.task = shifted(use.task);
+      whole_.stack_uses.push_back(use);
     }
   }
 
@@ -142,13 +153,29 @@ class Merger {
     return ids;
   }
 
-  void add_samples(const Profile& part, std::uint64_t start_ns) {
-    const std::vector<StackId> stacks = add_nodes(part);
-    std::unordered_map<std::uint32_t, std::uint32_t> waits;
+  void add_waits(const Profile& part) {
+    wait_ids_.clear();
     for (const auto& [id, wait] : part.waits) {
-      waits[id] = static_cast<std::uint32_t>(whole_.waits.size() + 1);
-      whole_.waits[waits[id]] = wait;
+      const auto next = static_cast<std::uint32_t>(whole_.waits.size() + 1);
+      wait_ids_[id] = next;
+      (whole_.waits[next] = wait).holder = shifted(wait.holder);
     }
+  }
+
+  void add_trace(const Profile& part, std::uint64_t start_ns) {
+    for (TraceEvent event : part.trace) {
+      event.cycles = Cycles{start_ns + part.time_ns(event.cycles)};
+      event.worker = shifted(event.worker);
+      // A gap on no worker has no task either, and needs one to say which process it is of.
+      if (event.kind == TraceEvent::Kind::kGap) event.task = TaskId{1};
+      event.task = shifted(event.task);
+      event.other = shifted(event.other);
+      event.wait = wait_ids_[event.wait];
+      whole_.trace.push_back(event);
+    }
+  }
+
+  void add_samples(const Profile& part, std::uint64_t start_ns) {
     for (Sample sample : part.samples) {
       const Round end = round_of(part, start_ns, sample.round + sample.ticks);
       sample.round = round_of(part, start_ns, sample.round);
@@ -157,8 +184,8 @@ class Merger {
       sample.cycles = Cycles{start_ns + part.time_ns(sample.cycles)};
       sample.worker = shifted(sample.worker);
       sample.task = shifted(sample.task);
-      sample.stack = stacks[static_cast<std::size_t>(sample.stack)];
-      sample.wait = waits[sample.wait];
+      sample.stack = stack_ids_[static_cast<std::size_t>(sample.stack)];
+      sample.wait = wait_ids_[sample.wait];
       whole_.samples.push_back(sample);
     }
   }
@@ -172,6 +199,8 @@ class Merger {
   std::uint32_t worker_shift_ = 0;
   std::uint64_t task_shift_ = 0;
   std::unordered_map<std::uint32_t, std::uint32_t> module_ids_;
+  std::unordered_map<std::uint32_t, std::uint32_t> wait_ids_;
+  std::vector<StackId> stack_ids_;
 };
 
 }  // namespace
@@ -179,7 +208,8 @@ class Merger {
 ProcessInfo ProcessInfo::of(const Profile& profile) {
   return {.pid = profile.header.pid,
           .command = fmt::format("{}", fmt::join(profile.run.command, " ")),
-          .duration_ns = profile.duration_ns()};
+          .duration_ns = profile.duration_ns(),
+          .recorded_ns = profile.status.time_ns};
 }
 
 const ProcessInfo* process_of(std::span<const ProcessInfo> processes, const Sample& sample) {
@@ -219,6 +249,7 @@ Merged merge(std::vector<LoadedFile> files) {
     files[i] = {};
   }
   std::ranges::stable_sort(whole.samples, {}, &Sample::cycles);
+  std::ranges::stable_sort(whole.trace, {}, &TraceEvent::cycles);
   whole.status.finished = true;
   whole.status.rounds_taken = whole.status.rounds;
   whole.status.cycles = Cycles{whole.status.time_ns};

@@ -28,7 +28,7 @@ Round telling_round(const Selection& selection, Round last) {
   return 2 * (count + changes[last]) >= most ? last : best;
 }
 
-std::uint64_t wait_of(const Sample& sample, Round round, std::uint64_t period) {
+std::uint64_t time_waited(const Sample& sample, Round round, std::uint64_t period) {
   if (sample.state == TaskState::kRunning) return 0;
   return (round - std::min(round, sample.round)) * period +
          std::uint64_t{sample.rested_ms} * 1'000'000;
@@ -82,6 +82,11 @@ Round last_seen_round(const Selection& selection, Round round) {
 
 }  // namespace
 
+const WaitInfo* wait_of(const Profile& profile, const Sample& sample) {
+  const auto wait = profile.waits.find(sample.wait);
+  return wait == profile.waits.end() ? nullptr : &wait->second;
+}
+
 TaskSnapshot snapshot_tasks(const Selection& selection, std::optional<std::uint64_t> at_ns) {
   const Profile& profile = selection.profile();
   const std::uint64_t period = profile.header.period_ns;
@@ -98,12 +103,11 @@ TaskSnapshot snapshot_tasks(const Selection& selection, std::optional<std::uint6
   std::map<std::tuple<TaskState, std::size_t, std::string_view>, TaskGroup> groups;
   std::uint64_t extra_ns = 0;
   for (const auto& [task, sample] : samples_in(selection, round)) {
-    const auto wait = profile.waits.find(sample->wait);
-    const std::string_view reason =
-        wait == profile.waits.end() ? std::string_view() : wait->second.reason;
+    const WaitInfo* wait = wait_of(profile, *sample);
+    const std::string_view reason = wait == nullptr ? std::string_view() : wait->reason;
     TaskGroup& group = groups[{sample->state, lookalikes.number_of(StackKey::of(*sample)), reason}];
-    group.tasks.push_back(task);
-    const std::uint64_t waited = wait_of(*sample, round, period);
+    group.samples.push_back(sample);
+    const std::uint64_t waited = time_waited(*sample, round, period);
     if (group.example == nullptr ||
         std::pair(waited, group.example->task) > std::pair(group.longest_wait_ns, task)) {
       group.example = sample;
@@ -115,7 +119,8 @@ TaskSnapshot snapshot_tasks(const Selection& selection, std::optional<std::uint6
   }
   snapshot.unwalked = extra_ns / period;
   for (auto& entry : groups) {
-    std::ranges::sort(entry.second.tasks);
+    std::ranges::sort(entry.second.samples, {}, &Sample::task);
+    for (const Sample* sample : entry.second.samples) entry.second.tasks.push_back(sample->task);
     snapshot.groups.push_back(std::move(entry.second));
   }
   std::ranges::sort(snapshot.groups, {}, [](const TaskGroup& group) {

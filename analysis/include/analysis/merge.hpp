@@ -13,6 +13,7 @@ struct ProcessInfo {
   std::uint64_t duration_ns = 0;
   std::uint32_t worker_shift = 0;
   std::uint64_t task_shift = 0;
+  std::uint64_t recorded_ns = 0;  // Less than the duration if the recording filled up.
 
   static ProcessInfo of(const Profile& profile);
 };

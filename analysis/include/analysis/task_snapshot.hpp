@@ -10,6 +10,7 @@ struct TaskGroup {
   const Sample* example = nullptr;  // That of the task which has waited longest.
   std::uint64_t longest_wait_ns = 0;
   std::vector<TaskId> tasks;
+  std::vector<const Sample*> samples;  // Of those tasks, in the same order.
 };
 
 struct TaskSnapshot {
@@ -19,6 +20,9 @@ struct TaskSnapshot {
   // An estimate of the tasks that had changed and that the budget had not reached yet.
   std::uint64_t unwalked = 0;
 };
+
+// Null if the scheduler named none.
+const WaitInfo* wait_of(const Profile& profile, const Sample& sample);
 
 // Throws UserError if the moment is outside the recording.
 TaskSnapshot snapshot_tasks(const Selection& selection, std::optional<std::uint64_t> at_ns);

@@ -1,0 +1,30 @@
+// The turns in which one task, or one pass of an event loop's callbacks, kept a worker too long.
+#pragma once
+
+#include "analysis/selection.hpp"
+
+namespace fiberscope {
+
+inline constexpr std::uint64_t kDefaultStallNs = 25'000'000;
+
+enum class StallCause : std::uint8_t { kComputing, kBlocked, kDescheduled };
+std::string_view name_of(StallCause cause);
+
+struct Stall {
+  TaskId task{};
+  WorkerId worker{};
+  std::uint64_t start_ns = 0;  // On the grid of rounds.
+  std::uint64_t duration_ns = 0;
+  // What these three leave of the duration fell to dropped samples.
+  std::uint64_t computing_ns = 0;
+  std::uint64_t blocked_ns = 0;
+  std::uint64_t descheduled_ns = 0;
+  const Sample* example = nullptr;  // Of the profile's, with the commonest stack.
+
+  [[nodiscard]] StallCause cause() const;
+};
+
+// Longest first. A filter chooses among whole stalls: one is kept if any of its samples is.
+std::vector<Stall> find_stalls(const Selection& selection, std::uint64_t threshold_ns);
+
+}  // namespace fiberscope

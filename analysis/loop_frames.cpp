@@ -1,0 +1,28 @@
+#include "loop_frames.hpp"
+
+#include "analysis/stacks.hpp"
+
+namespace fiberscope {
+
+std::vector<LoopFrames> find_loop_frames(const Profile& profile) {
+  Stacks stacks(profile, {});
+  std::vector<LoopFrames> by_node(profile.nodes.size());
+  for (std::size_t node = 1; node < by_node.size(); ++node) {
+    LoopFrames& found = by_node[node];
+    found = by_node[static_cast<std::size_t>(profile.nodes[node].caller)];
+    for (const StackFrame& frame : stacks.frames_at(StackId{node})) {
+      const std::string_view name = stacks.name(frame.function);
+      found.in_uv_run |= name == "uv_run";
+      // The C library has aliases with prefixes.
+      found.polls |= name.ends_with("epoll_wait") || name.ends_with("epoll_pwait") ||
+                     name.ends_with("epoll_pwait2");
+      found.dispatches |= name.starts_with("boost::fibers::scheduler::dispatch(") ||
+                          name.starts_with("boost::fibers::dispatcher_context::run_(") ||
+                          (name.starts_with("boost::fibers::algo::") &&
+                           name.find("::suspend_until(") != std::string_view::npos);
+    }
+  }
+  return by_node;
+}
+
+}  // namespace fiberscope

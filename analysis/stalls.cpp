@@ -1,0 +1,117 @@
+#include "analysis/stalls.hpp"
+
+#include <algorithm>
+#include <tuple>
+
+#include "loop_frames.hpp"
+
+namespace fiberscope {
+namespace {
+
+using Turn = std::vector<const Sample*>;
+
+enum class Hold : std::uint8_t { kHolds, kFree, kCannotTell };
+
+Hold hold_of(const Profile& profile, const Sample& sample, LoopFrames frames) {
+  if (sample.idle || frames.polls || frames.dispatches) return Hold::kFree;
+  if (frames.in_uv_run || (sample.task != TaskId{} && !profile.task(sample.task).is_thread)) {
+    return Hold::kHolds;
+  }
+  // A walk that was cut may have stopped short of uv_run.
+  const bool whole = sample.end == StackEnd::kRoot || sample.end == StackEnd::kFramePointer;
+  return whole ? Hold::kFree : Hold::kCannotTell;
+}
+
+Round end_of(const Sample& sample) { return sample.round + sample.ticks; }
+
+Stall describe(const Turn& turn, std::uint64_t period) {
+  const Sample& first = *turn.front();
+  Stall stall{.task = first.task, .worker = *first.worker, .start_ns = first.round * period};
+  std::unordered_map<StackId, std::uint64_t> by_stack;
+  std::uint64_t most = 0;
+  Round end = first.round;
+  for (const Sample* sample : turn) {
+    const Round begin = std::max(end, sample->round);
+    end = std::max(begin, end_of(*sample));
+    const std::uint64_t ns = (end - begin) * period;
+    (sample->state == TaskState::kSleeping ? stall.blocked_ns
+     : sample->off_core                    ? stall.descheduled_ns
+                                           : stall.computing_ns) += ns;
+    if (const std::uint64_t sum = by_stack[sample->stack] += ns; sum >= most) {
+      most = sum;
+      stall.example = sample;
+    }
+  }
+  stall.duration_ns = (end - first.round) * period;
+  return stall;
+}
+
+// Turns are found before the filter is applied, since `same_turn` speaks of the sample before.
+void keep_selected(const Selection& selection, std::vector<Stall>& stalls) {
+  const auto place = [](const Stall& stall) { return std::pair(stall.worker, stall.start_ns); };
+  std::ranges::sort(stalls, {}, place);
+  std::vector<bool> selected(stalls.size());
+  for (const Sample& sample : selection.samples()) {
+    if (!sample.worker || sample.dropped()) continue;
+    const std::uint64_t time_ns = sample.round * selection.profile().header.period_ns;
+    const auto after =
+        std::ranges::upper_bound(stalls, std::pair(*sample.worker, time_ns), {}, place);
+    if (after == stalls.begin()) continue;
+    const Stall& stall = *std::prev(after);
+    if (stall.worker == sample.worker && time_ns - stall.start_ns < stall.duration_ns) {
+      selected[static_cast<std::size_t>(&stall - stalls.data())] = true;
+    }
+  }
+  std::vector<Stall> kept;
+  for (std::size_t i = 0; i < stalls.size(); ++i) {
+    if (selected[i]) kept.push_back(stalls[i]);
+  }
+  stalls = std::move(kept);
+}
+
+}  // namespace
+
+std::string_view name_of(StallCause cause) {
+  constexpr std::array<std::string_view, 3> kNames = {"computing", "blocked", "descheduled"};
+  return kNames.at(static_cast<std::size_t>(cause));
+}
+
+StallCause Stall::cause() const {
+  if (computing_ns >= std::max(blocked_ns, descheduled_ns)) return StallCause::kComputing;
+  return blocked_ns >= descheduled_ns ? StallCause::kBlocked : StallCause::kDescheduled;
+}
+
+std::vector<Stall> find_stalls(const Selection& selection, std::uint64_t threshold_ns) {
+  const Profile& profile = selection.profile();
+  const std::uint64_t period = profile.header.period_ns;
+  const std::vector<LoopFrames> frames = find_loop_frames(profile);
+  std::vector<Stall> stalls;
+  const auto finish = [&](Turn& turn) {
+    if (turn.empty()) return;
+    // One tick says nothing of a turn's length, however long the period.
+    const Round rounds = end_of(*turn.back()) - turn.front()->round;
+    if (rounds > 1 && rounds * period > threshold_ns) stalls.push_back(describe(turn, period));
+    turn.clear();
+  };
+
+  std::unordered_map<WorkerId, Turn> turns;
+  for (const Sample& sample : profile.samples) {
+    if (!sample.worker || sample.dropped()) continue;
+    Turn& turn = turns[*sample.worker];
+    const Hold hold = hold_of(profile, sample, frames[static_cast<std::size_t>(sample.stack)]);
+    // The task and the order can differ within a turn only if a part of the file is missing.
+    const bool continues = sample.same_turn && !turn.empty() && turn.back()->task == sample.task &&
+                           turn.back()->round <= sample.round;
+    if (!continues || hold == Hold::kFree) finish(turn);
+    if (hold == Hold::kHolds || (hold == Hold::kCannotTell && continues)) turn.push_back(&sample);
+  }
+  for (auto& entry : turns) finish(entry.second);
+
+  if (!selection.is_everything()) keep_selected(selection, stalls);
+  std::ranges::sort(stalls, {}, [](const Stall& stall) {
+    return std::tuple(~stall.duration_ns, stall.start_ns, stall.worker);
+  });
+  return stalls;
+}
+
+}  // namespace fiberscope
