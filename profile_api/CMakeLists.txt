@@ -1,4 +1,5 @@
-fiberscope_module(profile_api c_errors.cpp listener_claim.cpp recording_api.cpp session_api.cpp)
+fiberscope_module(profile_api c_errors.cpp listener_claim.cpp recording_api.cpp serving.cpp
+  session_api.cpp)
 target_link_libraries(fiberscope_profile_api PUBLIC fiberscope_signals)
 
 # Nothing inside refers to the API's functions, so an archive would leave them out.
@@ -14,11 +15,13 @@ fiberscope_shared_library(fiberscope_preload fiberscope-preload
   ${api_objects}
   preload/call_scope.cpp
   preload/contexts.cpp
+  preload/credentials.cpp
   preload/next_function.cpp
   preload/process.cpp
   preload/recorded_process.cpp
   preload/signal_calls.cpp
-  preload/waits.cpp)
+  preload/waits.cpp
+  preload/x86_64.cpp)
 # Fortified headers define some of the functions that are wrapped.
 target_compile_options(fiberscope_preload PRIVATE -U_FORTIFY_SOURCE)
 target_link_libraries(fiberscope_preload PRIVATE ${CMAKE_DL_LIBS})
@@ -28,6 +31,12 @@ target_link_options(fiberscope_preload INTERFACE
 
 foreach(library fiberscope fiberscope_preload)
   target_link_libraries(${library} PRIVATE $<BUILD_INTERFACE:fiberscope_profile_api>)
+  # With a C++ library of its own, all that it allocates goes through heap.cpp, and a host may bring
+  # any version of that library. The sanitizers need to see the allocations.
+  if(NOT FIBERSCOPE_SANITIZE)
+    target_sources(${library} PRIVATE heap.cpp)
+    target_link_options(${library} PRIVATE -static-libstdc++ "LINKER:--exclude-libs,libstdc++.a")
+  endif()
   target_include_directories(${library} INTERFACE
     $<BUILD_INTERFACE:${CMAKE_CURRENT_SOURCE_DIR}/include>
     $<BUILD_INTERFACE:${PROJECT_SOURCE_DIR}/scheduler_hooks/include>)

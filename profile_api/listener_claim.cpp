@@ -1,7 +1,10 @@
 #include "listener_claim.hpp"
 
+#include <pthread.h>
+
+#include <atomic>
+
 #include "c_errors.hpp"
-#include "signals/listener.hpp"
 
 namespace fiberscope {
 namespace {
@@ -10,10 +13,7 @@ using Holder = ListenerClaim::Holder;
 
 std::atomic<Holder> current_holder;
 
-void forget_parent() noexcept {
-  Listener::forget_after_fork();
-  current_holder.store(Holder::kNobody);
-}
+void forget_parent() noexcept { current_holder.store(Holder::kNobody); }
 
 }  // namespace
 

@@ -1,4 +1,4 @@
-// The right to run the process's one listener. A forked child starts without a holder.
+// The right to run the process's one Profiler. A forked child starts without a holder.
 #pragma once
 
 namespace fiberscope {

@@ -7,22 +7,21 @@
 #include "c_errors.hpp"
 #include "listener_claim.hpp"
 #include "recording_api.hpp"
-#include "signals/listener.hpp"
+#include "signals/profiler.hpp"
 
 using namespace fiberscope;
 
 struct fiberscope_session {
   void start() {
     sink.clear();
-    listener.emplace(settings, sink);
+    profiler.emplace(settings, sink);
   }
 
   // Returns what cut the run short, if anything did.
   std::string stop() {
-    if (!listener) return {};
-    listener->stop();
-    std::string failure = listener->failure();
-    listener.reset();
+    if (!profiler) return {};
+    std::string failure = profiler->stop();
+    profiler.reset();
     return failure;
   }
 
@@ -31,7 +30,7 @@ struct fiberscope_session {
   Settings settings;
   MemorySink sink;
   std::optional<ListenerClaim> claim;
-  std::optional<Listener> listener;
+  std::optional<Profiler> profiler;
 };
 
 namespace {
@@ -54,7 +53,9 @@ Settings settings_of(const fiberscope_options* given) {
                     .all_tasks = options.all_tasks != 0,
                     .skip_stale_sticky = options.skip_stale_sticky != 0,
                     .capture_inline = options.capture_inline != 0,
-                    .shuffle = options.shuffle != 0};
+                    .shuffle = options.shuffle != 0,
+                    .trace = options.trace != 0,
+                    .spawn_stacks = options.spawn_stacks != 0};
   unless_zero(settings.rate_hz, options.rate_hz);
   unless_zero(settings.task_budget, options.task_budget);
   unless_zero(settings.limit_bytes, options.max_bytes);
@@ -99,13 +100,13 @@ fiberscope_status fiberscope_session_start(const fiberscope_options* options,
 fiberscope_status fiberscope_session_set_threads(fiberscope_session* session, const char* threads) {
   return with_session(session, FIBERSCOPE_INVALID, [&] {
     session->settings.threads = mask_of(threads);
-    if (session->listener) session->listener->set_threads(session->settings.threads);
+    if (session->profiler) session->profiler->set_threads(session->settings.threads);
   });
 }
 
 fiberscope_status fiberscope_session_clear(fiberscope_session* session) {
   return with_session(session, FIBERSCOPE_FAILED, [&] {
-    if (session->listener) {
+    if (session->profiler) {
       session->stop();
       session->start();
     } else {
@@ -122,18 +123,12 @@ fiberscope_status fiberscope_session_fetch(fiberscope_session* session,
   *recording = nullptr;
   return with_session(session, FIBERSCOPE_FAILED, [&] {
     auto made = std::make_unique<fiberscope_recording>();
-    bool copied = false;
-    const auto copy = [&] {
-      // On the listener's thread, where an exception would end the run.
-      copied =
-          guarded(FIBERSCOPE_FAILED, [&] { made->bytes = session->sink.bytes(); }) == FIBERSCOPE_OK;
-    };
-    if (session->listener) {
-      session->listener->inspect(copy);
+    const auto copy = [&] { made->bytes = session->sink.bytes(); };
+    if (session->profiler) {
+      session->profiler->inspect(copy);
     } else {
       copy();
     }
-    if (!copied) throw UserError("there is not enough memory for a copy of the recording");
     *recording = made.release();
   });
 }

@@ -1,5 +1,7 @@
 fiberscope_module(recording
   chunk.cpp
+  control.cpp
+  control_client.cpp
   events.cpp
   profile.cpp
   read_records.cpp

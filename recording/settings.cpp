@@ -14,17 +14,9 @@ bool can_borrow(int signal) { return signal == SIGURG || signal == SIGWINCH; }
 
 template <typename Request, typename Visit>
 void for_each_number(Request& request, Visit visit) {
-  auto& settings = request.settings;
-  visit(settings.rate_hz);
-  visit(settings.all_tasks);
-  visit(settings.skip_stale_sticky);
-  visit(settings.capture_inline);
-  visit(settings.shuffle);
-  visit(settings.max_depth);
-  visit(settings.task_budget);
-  visit(settings.limit_bytes);
-  visit(settings.signal);
-  visit(settings.run);
+  for_each_setting(request.settings, visit);
+  visit(request.settings.run);
+  visit(request.sample);
   visit(request.first_pid);
 }
 
@@ -70,7 +62,7 @@ RecordRequest RecordRequest::decode(std::string_view text) {
   for_each_number(request, [&](auto& value) { take_number(text, value); });
   std::size_t mask_size = 0;
   take_number(text, mask_size);
-  require(mask_size < text.size(), "it names no file");
+  require(mask_size + (request.sample ? 1 : 0) <= text.size(), "it names no file");
   if (mask_size != 0) request.settings.threads = ThreadMask(text.substr(0, mask_size));
   request.path = text.substr(mask_size);
   check(request.settings);

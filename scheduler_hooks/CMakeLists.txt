@@ -6,6 +6,7 @@ fiberscope_module(scheduler_hooks
   hooks.cpp
   stack_lease.cpp
   task_table.cpp
+  trace.cpp
   wait_gate.cpp
   worker.cpp)
 

@@ -16,8 +16,20 @@ std::uintptr_t address_of(const void* pointer) noexcept {
   return reinterpret_cast<std::uintptr_t>(pointer);
 }
 
-// The task that the calling thread runs, if any.
-Task* running_task() noexcept { return this_worker != nullptr ? this_worker->running() : nullptr; }
+fiberscope_task* handle_of(Task* task) noexcept {
+  return reinterpret_cast<fiberscope_task*>(task != nullptr ? task : &untracked);
+}
+
+// Has the listener look at the task again, if it is parked.
+template <typename Change>
+void amend(fiberscope_task* handle, std::uint8_t flag, Change change) noexcept {
+  if (handle == nullptr || record_of(handle) == &untracked) return;
+  Task& task = *record_of(handle);
+  change(task);
+  // A full fence, so that the listener cannot miss both the change and the report.
+  task.flags.fetch_or(flag);
+  TaskTable::report_if_watched(task);
+}
 
 [[gnu::noinline]] void begin_first_switch(std::uintptr_t pc, std::uintptr_t sp,
                                           std::uintptr_t fp) noexcept {
@@ -53,22 +65,46 @@ fiberscope_task* fiberscope_task_create(const fiberscope_task_info* given) {
   // A caller built against an older header passes a shorter struct.
   fiberscope_task_info info{};
   if (given != nullptr) std::memcpy(&info, given, std::min(given->size, sizeof info));
-  Task* task = task_table.create({.pointer = address_of(info.pointer),
-                                  .sticky_worker = info.sticky != 0 ? info.worker + 1 : 0,
-                                  .name = ShortName::of(info.name)},
-                                 {address_of(info.stack), address_of(info.stack) + info.stack_size},
-                                 reinterpret_cast<std::uintptr_t>(info.entry));
-  return reinterpret_cast<fiberscope_task*>(task != nullptr ? task : &untracked);
+  Task* task = spawn_task({.pointer = address_of(info.pointer),
+                           .sticky_worker = info.sticky != 0 ? info.worker + 1 : 0,
+                           .name = ShortName::of(info.name)},
+                          {address_of(info.stack), address_of(info.stack) + info.stack_size},
+                          reinterpret_cast<std::uintptr_t>(info.entry));
+  return handle_of(task);
+}
+
+fiberscope_task* fiberscope_task_current() {
+  this_or_new_worker();
+  return handle_of(running_task());
+}
+
+fiberscope_task* fiberscope_task_at(const void* address) {
+  const Worker* worker = this_or_new_worker();
+  return handle_of(worker != nullptr ? task_holding(*worker, address_of(address)) : nullptr);
+}
+
+void fiberscope_task_name(fiberscope_task* task, const char* name) {
+  amend(task, Task::kRenamed, [&](Task& record) { record.name.set(ShortName::of(name)); });
+}
+
+void fiberscope_task_pin(fiberscope_task* task, std::uint32_t worker) {
+  amend(task, Task::kRenamed, [&](Task& record) { record.sticky_worker.set(worker + 1); });
+}
+
+void fiberscope_task_holder(fiberscope_task* waiter, fiberscope_task* holder) {
+  const TaskId id = holder != nullptr ? record_of(holder)->id.get() : TaskId{};
+  amend(waiter, Task::kHasHolder, [&](Task& record) { TaskTable::holder_of(record).set(id); });
 }
 
 void fiberscope_task_ready(fiberscope_task* task) {
-  if (task != nullptr) task_table.make_ready(*record_of(task));
+  if (task != nullptr && record_of(task) != &untracked) task_table.make_ready(*record_of(task));
 }
 
 void fiberscope_task_wait(const char* reason, const void* object) {
   if (Task* task = running_task()) {
     task->wait_reason.set(reason);
     task->wait_object.set(address_of(object));
+    if (task->has(Task::kHasHolder)) TaskTable::holder_of(*task).set({});
   }
 }
 

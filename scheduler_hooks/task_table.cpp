@@ -4,6 +4,7 @@
 
 #include "scheduler_hooks/errno_guard.hpp"
 #include "scheduler_hooks/stack_lease.hpp"
+#include "scheduler_hooks/trace.hpp"
 
 namespace fiberscope {
 namespace {
@@ -39,13 +40,18 @@ Task* TaskTable::create(TaskIdentity identity, const TaskStack& stack,
   if (task == nullptr) task = take_fresh_slot();
   if (task == nullptr) return nullptr;
   const bool is_thread = identity.origin == Origin::kThread;
-  task->id.set(TaskId{last_id_.fetch_add(1) + 1});
+  const std::uint64_t id = last_id_.fetch_add(1) + 1;
+  const std::uint64_t distance = id - static_cast<std::uint64_t>(identity.parent);
+  task->id.set(TaskId{id});
+  task->parent_distance.set(
+      distance != id && distance <= kLowHalf ? static_cast<std::uint32_t>(distance) : 0);
+  task->flags.store(0, std::memory_order_relaxed);
   if (is_thread) threads_created_.fetch_add(1);
   task->pointer.set(identity.pointer);
   task->sticky_worker.set(identity.sticky_worker);
   task->origin.set(identity.origin);
   task->name.set(identity.name);
-  task->stack_low.set(stack.low);
+  task->stack_size.set(static_cast<std::uint32_t>(std::min(stack.high - stack.low, kLowHalf)));
   task->stack_high.set(stack.high);
   task->entry_depth.set(0);
   task->set_entry_sp(stack.entry_sp);
@@ -65,6 +71,7 @@ void TaskTable::end(Task& task) noexcept {
   // Freeing a slot twice would hand it to two tasks.
   const TaskWord word = task.load(std::memory_order_relaxed);
   if (word.phase() == Phase::kFree) return;
+  if (trace::wants_creations()) trace::log_end(task);
   // Sequentially consistent, against StackLease::acquire().
   task.word.store(word.then(Phase::kFree).bits());
   report_if_watched(task);
@@ -73,12 +80,18 @@ void TaskTable::end(Task& task) noexcept {
 }
 
 void TaskTable::make_ready(Task& task) noexcept {
+  if (trace::is_on()) trace::log_wake(task);
   task.ready.set(true);
   report_if_watched(task);
 }
 
 TaskTable::Chunk& TaskTable::chunk_of(const Task& task) noexcept {
   return *reinterpret_cast<Chunk*>(reinterpret_cast<std::uintptr_t>(&task) & ~(kChunkBytes - 1));
+}
+
+Relaxed<TaskId>& TaskTable::holder_of(const Task& task) noexcept {
+  Chunk& home = chunk_of(task);
+  return home.holders[static_cast<std::size_t>(&task - home.tasks.data())];
 }
 
 std::uint32_t TaskTable::slot_of(const Task& task) noexcept {

@@ -5,10 +5,8 @@
 #include "scheduler_hooks/errno_guard.hpp"
 
 namespace fiberscope {
-namespace {
 
-// Returns whether the signal was blocked before.
-[[gnu::noinline]] bool change_mask(int how, int signal) noexcept {
+[[gnu::noinline]] bool change_signal_mask(int how, int signal) noexcept {
   sigset_t set;
   sigset_t before;
   sigemptyset(&set);
@@ -17,8 +15,6 @@ namespace {
   return sigismember(&before, signal) == 1;
 }
 
-}  // namespace
-
 WaitGate::Ticket WaitGate::enter(const SavedContext& context,
                                  const std::atomic<int>& signal_in_flight) noexcept {
   leave();
@@ -26,7 +22,7 @@ WaitGate::Ticket WaitGate::enter(const SavedContext& context,
   const Ticket ticket = passage_.load(std::memory_order_relaxed) | kOpen;
   passage_.store(ticket);
   const int signal = signal_in_flight.load();
-  if (signal != 0 && !change_mask(SIG_BLOCK, signal)) blocked_signal_.set(signal);
+  if (signal != 0 && !change_signal_mask(SIG_BLOCK, signal)) blocked_signal_.set(signal);
   return ticket;
 }
 
@@ -39,7 +35,7 @@ void WaitGate::close() noexcept {
   blocked_signal_.set(0);
   delivering_.set(true);
   if (asked_to_ring) ring_.get()();
-  if (blocked != 0) change_mask(SIG_UNBLOCK, blocked);
+  if (blocked != 0) change_signal_mask(SIG_UNBLOCK, blocked);
   delivering_.set(false);
 }
 

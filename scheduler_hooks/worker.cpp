@@ -42,8 +42,8 @@ void release_record(Worker& worker) noexcept {
   // A fiber that its thread died on is left parked, with no context.
   worker.switching.set(false);
   worker.end_switch(worker.root);
-  worker.current.set(nullptr);
   if (worker.root != nullptr) task_table.end(*worker.root);
+  worker.current.set(nullptr);
   worker.root = nullptr;
   list_version.fetch_add(1);
   worker.claimed.store(false);
@@ -58,6 +58,10 @@ TaskStack own_stack() noexcept {
   pthread_attr_destroy(&attributes);
   TaskStack stack{reinterpret_cast<std::uintptr_t>(low)};
   stack.high = stack.low + size;
+  // With no limit, the main thread's stack is said to reach down to the heap, which then grows into
+  // it.
+  constexpr std::size_t kLargest = std::size_t{1} << 30;
+  stack.low = stack.high - std::min(size, kLargest);
   // The loader runs constructors from code without unwind information, right at the stack's start.
   constexpr std::uintptr_t kStartFrame = 32;
   stack.entry_sp = reinterpret_cast<std::uintptr_t>(__libc_stack_end) - kStartFrame;
@@ -75,6 +79,7 @@ void identify_thread(Worker& worker) noexcept {
 // Only the thread that forked lives on in the child.
 void forget_other_threads() noexcept {
   stack_lease.release();
+  trace::turn_off();
   for (Worker* worker = first_worker(); worker != nullptr; worker = worker->next) {
     if (worker == this_worker) {
       identify_thread(*worker);
@@ -105,6 +110,21 @@ void Worker::begin_switch_from_wait(std::uintptr_t pc, std::uintptr_t sp,
   begin_switch({pc, sp, fp});
 }
 
+void Worker::end_traced_switch(Task* arrived, Phase leave_as, std::uintptr_t sp) noexcept {
+  // First, while no other worker can have the task that leaves.
+  if (Task* left = running(); left != arrived) trace::log_switch(*this, arrived, left);
+  change_task(arrived, leave_as, sp);
+}
+
+[[gnu::noinline]] Task* spawn_task(TaskIdentity identity, const TaskStack& stack,
+                                   std::uintptr_t entry) noexcept {
+  const Task* parent = running_task();
+  if (parent != nullptr) identity.parent = parent->id.get();
+  Task* task = task_table.create(identity, stack, entry);
+  if (task != nullptr && trace::wants_creations()) trace::log_creation(*task, caller_context());
+  return task;
+}
+
 WorkerId reserve_worker_id() noexcept { return WorkerId{next_id.fetch_add(1)}; }
 
 Worker* start_worker(std::optional<WorkerId> id) noexcept {
@@ -122,9 +142,10 @@ Worker* start_worker(std::optional<WorkerId> id) noexcept {
   worker->root = task_table.create(
       {.pointer = pthread_self(), .sticky_worker = life, .origin = Origin::kThread, .name = {}},
       own_stack(), 0);
-  worker->end_switch(worker->root);
   worker->alternate_stack.install();
   pthread_setspecific(exit_key, worker);
+  worker->trace_id = life;
+  worker->end_switch(worker->root);
   this_worker = worker;
   worker->life.store(life);
   list_version.fetch_add(1);

@@ -1,10 +1,14 @@
 fiberscope_module(signals
   capture.cpp
+  control_socket.cpp
   cycle_clock.cpp
+  event_drain.cpp
+  guest.cpp
   handler.cpp
   listener.cpp
   listener_thread.cpp
   pause_histogram.cpp
+  profiler.cpp
   recorder.cpp
   run.cpp
   shared_code_map.cpp

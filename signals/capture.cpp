@@ -13,12 +13,19 @@ Capture capture_worker(const Worker& worker, const WorkerStop& stop, const CodeM
   }
   const TaskStack stack = task->stack();
   prefetch_stack(stop.registers.sp(), stack.high);
-  const Walk walked =
-      walk(code, stop.registers, bounds_of(stack, stop.alternate_stack), memory, frames);
+  const StackBounds bounds = bounds_of(stack, stop.alternate_stack);
+  Walk walked = walk(code, stop.registers, bounds, memory, frames);
   // Switch code has registers of two tasks at once, so only a walk that it did not derail counts.
-  const bool whole = walked.end == WalkEnd::kRoot || walked.end == WalkEnd::kDepthLimit;
-  if (!walked.on_stack || (switching && !whole)) return {off_stack, {}, {}, worker.id()};
-  return {DropReason::kNone, task->identity(), walked, worker.id()};
+  const auto derailed = [&] {
+    return switching && walked.end != WalkEnd::kRoot && walked.end != WalkEnd::kDepthLimit;
+  };
+  if (walked.on_stack && derailed()) {
+    walked = walk(code, registers_of(task->context.get()), bounds, memory, frames);
+  }
+  if (!walked.on_stack || derailed()) return {off_stack, {}, {}, worker.id()};
+  Capture capture{DropReason::kNone, task->identity(), walked, worker.id(), worker.turn()};
+  capture.measure_stack(*task, stop.registers.sp());
+  return capture;
 }
 
 }  // namespace fiberscope

@@ -30,13 +30,15 @@ CycleClock::CycleClock(Counter counter) : counter_(counter) {
   first_ = read_both();
 }
 
+Cycles CycleClock::at(Clock::time_point time) const {
+  const auto since = static_cast<std::int64_t>(nanoseconds(time - trusted_.time) * cycles_per_ns_);
+  return Cycles{static_cast<std::uint64_t>(trusted_.cycles) + static_cast<std::uint64_t>(since)};
+}
+
 Cycles CycleClock::now() {
   std::uint64_t value = counter_ != nullptr ? counter_() : 0;
   if (value < last_) abandon_counter();
-  if (counter_ == nullptr) {
-    value = static_cast<std::uint64_t>(trusted_.cycles) +
-            static_cast<std::uint64_t>(nanoseconds(Clock::now() - trusted_.time) * cycles_per_ns_);
-  }
+  if (counter_ == nullptr) value = static_cast<std::uint64_t>(at(Clock::now()));
   last_ = counter_ != nullptr ? value : std::max(value, last_ + 1);
   return Cycles{last_};
 }

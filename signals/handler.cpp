@@ -4,10 +4,12 @@
 #include <sys/syscall.h>
 #include <unistd.h>
 
+#include <cstring>
 #include <system_error>
 
 #include "scheduler_hooks/errno_guard.hpp"
 #include "scheduler_hooks/stack_lease.hpp"
+#include "signals/listener_thread.hpp"
 #include "signals/suspend_slot.hpp"
 
 namespace fiberscope::handler {
@@ -16,6 +18,7 @@ namespace {
 // Its address rides along with each of our signals.
 std::atomic<int> active_signal;
 std::atomic<pid_t> listener_tid;
+std::atomic<bool> took_foreign_signal;
 std::array<struct sigaction, NSIG> earlier_actions;
 
 [[gnu::tls_model("initial-exec")]] constinit thread_local std::atomic<sigjmp_buf*>
@@ -52,9 +55,15 @@ void on_signal(int signal, siginfo_t* info, void* raw_context) {
     const ErrnoGuard errno_guard;
     // Cleared before the request is read: the listener posts a request and then looks at this.
     if (ours) worker->signal_in_flight.store(0);
-    if (SuspendSlot* slot = worker->sampler.load()) slot->answer(*worker, context);
+    for (const auto& seat : worker->samplers) {
+      if (SuspendSlot* slot = seat.load()) slot->answer(*worker, context);
+    }
   }
-  if (!ours) pass_on(signal, info, raw_context);
+  if (!ours && is_listener_thread()) {
+    took_foreign_signal.store(true, std::memory_order_relaxed);
+  } else if (!ours) {
+    pass_on(signal, info, raw_context);
+  }
   if (sigjmp_buf* target = revocation_target.load(std::memory_order_relaxed)) {
     abandon_walk(*target, context);
   }
@@ -76,7 +85,9 @@ void install(int signal) {
     action = {};
     action.sa_sigaction = on_signal;
     action.sa_flags = SA_SIGINFO | SA_RESTART | SA_ONSTACK;
-    sigfillset(&action.sa_mask);
+    // Not sigfillset, which leaves out the C library's own signals. The one behind setuid would
+    // start again at the top of the alternate stack while a walk is on its own stack.
+    std::memset(&action.sa_mask, 0xff, sizeof action.sa_mask);
     if (sigaction(signal, &action, nullptr) != 0) {
       throw UserError("cannot handle signal " + std::to_string(signal) + ": " +
                       std::generic_category().message(errno));
@@ -114,12 +125,13 @@ bool is_ours(const siginfo_t& info) noexcept {
   return info.si_code == SI_QUEUE && info.si_value.sival_ptr == &active_signal;
 }
 
-void begin_listening() noexcept {
-  sigset_t set;
-  sigemptyset(&set);
-  sigaddset(&set, signal_number());
-  pthread_sigmask(SIG_UNBLOCK, &set, nullptr);
-  listener_tid.store(gettid());
+void begin_listening() noexcept { listener_tid.store(gettid()); }
+
+RevocableScope::RevocableScope() noexcept { change_signal_mask(SIG_UNBLOCK, signal_number()); }
+
+RevocableScope::~RevocableScope() {
+  change_signal_mask(SIG_BLOCK, signal_number());
+  if (took_foreign_signal.exchange(false)) kill(getpid(), signal_number());
 }
 
 void end_listening() noexcept { listener_tid.store(0); }

@@ -1,6 +1,7 @@
 #include "signals/listener.hpp"
 
 #include <sched.h>
+#include <sys/syscall.h>
 #include <unistd.h>
 
 #include <system_error>
@@ -8,8 +9,9 @@
 
 #include "signals/handler.hpp"
 #include "signals/listener_thread.hpp"
-#include "signals/run.hpp"
 #include "signals/shared_code_map.hpp"
+#include "signals/suspend_slot.hpp"
+#include "signals/task_round.hpp"
 #include "stackwalk/safe_read.hpp"
 
 namespace fiberscope {
@@ -17,14 +19,32 @@ namespace {
 
 using namespace std::chrono_literals;
 
-bool wait_until(sem_t& semaphore, Clock::time_point deadline) noexcept {
-  const auto since_boot = deadline.time_since_epoch();
-  const timespec time{since_boot / 1s, (since_boot % 1s).count()};
-  while (sem_clockwait(&semaphore, CLOCK_MONOTONIC, &time) != 0) {
-    if (errno != EINTR) return false;
-  }
-  return true;
+// Callers come from functions such as _exit and fork, in which a thread cannot be cancelled.
+class NoCancellation {
+ public:
+  NoCancellation() noexcept { pthread_setcancelstate(PTHREAD_CANCEL_DISABLE, &before_); }
+  NoCancellation(const NoCancellation&) = delete;
+  NoCancellation& operator=(const NoCancellation&) = delete;
+  ~NoCancellation() { pthread_setcancelstate(before_, nullptr); }
+
+ private:
+  int before_ = 0;
+};
+
+struct Shared {
+  std::mutex mutex;
+  std::weak_ptr<Listener> listener;
+};
+
+// Never destroyed, and made anew in a forked child.
+Shared& the_shared() {
+  alignas(Shared) static std::array<std::byte, sizeof(Shared)> room;
+  static Shared* const shared = new (room.data()) Shared;
+  return *shared;
 }
+
+// Set until the last listener's thread is gone, which is a moment after its last holder has let go.
+std::atomic<bool> thread_exists;
 
 void require_safe_reads() {
   const int probe = 0;
@@ -34,12 +54,50 @@ void require_safe_reads() {
   }
 }
 
+void set_coarse_time(Clock::time_point now) {
+  task_table.set_coarse_time(static_cast<std::uint32_t>(now.time_since_epoch() / 1ms));
+}
+
 }  // namespace
 
-Listener::Listener(Settings settings, Sink& sink) : settings_(std::move(settings)), sink_(sink) {
+bool wait_for_post(sem_t& semaphore, Clock::time_point deadline) noexcept {
+  const NoCancellation no_cancellation;
+  const auto since_boot = deadline.time_since_epoch();
+  const timespec time{since_boot / 1s, (since_boot % 1s).count()};
+  while (sem_clockwait(&semaphore, CLOCK_MONOTONIC, &time) != 0) {
+    if (errno != EINTR) return false;
+  }
+  return true;
+}
+
+std::shared_ptr<Listener> Listener::shared() {
+  static pthread_once_t once = PTHREAD_ONCE_INIT;
+  pthread_once(&once, [] { pthread_atfork(nullptr, nullptr, forget_after_fork); });
+  const std::lock_guard lock(the_shared().mutex);
+  if (auto listener = the_shared().listener.lock()) return listener;
+  while (thread_exists.load()) sched_yield();
+  auto listener = std::make_shared<Listener>();
+  the_shared().listener = listener;
+  return listener;
+}
+
+void Listener::forget_after_fork() noexcept {
+  new (&the_shared()) Shared;
+  thread_exists.store(false);
+  handler::end_listening();
+  shared_code_map::reset_after_fork();
+  TaskRound::forget_after_fork();
+  for (Worker* worker = first_worker(); worker != nullptr; worker = worker->next) {
+    for (const auto& seat : worker->samplers) {
+      if (SuspendSlot* slot = seat.load()) slot->reset_after_fork();
+    }
+  }
+}
+
+Listener::Listener() {
   require_safe_reads();
   shared_code_map::prepare();
-  handler::install(settings_.signal);
+  set_coarse_time(started_);
   sem_init(&doorbell_, 0, 0);
   sem_init(&reply_, 0, 0);
   thread_ = start_listener_thread(
@@ -48,93 +106,68 @@ Listener::Listener(Settings settings, Sink& sink) : settings_(std::move(settings
         return nullptr;
       },
       this);
-  call([](Run&) {});
+  thread_exists.store(true);
 }
 
 Listener::~Listener() {
-  stop();
+  const NoCancellation no_cancellation;
+  stopping_.store(true);
+  wake();
+  pthread_join(thread_, nullptr);
+  // The join returns a moment before the kernel stops counting the thread.
+  const Clock::time_point deadline = Clock::now() + 100ms;
+  while (tgkill(getpid(), tid_, 0) == 0 && Clock::now() < deadline) sched_yield();
   sem_destroy(&doorbell_);
   sem_destroy(&reply_);
+  thread_exists.store(false);
+}
+
+void Listener::call(const std::function<void()>& command) {
+  const std::lock_guard lock(callers_);
+  command_.store(&command);
+  wake();
+  while (command_.load() != nullptr) wait_for_post(reply_, Clock::now() + 1s);
+  if (thrown_) std::rethrow_exception(std::exchange(thrown_, nullptr));
 }
 
 void Listener::main() noexcept {
   tid_ = gettid();
-  const bool own_descriptors = isolate_listener_thread();
+  own_descriptors_ = isolate_listener_thread();
   handler::begin_listening();
-  try {
-    Run run(settings_, sink_, own_descriptors);
-    serve(run);
-    header_ = run.finish();
-  } catch (const std::exception& error) {
-    // Out of memory, in practice. The profile ends here, and the program goes on.
-    failure_ = error.what();
+  for (Clock::time_point next_look = started_ + 1s; !stopping_.load();) {
+    const Clock::time_point now = Clock::now();
+    set_coarse_time(now);
+    obey();
+    if (now >= next_look) {
+      end_process_if_alone();
+      next_look = now + 1s;
+    }
+    Clock::time_point due = next_look;
+    for (Duty* duty : duties_) due = std::min(due, duty->work());
+    wait_for_post(doorbell_, due);
   }
-  sink_.finish();
   handler::end_listening();
-  ended_.store(true);
+}
+
+void Listener::obey() noexcept {
+  const auto* command = command_.load();
+  if (command == nullptr) return;
+  try {
+    (*command)();
+  } catch (...) {
+    thrown_ = std::current_exception();
+  }
+  command_.store(nullptr);
   sem_post(&reply_);
 }
 
-void Listener::serve(Run& run) {
-  while (!stopping_.load()) {
-    if (const Command* command = command_.load()) {
-      (*command)(run);
-      command_.store(nullptr);
-      sem_post(&reply_);
-    }
-    run.do_duties();
-    wait_until(doorbell_, run.next_duty());
-  }
-}
-
-void Listener::call(const Command& command) {
-  command_.store(&command);
-  sem_post(&doorbell_);
-  while (command_.load() != nullptr && !ended_.load()) wait_until(reply_, Clock::now() + 1s);
-  command_.store(nullptr);
-}
-
-void Listener::set_threads(ThreadMask threads) {
-  call([&](Run& run) {
-    settings_.threads = std::move(threads);
-    run.mask_changed();
-  });
-}
-
-void Listener::inspect(const std::function<void()>& read) {
-  bool done = false;
-  call([&](Run& run) {
-    run.flush();
-    read();
-    done = true;
-  });
-  if (!done) read();
-}
-
-void Listener::stop() {
-  if (!thread_) return;
-  stop_within(0s);
-  pthread_join(*std::exchange(thread_, std::nullopt), nullptr);
-  // The join returns a moment before the kernel stops counting the thread.
-  const Clock::time_point deadline = Clock::now() + 100ms;
-  while (tgkill(getpid(), tid_, 0) == 0 && Clock::now() < deadline) sched_yield();
-}
-
-bool Listener::stop_within(std::chrono::seconds limit) noexcept {
-  stopping_.store(true);
-  sem_post(&doorbell_);
-  const Clock::time_point deadline = Clock::now() + limit;
-  // In short steps, because the one reply may go to another thread that is also exiting.
-  while (!ended_.load() && Clock::now() < deadline) wait_until(reply_, Clock::now() + 10ms);
-  return ended_.load();
-}
-
-void Listener::forget_after_fork() noexcept {
-  handler::end_listening();
-  shared_code_map::reset_after_fork();
-  for (Worker* worker = first_worker(); worker != nullptr; worker = worker->next) {
-    if (SuspendSlot* slot = worker->sampler.load()) slot->reset_after_fork();
-  }
+// The program's last thread left without a word, and so without running any exit handler.
+void Listener::end_process_if_alone() noexcept try {
+  if (!is_last_thread()) return;
+  for (Duty* duty : duties_) duty->conclude();
+  syscall(SYS_exit_group, 0);
+} catch (const std::bad_alloc&) {
+  return;
 }
 
 }  // namespace fiberscope

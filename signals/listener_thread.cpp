@@ -11,11 +11,13 @@
 #include <system_error>
 
 #include "recording/events.hpp"
+#include "signals/thread_probe.hpp"
 
 namespace fiberscope {
 namespace {
 
 [[gnu::tls_model("initial-exec")]] constinit thread_local bool starting = false;
+[[gnu::tls_model("initial-exec")]] constinit thread_local bool listening = false;
 
 // Since Linux 6.12 a thread that asks for a short time slice preempts others when it wakes, at no
 // gain in its share of the processor. Older kernels ignore the request.
@@ -68,7 +70,17 @@ pthread_t start_listener_thread(void* (*body)(void*), void* argument) {
 
 bool is_starting_listener_thread() noexcept { return starting; }
 
+bool is_listener_thread() noexcept { return listening; }
+
+bool is_last_thread() {
+  // A main thread that has ended still counts as one, and as the process's state.
+  const std::string status = read_small_file("/proc/self/status");
+  return status.find("\nState:\tZ") != std::string::npos &&
+         status.find("\nThreads:\t2\n") != std::string::npos;
+}
+
 bool isolate_listener_thread() noexcept {
+  listening = true;
   prctl(PR_SET_NAME, "fiberscope");
   ask_for_prompt_wakeups();
   return leave_descriptor_table();

@@ -34,6 +34,14 @@ Location location_of(Frame frame) {
   return {module->id, frame.address() - module->bias};
 }
 
+std::uint64_t hash_of(const ShortName& name) {
+  std::uint64_t hash = 1;
+  for (const std::uint64_t word : std::bit_cast<std::array<std::uint64_t, 4>>(name)) {
+    hash = std::rotl((hash ^ word) * 0x9e3779b97f4a7c15, 23);
+  }
+  return hash;
+}
+
 ModuleInfo info_of(const Module& module, Round loaded) {
   ModuleInfo info{module.id,        module.path, module.build_id, module.bias, module.code.low,
                   module.code.high, 0,           loaded,          std::nullopt};
@@ -65,23 +73,35 @@ void Recorder::record(Sample sample, const Capture& capture, std::span<const Fra
     sample.stack = stacks_.intern(frames.first(capture.walk.depth));
     if (sample.end == StackEnd::kRoot) sample.end = stack_end(capture.walk.end);
     met_unknown_code_ |= capture.walk.met_unknown_code;
+    note_stack_use(capture);
   }
   writer_.add(sample);
 }
 
 void Recorder::describe(const TaskIdentity& task) {
-  TaskId& known = described_tasks_[static_cast<std::size_t>(task.id) % described_tasks_.size()];
-  if (std::exchange(known, task.id) == task.id) return;
+  const Described now{task.id, task.renamed ? hash_of(task.name) + task.sticky_worker : 0};
+  if (std::exchange(described_entry(task.id), now) == now) return;
   const auto sticky =
       task.sticky_worker == 0 ? std::nullopt : std::optional(WorkerId{task.sticky_worker - 1});
-  writer_.add_task(task.id, task.pointer, task.name.view(), sticky, task.origin == Origin::kThread);
+  writer_.add_task(task.id, task.pointer, task.name.view(), sticky, task.origin == Origin::kThread,
+                   task.parent);
 }
 
-std::uint32_t Recorder::wait_id(const char* reason, std::uintptr_t object) {
+void Recorder::note_stack_use(const Capture& capture) {
+  if (capture.task.origin == Origin::kThread || capture.stack_used == 0) return;
+  const std::uint64_t name = hash_of(capture.task.name);
+  Deepest& deepest = deepest_[name % deepest_.size()];
+  if (deepest.name == name && deepest.bytes >= capture.stack_used) return;
+  deepest = {name, capture.stack_used};
+  writer_.add(StackUse{capture.task.id, capture.stack_used, capture.stack_size});
+}
+
+std::uint32_t Recorder::wait_id(const char* reason, std::uintptr_t object, TaskId holder) {
   constexpr std::size_t kMostWaits = 4096;
   constexpr std::size_t kLongestReason = 63;
   if (reason == nullptr) return 0;
-  if (const auto found = waits_.find({reason, object}); found != waits_.end()) return found->second;
+  if (const auto found = waits_.find({reason, object, holder}); found != waits_.end())
+    return found->second;
   if (waits_.size() == kMostWaits) waits_.clear();
   auto text = reasons_.find(reason);
   if (text == reasons_.end()) {
@@ -90,11 +110,13 @@ std::uint32_t Recorder::wait_id(const char* reason, std::uintptr_t object) {
     const auto address = reinterpret_cast<std::uintptr_t>(reason);
     text = reasons_.emplace(reason, safe_read_string(address, kLongestReason)).first;
   }
-  return waits_[{reason, object}] = writer_.add(WaitInfo{text->second, object});
+  return waits_[{reason, object, holder}] = writer_.add(WaitInfo{text->second, object, holder});
 }
 
 void Recorder::follow_modules(const Tick& tick) {
   round_ = tick.round;
+  // Another recording may have refreshed them.
+  if (modules_version_ != shared_code_map::version()) describe_modules();
   if (tick.time >= (met_unknown_code_ ? earliest_refresh_ : latest_refresh_)) refresh_modules();
 }
 
@@ -113,6 +135,7 @@ bool Recorder::refresh_modules() {
 }
 
 void Recorder::describe_modules() {
+  modules_version_ = shared_code_map::version();
   std::map<std::uint32_t, ModuleInfo> present;
   for (const auto& module : shared_code_map::current().modules()) {
     if (auto known = modules_.extract(module->id)) {
@@ -130,7 +153,7 @@ void Recorder::describe_modules() {
 
 std::size_t Recorder::memory_bytes() const {
   std::size_t bytes =
-      stacks_.memory_bytes() + described_tasks_.size() * sizeof(TaskId) + sizeof(CodeMap);
+      stacks_.memory_bytes() + described_tasks_.size() * sizeof(Described) + sizeof(CodeMap);
   for (const auto& module : shared_code_map::current().modules())
     bytes += module->table_copy.size();
   return bytes;

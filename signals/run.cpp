@@ -2,8 +2,6 @@
 
 #include <unistd.h>
 
-#include <fstream>
-
 #include "signals/handler.hpp"
 
 namespace fiberscope {
@@ -12,6 +10,7 @@ namespace {
 using namespace std::chrono_literals;
 
 constexpr auto kFlushInterval = 100ms;
+constexpr auto kDrainInterval = 2ms;
 
 std::uint64_t count_ns(Clock::duration duration) {
   return static_cast<std::uint64_t>(duration.count());
@@ -19,11 +18,14 @@ std::uint64_t count_ns(Clock::duration duration) {
 
 RunInfo info_for(const Settings& settings) {
   RunInfo run;
-  std::ifstream words("/proc/self/cmdline");
-  for (std::string word; std::getline(words, word, '\0');) run.command.push_back(word);
+  const std::string words = read_small_file("/proc/self/cmdline");
+  for (std::size_t at = 0; at < words.size(); at += run.command.back().size() + 1) {
+    run.command.emplace_back(words.c_str() + at);
+  }
   run.start_unix_ns = count_ns(std::chrono::system_clock::now().time_since_epoch());
   run.requested_hz = settings.rate_hz;
   run.all_tasks = settings.all_tasks;
+  run.trace = settings.trace;
   run.capture = settings.capture_inline ? "inline" : "suspend";
   run.order = settings.shuffle ? "shuffle" : "reverse";
   run.max_depth = settings.max_depth;
@@ -36,7 +38,7 @@ std::string_view clock_name(const CycleClock& clock) {
 
 }  // namespace
 
-Run::Run(const Settings& settings, Sink& sink, bool own_descriptors)
+Run::Run(const Settings& settings, Sink& sink, const Listener& listener, std::size_t seat)
     : settings_(settings),
       info_(info_for(settings)),
       writer_(sink,
@@ -44,17 +46,20 @@ Run::Run(const Settings& settings, Sink& sink, bool own_descriptors)
                .run = settings.run,
                .period_ns = count_ns(settings.period())},
               settings.limit_bytes, [this] { return status(); }),
-      sampling_{settings, recorder_, clock_, pauses_, own_descriptors} {
-  if (settings.all_tasks) tasks_.emplace(sampling_, start_);
+      sampling_{settings, recorder_, clock_, pauses_, listener.has_own_descriptors(), seat} {
+  if (settings.all_tasks) tasks_.emplace(sampling_, start_, listener.started());
+  if (settings.trace || settings.spawn_stacks) events_.emplace(sampling_);
   constructed_ = true;
   describe();
   if (settings.first_flush == 0ms) flush();
 }
 
-void Run::do_duties() {
+Clock::time_point Run::do_duties() {
   const Clock::time_point now = Clock::now();
   if (now >= schedule_.due()) tick(false);
+  if (events_) events_->drain();
   if (now >= next_flush_) flush();
+  return std::min({schedule_.due(), next_flush_, events_ ? now + kDrainInterval : next_flush_});
 }
 
 void Run::flush() {
@@ -68,13 +73,13 @@ void Run::mask_changed() {
   describe();
 }
 
-FileHeader Run::finish() {
+void Run::finish() {
+  if (events_) events_->finish();
   // A last round leaves no task to an estimate, and owns up to ticks that were missed at the end.
   if (tasks_ || Clock::now() >= schedule_.due()) tick(true);
   if (!end_) end_ = clock_.read_both();
   workers_.finish(schedule_.rounds());
   if (flushed_ || task_table.fibers_created() != fibers_before_) writer_.flush(true);
-  return writer_.header();
 }
 
 void Run::describe() {
@@ -89,6 +94,7 @@ void Run::tick(bool last) {
   writer_.advance_to(tick.round + 1);
   sampling_.handler_is_ours = handler::restore_if_reset();
   recorder_.follow_modules(tick);
+  const handler::RevocableScope revocable;
   const Clock::time_point began = Clock::now();
   workers_.take(tick);
   const Clock::time_point ended = Clock::now();
@@ -108,6 +114,7 @@ Status Run::status() {
     return static_cast<std::uint64_t>(static_cast<double>(cycles) / clock_.cycles_per_ns());
   };
   status.rounds_taken = schedule_.rounds_taken();
+  status.lost_events = events_ ? events_->lost() : 0;
   status.fibers = task_table.fibers_created();
   status.listener_cpu_ns = read_cpu_ns(CLOCK_THREAD_CPUTIME_ID).value_or(0);
   status.memory_bytes = memory_bytes();

@@ -15,8 +15,10 @@ Owner* owner = nullptr;
 const LoadedModules* at_first_start = nullptr;
 std::atomic<const CodeMap*> published;
 std::atomic<int> pins;
+std::uint64_t publications = 0;
 
 void publish() {
+  ++publications;
   owner->maps.push_back(std::make_unique<CodeMap>(owner->modules.list()));
   published.store(owner->maps.back().get());
 }
@@ -31,6 +33,8 @@ void prepare() {
 }
 
 const CodeMap& current() noexcept { return *published.load(std::memory_order_relaxed); }
+
+std::uint64_t version() noexcept { return publications; }
 
 bool refresh() {
   // A handler that pins after this load will see the current map, which is kept.

@@ -14,6 +14,8 @@ using namespace std::chrono_literals;
 constexpr std::size_t kBatch = 64;
 constexpr std::size_t kFewestDrawn = 16;
 
+std::array<TaskRound*, kSeats> all_rounds{};
+
 // Unused budget is saved up for this long, so that a burst of new tasks is soon caught up with.
 Clock::duration most_credit(const Settings& settings) {
   return std::chrono::duration_cast<Clock::duration>(1s * settings.task_budget);
@@ -25,22 +27,26 @@ std::uint32_t milliseconds_of(Clock::duration duration) {
 
 }  // namespace
 
-TaskRound::TaskRound(Sampling& sampling, Clock::time_point start)
+TaskRound::TaskRound(Sampling& sampling, Clock::time_point start, Clock::time_point watched_since)
     : sampling_(sampling),
-      start_(start),
+      watched_since_(watched_since),
       credit_(most_credit(sampling.settings)),
       credited_until_(start) {
-  task_table.set_coarse_time(milliseconds_of(start.time_since_epoch()));
+  all_rounds[sampling.seat] = this;
 }
 
+TaskRound::~TaskRound() { all_rounds[sampling_.seat] = nullptr; }
+
+void TaskRound::forget_after_fork() noexcept { all_rounds = {}; }
+
 void TaskRound::take(const Tick& tick, Cycles stamp, bool last) {
-  task_table.set_coarse_time(milliseconds_of(tick.time.time_since_epoch()));
   gather_changes(tick);
   last_round_ = last;
+  next_round_ = tick.round + 1;
   if (unsettled_.empty()) return;
 
   blank_ = {.cycles = stamp, .round = tick.round, .worker = {}};
-  age_ms_ = milliseconds_of(tick.time - start_);
+  age_ms_ = milliseconds_of(tick.time - watched_since_);
   visits_ = 0;
   weight_ns_ = 0;
   const Clock::time_point began = Clock::now();
@@ -90,8 +96,12 @@ void TaskRound::gather_changes(const Tick& tick) {
     slots_.push_back({0, 0, 1});
     unsettled_.push_back(slot);
   }
-  for (const std::uint32_t slot : batch_) {
-    if (slot < slots_.size()) unsettle(slot, tick.first_missed());
+  // A change is reported once, so whoever takes it tells the other recordings.
+  for (TaskRound* round : all_rounds) {
+    if (round == nullptr) continue;
+    for (const std::uint32_t slot : batch_) {
+      if (slot < round->slots_.size()) round->unsettle(slot, round->next_round_);
+    }
   }
   confirm_watches(tick.first_missed());
   audit_found_tasks(tick.first_missed());
@@ -196,11 +206,11 @@ void TaskRound::visit(std::uint32_t slot, std::uint64_t weight_ns) {
   Sample sample = blank_;
   sample.weight_ns = weight_ns;
   sample.state = look.state;
-  const bool described = TaskId{state.task} == look.capture.task.id;
+  const bool described = TaskId{state.task} == look.capture.task.id && !look.capture.task.renamed;
   if (look.outcome == Outcome::kSettled) {
     sample.open = true;
     sample.stale_sticky = look.stale_sticky;
-    sample.wait = sampling_.recorder.wait_id(look.wait_reason, look.wait_object);
+    sample.wait = sampling_.recorder.wait_id(look.wait_reason, look.wait_object, look.holder);
     sample.rested_ms = std::min(age_ms_, task_table.coarse_time() - look.resting_since);
     state.task = static_cast<std::uint64_t>(look.capture.task.id) & (~std::uint64_t{0} >> 2);
     state.open = 1;

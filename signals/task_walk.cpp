@@ -59,6 +59,7 @@ bool capture_stack(const Task& task, TaskWord word, StackMemory copy, Sampling& 
             : walk_leased(task, word, context, bounds, sampling);
     if (!walked) return false;
     capture.walk = *walked;
+    capture.measure_stack(task, context.sp);
     if (!walked->on_stack) capture.drop = DropReason::kUnknownStack;
   }
   return true;
@@ -81,6 +82,7 @@ TaskLook look_once(Task& task, Sampling& sampling) {
   look.stale_sticky = look.capture.task.sticky_worker != 0 && task.origin.get() != Origin::kThread;
   look.wait_reason = task.wait_reason.get();
   look.wait_object = task.wait_object.get();
+  if (task.has(Task::kHasHolder)) look.holder = TaskTable::holder_of(task).get();
   look.resting_since = task.resting_since.get();
   if (word.phase() != Phase::kParked) look.state = TaskState::kNew;
 

@@ -46,13 +46,8 @@ ThreadProbe::~ThreadProbe() {
   if (syscall_file_ >= 0) close(syscall_file_);
 }
 
-int ThreadProbe::open_file(const char* name) const {
-  return open(("/proc/self/task/" + std::to_string(tid_) + "/" + name).c_str(),
-              O_RDONLY | O_CLOEXEC);
-}
-
-std::string ThreadProbe::read_file(const char* name) const {
-  const int descriptor = open_file(name);
+std::string read_small_file(const std::string& path) {
+  const int descriptor = open(path.c_str(), O_RDONLY | O_CLOEXEC);
   if (descriptor < 0) return {};
   std::array<char, 4096> text;
   const ssize_t size = pread(descriptor, text.data(), text.size(), 0);
@@ -60,16 +55,20 @@ std::string ThreadProbe::read_file(const char* name) const {
   return {text.data(), size < 0 ? 0 : static_cast<std::size_t>(size)};
 }
 
+std::string ThreadProbe::path_of(const char* name) const {
+  return "/proc/self/task/" + std::to_string(tid_) + "/" + name;
+}
+
 std::optional<ThreadProbe::Blocked> ThreadProbe::blocked() {
   // "running", or the call's number and arguments followed by the stack pointer and the pc.
-  if (syscall_file_ < 0) syscall_file_ = open_file("syscall");
+  if (syscall_file_ < 0) syscall_file_ = open(path_of("syscall").c_str(), O_RDONLY | O_CLOEXEC);
   std::array<char, 256> text;
   const ssize_t size = pread(syscall_file_, text.data(), text.size(), 0);
   if (syscall_file_ >= 0 && (!keep_descriptor_ || syscall_file_ > kHighestKeptDescriptor)) {
     close(std::exchange(syscall_file_, -1));
   }
   if (size <= 0) {
-    const std::string status = read_file("status");
+    const std::string status = read_small_file(path_of("status"));
     const bool asleep = status_field(status, "\nState:\t").find_first_of("SD") == 0;
     return asleep ? std::optional(Blocked{}) : std::nullopt;
   }
@@ -82,7 +81,7 @@ std::optional<ThreadProbe::Blocked> ThreadProbe::blocked() {
 }
 
 ThreadProbe::SignalState ThreadProbe::signal_state(int signal) const {
-  const std::string status = read_file("status");
+  const std::string status = read_small_file(path_of("status"));
   if (status.empty()) return {};
   const auto has_signal = [&](std::string_view label) {
     return (leading_hex(status_field(status, label)) >> (signal - 1) & 1U) != 0;
@@ -91,7 +90,7 @@ ThreadProbe::SignalState ThreadProbe::signal_state(int signal) const {
 }
 
 std::optional<std::string> ThreadProbe::name() const {
-  std::string name = read_file("comm");
+  std::string name = read_small_file(path_of("comm"));
   if (name.empty()) return std::nullopt;
   name.pop_back();
   return name;

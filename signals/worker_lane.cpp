@@ -91,7 +91,9 @@ bool WorkerLane::collect_answer() {
   if (capture == nullptr) return false;
   // The record may have passed to a new thread, which found the request.
   if (capture->worker == info_.id) {
-    sampling_.recorder.record(request_->sample, *capture, slot_.frames());
+    Sample& sample = request_->sample;
+    sample.off_core = sample.ticks > 1 && request_->checked_cpu_ns == request_->cpu_ns;
+    record(sample, *capture, slot_.frames());
   } else {
     drop(request_->sample, DropReason::kTaskFinished);
   }
@@ -111,7 +113,9 @@ bool WorkerLane::give_up_if_hopeless(std::uint64_t cpu_ns) {
       const auto ticket = gate.ticket();
       const Capture capture = walk_unheld(registers_of(gate.context()));
       if (!ticket || gate.ticket() != ticket || !slot_.cancel()) return false;
-      sampling_.recorder.record(request_->sample, capture, sampling_.frames);
+      request_->sample.state = TaskState::kSleeping;
+      request_->sample.idle = worker_.idle.ticket().has_value();
+      record(request_->sample, capture, sampling_.frames);
       request_.reset();
       return true;
     }
@@ -174,6 +178,7 @@ bool WorkerLane::try_sleeping(Sample sample, const Sleep& sleep,
                               const std::optional<ThreadProbe::Blocked>& blocked) {
   sample.state = TaskState::kSleeping;
   sample.open = true;
+  sample.idle = sleep.idle.has_value();
   Capture capture;
   bool from_kernel = false;
   if (sleep.call) {
@@ -184,6 +189,7 @@ bool WorkerLane::try_sleeping(Sample sample, const Sleep& sleep,
     from_kernel = !sleep.idle || capture.walk.end != WalkEnd::kMissingRegister;
   } else if (!sleep.idle) {
     if (const Task* task = worker_.running()) capture.task = task->identity();
+    capture.turn = worker_.turn();
     sample.end = StackEnd::kNoContext;
     from_kernel = true;
   }
@@ -200,7 +206,7 @@ bool WorkerLane::try_sleeping(Sample sample, const Sleep& sleep,
       (from_kernel && read_cpu() != sleep.cpu_ns) || !alive()) {
     return false;
   }
-  sampling_.recorder.record(sample, capture, sampling_.frames);
+  record(sample, capture, sampling_.frames);
   sleep_ = sleep;
   return true;
 }
@@ -245,7 +251,7 @@ void WorkerLane::walk_held() {
   if (!slot_.release()) return;
   // A revocation meant for an earlier walk can strike this one.
   if (!walked) capture = {.drop = DropReason::kResumedDuringWalk};
-  sampling_.recorder.record(request_->sample, capture, sampling_.frames);
+  record(request_->sample, capture, sampling_.frames);
   request_.reset();
 }
 
@@ -260,6 +266,14 @@ Capture WorkerLane::walk_unheld(const Registers& registers) {
   };
   const Capture capture = attempt();
   return capture.walk.met_unknown_code && sampling_.recorder.learn_new_code() ? attempt() : capture;
+}
+
+void WorkerLane::record(Sample sample, const Capture& capture, std::span<const Frame> frames) {
+  if (capture.drop == DropReason::kNone) {
+    const std::pair turn(capture.task.id, capture.turn);
+    sample.same_turn = std::exchange(last_turn_, turn) == turn;
+  }
+  sampling_.recorder.record(sample, capture, frames);
 }
 
 void WorkerLane::drop(Sample sample, DropReason reason) {

@@ -58,8 +58,9 @@ void WorkerRound::follow_workers(Round next) {
   for (Worker* worker = first_worker(); worker != nullptr; worker = worker->next) {
     const auto id = worker->id();
     if (!id || known.contains(*id)) continue;
-    if (worker->sampler.load() == nullptr) worker->sampler.store(SuspendSlot::create());
-    SuspendSlot* slot = worker->sampler.load();
+    auto& seat = worker->samplers[sampling_.seat];
+    if (seat.load() == nullptr) seat.store(SuspendSlot::create());
+    SuspendSlot* slot = seat.load();
     if (slot == nullptr) continue;
     lanes_.push_back(std::make_unique<WorkerLane>(sampling_, *worker, *id, *slot));
     lanes_.back()->reconsider(next);

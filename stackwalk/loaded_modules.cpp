@@ -5,7 +5,7 @@
 
 #include <algorithm>
 #include <climits>
-#include <filesystem>
+#include <cstdlib>
 #include <string_view>
 
 #include "stackwalk/safe_read.hpp"
@@ -20,9 +20,10 @@ struct Object {
 };
 
 std::string absolute_path(const std::string& name) {
-  std::error_code error;
-  const auto path = std::filesystem::canonical(name.empty() ? "/proc/self/exe" : name, error);
-  return error ? name : path.string();
+  // Given no room, realpath would call the program's allocator.
+  std::array<char, PATH_MAX> room{};
+  const char* path = realpath(name.empty() ? "/proc/self/exe" : name.c_str(), room.data());
+  return path != nullptr ? path : name;
 }
 
 void read_dynamic_section(const ElfW(Dyn) * entries, std::uintptr_t bias, Object& object) {

@@ -23,6 +23,19 @@ class CallScope {
  private:
   Worker* worker_;
   WaitGate::Ticket ticket_ = 0;
+  int blocked_signal_ = 0;
+};
+
+// An event loop's poll is a turn of its own, between those of its callbacks.
+class PollScope {
+ public:
+  PollScope() noexcept { end_turn(); }
+  PollScope(const PollScope&) = delete;
+  PollScope& operator=(const PollScope&) = delete;
+  ~PollScope() { end_turn(); }
+
+ private:
+  static void end_turn() noexcept;
 };
 
 }  // namespace fiberscope

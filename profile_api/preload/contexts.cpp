@@ -1,4 +1,5 @@
 // Sends the context switches of Boost.Context and of the C library through the adapters.
+// swapcontext is in x86_64.cpp.
 #include "next_function.hpp"
 #include "scheduler_hooks/fcontext_adapter.hpp"
 #include "scheduler_hooks/ucontext_adapter.hpp"
@@ -9,7 +10,6 @@ FIBERSCOPE_NEXT(make_fcontext, void*(void*, std::size_t, FiberEntry));
 FIBERSCOPE_NEXT(jump_fcontext, Transfer(void*, void*));
 FIBERSCOPE_NEXT(ontop_fcontext, Transfer(void*, void*, OnTop));
 FIBERSCOPE_NEXT(makecontext, void(ucontext_t*, void (*)(), int, ...));
-FIBERSCOPE_NEXT(swapcontext, int(ucontext_t*, const ucontext_t*));
 FIBERSCOPE_NEXT(setcontext, int(const ucontext_t*));
 
 namespace {
@@ -51,15 +51,8 @@ FIBERSCOPE_API void makecontext(ucontext_t* ucp, void (*func)(), int argc, ...) 
   va_end(arguments);
 }
 
-FIBERSCOPE_API int swapcontext(ucontext_t* oucp, const ucontext_t* ucp) noexcept {
-  Task* leaving = leave_for_ucontext(*ucp);
-  const int result = next_swapcontext.get()(oucp, ucp);
-  resume_from_ucontext(leaving);
-  return result;
-}
-
 FIBERSCOPE_API int setcontext(const ucontext_t* ucp) noexcept {
-  Task* leaving = leave_for_ucontext(*ucp);
+  Task* leaving = leave_for_ucontext(*ucp, caller_context());
   const int result = next_setcontext.get()(ucp);
   resume_from_ucontext(leaving);  // Reached only if it failed.
   return result;

@@ -1,6 +1,8 @@
 // Follows the life of the process: its start, its threads, and each way in which it can end.
 #include <pthread.h>
+#include <pty.h>
 #include <sched.h>
+#include <threads.h>
 #include <unistd.h>
 
 #include <cstdlib>
@@ -16,6 +18,10 @@ using namespace fiberscope;
 using namespace std::chrono_literals;
 
 FIBERSCOPE_NEXT(pthread_create, int(pthread_t*, const pthread_attr_t*, void* (*)(void*), void*));
+FIBERSCOPE_NEXT(thrd_create, int(thrd_t*, thrd_start_t, void*));
+FIBERSCOPE_NEXT(fork, pid_t());
+FIBERSCOPE_NEXT(forkpty, pid_t(int*, char*, const termios*, const winsize*));
+FIBERSCOPE_NEXT(daemon, int(int, int));
 FIBERSCOPE_NEXT(_exit, void(int));
 FIBERSCOPE_NEXT(unshare, int(int));
 FIBERSCOPE_NEXT(setns, int(int, int));
@@ -43,24 +49,50 @@ void adopt_main_thread() noexcept {
   pthread_once(&once, [] {
     pthread_key_create(&thread_exit_key, count_thread_out);
     become_worker(std::nullopt);
-    pthread_atfork(nullptr, nullptr, [] {
-      program_threads.store(1);
-      become_worker(std::nullopt);
-    });
+    pthread_atfork(nullptr, nullptr, [] { program_threads.store(1); });
   });
 }
 
+template <typename Result>
 struct Launch {
-  void* (*body)(void*);
+  Result (*body)(void*);
   void* argument;
-  WorkerId id;
+  // The creator takes it, so that ids follow the order of creation.
+  WorkerId id = reserve_worker_id();
+
+  [[gnu::noinline]] static Launch take(void* raw) noexcept {
+    const Launch launch = *static_cast<Launch*>(raw);
+    delete static_cast<Launch*>(raw);
+    become_worker(launch.id);
+    return launch;
+  }
+  static Result run(void* raw) {
+    const Launch launch = take(raw);
+    return launch.body(launch.argument);
+  }
 };
 
-[[gnu::noinline]] Launch take_launch(void* raw) noexcept {
-  const Launch launch = *static_cast<Launch*>(raw);
-  delete static_cast<Launch*>(raw);
-  become_worker(launch.id);
-  return launch;
+// `create` returns zero or an error.
+template <typename Result, typename Create>
+int create_worker(Result (*body)(void*), void* argument, int no_memory, Create create) noexcept {
+  adopt_main_thread();
+  auto* launch = new (std::nothrow) Launch<Result>{body, argument};
+  if (launch == nullptr) return no_memory;
+  program_threads.fetch_add(1);
+  const int error = create(Launch<Result>::run, launch);
+  if (error != 0) {
+    program_threads.fetch_sub(1);
+    delete launch;
+  }
+  return error;
+}
+
+// Not in a fork handler, which may run while the program's allocator is still locked.
+pid_t carry_on_in_child(pid_t result) noexcept {
+  if (result != 0) return result;
+  become_worker(std::nullopt);
+  recorded_process::begin_again();
+  return 0;
 }
 
 // The kernel refuses some changes of namespace to a process with two threads.
@@ -89,21 +121,26 @@ FIBERSCOPE_API int pthread_create(pthread_t* newthread, const pthread_attr_t* at
                                   void* (*start_routine)(void*), void* arg) noexcept {
   const auto create = next_pthread_create.get();
   if (is_starting_listener_thread()) return create(newthread, attr, start_routine, arg);
-  adopt_main_thread();
-  // The creator takes the id, so that ids follow the order of creation.
-  auto* launch = new (std::nothrow) Launch{start_routine, arg, reserve_worker_id()};
-  if (launch == nullptr) return EAGAIN;
-  program_threads.fetch_add(1);
-  const auto run = [](void* raw) {
-    const Launch taken = take_launch(raw);
-    return taken.body(taken.argument);
-  };
-  const int error = create(newthread, attr, run, launch);
-  if (error != 0) {
-    program_threads.fetch_sub(1);
-    delete launch;
-  }
-  return error;
+  return create_worker(start_routine, arg, EAGAIN, [&](auto run, void* launch) {
+    return create(newthread, attr, run, launch);
+  });
+}
+
+FIBERSCOPE_API int thrd_create(thrd_t* thr, thrd_start_t func, void* arg) {
+  return create_worker(func, arg, thrd_nomem, [&](auto run, void* launch) {
+    return next_thrd_create.get()(thr, run, launch);
+  });
+}
+
+FIBERSCOPE_API pid_t fork() noexcept { return carry_on_in_child(next_fork.get()()); }
+
+FIBERSCOPE_API pid_t forkpty(int* amaster, char* name, const termios* termp,
+                             const winsize* winp) noexcept {
+  return carry_on_in_child(next_forkpty.get()(amaster, name, termp, winp));
+}
+
+FIBERSCOPE_API int daemon(int nochdir, int noclose) noexcept {
+  return carry_on_in_child(next_daemon.get()(nochdir, noclose));
 }
 
 FIBERSCOPE_API int unshare(int flags) noexcept {

@@ -6,8 +6,9 @@
 #include <cstdlib>
 
 #include "../listener_claim.hpp"
+#include "../serving.hpp"
 #include "scheduler_hooks/errno_guard.hpp"
-#include "signals/listener.hpp"
+#include "signals/profiler.hpp"
 
 namespace fiberscope::recorded_process {
 namespace {
@@ -16,43 +17,48 @@ using namespace std::chrono_literals;
 
 struct Recorded {
   Recorded(const Settings& settings, std::string path)
-      : sink(std::move(path)), listener(settings, sink) {}
+      : sink(std::move(path)), profiler(settings, sink) {}
 
-  const pid_t pid = getpid();
   ListenerClaim claim{ListenerClaim::Holder::kRecord};
   FileSink sink;
-  Listener listener;
+  Profiler profiler;
 };
 
-// Neither is freed at the end: other threads may be exiting too.
+struct Started {
+  const pid_t pid = getpid();
+  const std::shared_ptr<Listener> listener = Listener::shared();
+  std::optional<Recorded> recorded;
+};
+
+// Neither is freed at exit: other threads may be exiting too.
 const RecordRequest* request = nullptr;
-std::atomic<Recorded*> recorded;
+std::atomic<Started*> started;
 
 void start() {
-  Settings settings = request->settings;
-  std::string path = request->path;
-  if (getpid() != request->first_pid) {
-    path += "." + std::to_string(getpid());
-    // A shell script starts many programs that are not worth a file.
-    settings.first_flush = 100ms;
+  auto made = std::make_unique<Started>();
+  if (request->sample) {
+    Settings settings = request->settings;
+    std::string path = request->path;
+    if (getpid() != request->first_pid) {
+      path += "." + std::to_string(getpid());
+      // A shell script starts many programs that are not worth a file.
+      settings.first_flush = 100ms;
+    }
+    made->recorded.emplace(settings, std::move(path));
   }
-  recorded.store(new Recorded(settings, std::move(path)));
-}
-
-void start_quietly() noexcept {
-  const ErrnoGuard errno_guard;
+  started.store(made.release());
   try {
-    start();
-  } catch (const std::exception&) {
-    // There is nowhere to say so: by now, standard error may be any file of the program's.
-    recorded.store(nullptr);
+    start_serving();
+  } catch (const UserError&) {
+    // A recording is worth having without the socket.
+    if (!request->sample) throw;
   }
 }
 
 // A child of vfork or of a bare clone sees its parent's.
-Listener* own_listener() noexcept {
-  Recorded* own = recorded.load();
-  return own != nullptr && own->pid == getpid() ? &own->listener : nullptr;
+Started* own() noexcept {
+  Started* found = started.load();
+  return found != nullptr && found->pid == getpid() ? found : nullptr;
 }
 
 }  // namespace
@@ -64,27 +70,36 @@ void begin() noexcept {
   try {
     request = new RecordRequest(RecordRequest::decode(text));
     start();
-    pthread_atfork(nullptr, nullptr, start_quietly);
   } catch (const std::exception& error) {
-    std::fprintf(stderr, "fiberscope: not recording process %d: %s%s\n", getpid(),
+    std::fprintf(stderr, "fiberscope: not profiling process %d: %s%s\n", getpid(),
                  request == nullptr ? "FIBERSCOPE_RECORD: " : "", error.what());
+  }
+}
+
+void begin_again() noexcept {
+  const ErrnoGuard errno_guard;
+  try {
+    if (request != nullptr && own() == nullptr) start();
+  } catch (const std::exception&) {
+    // There is nowhere to say so: by now, standard error may be any file of the program's.
   }
 }
 
 void end(std::chrono::seconds limit) noexcept {
   const ErrnoGuard errno_guard;
-  if (Listener* listener = own_listener()) listener->stop_within(limit);
+  Started* process = own();
+  if (process != nullptr && process->recorded) process->recorded->profiler.stop_within(limit);
 }
 
 void end_and_join() noexcept {
   const ErrnoGuard errno_guard;
-  if (Listener* listener = own_listener()) listener->stop();
+  if (own() == nullptr) return;
+  delete started.exchange(nullptr);
+  stop_serving();
 }
 
-void begin_again() noexcept {
-  if (own_listener() == nullptr) return;
-  delete recorded.exchange(nullptr);
-  start_quietly();
+void on_listener(const std::function<void()>& command) noexcept {
+  if (Started* process = own()) process->listener->call(command);
 }
 
 }  // namespace fiberscope::recorded_process

@@ -20,14 +20,17 @@
 
 // The wrapper has a name of its own in C++, because the headers declare some of these noexcept and
 // some not. A thread may be cancelled inside any of them.
-#define WAIT(Result, name, parameters, arguments)                         \
+#define WRAP(before, Result, name, parameters, arguments)                 \
   FIBERSCOPE_NEXT(name, Result parameters);                               \
   extern "C" FIBERSCOPE_API Result wrap_##name parameters __asm__(#name); \
   Result wrap_##name parameters {                                         \
+    before;                                                               \
     const fiberscope::CallScope scope;                                    \
     return next_##name.get() arguments;                                   \
   }
 
+#define WAIT(...) WRAP(, __VA_ARGS__)
+#define POLL(...) WRAP(const fiberscope::PollScope turn, __VA_ARGS__)
 #define GUARDED(mask) scope.guard_mask(mask)
 
 namespace {
@@ -52,9 +55,9 @@ WAIT(int, ppoll, (pollfd* a, nfds_t b, Time c, Mask d), (a, b, c, GUARDED(d)))
 WAIT(int, __ppoll_chk, (pollfd* a, nfds_t b, Time c, Mask d, size_t e), (a, b, c, GUARDED(d), e))
 WAIT(int, select, (int a, fd_set* b, fd_set* c, fd_set* d, timeval* e), (a, b, c, d, e))
 WAIT(int, pselect, (int a, fd_set* b, fd_set* c, fd_set* d, Time e, Mask f), (a, b, c, d, e, GUARDED(f)))
-WAIT(int, epoll_wait, (int a, epoll_event* b, int c, int d), (a, b, c, d))
-WAIT(int, epoll_pwait, (int a, epoll_event* b, int c, int d, Mask e), (a, b, c, d, GUARDED(e)))
-WAIT(int, epoll_pwait2, (int a, epoll_event* b, int c, Time d, Mask e), (a, b, c, d, GUARDED(e)))
+POLL(int, epoll_wait, (int a, epoll_event* b, int c, int d), (a, b, c, d))
+POLL(int, epoll_pwait, (int a, epoll_event* b, int c, int d, Mask e), (a, b, c, d, GUARDED(e)))
+POLL(int, epoll_pwait2, (int a, epoll_event* b, int c, Time d, Mask e), (a, b, c, d, GUARDED(e)))
 
 WAIT(int, sem_timedwait, (sem_t* a, Time b), (a, b))
 WAIT(int, sem_clockwait, (sem_t* a, clockid_t b, Time c), (a, b, c))

@@ -17,6 +17,7 @@ std::uintptr_t address_of(const void* pointer) noexcept {
 // so a switch needs no search.
 struct Label {
   Task* task;
+  TaskId id;  // The record passes to another task if a new stack is said to cover this one.
   std::uintptr_t check;
 };
 
@@ -27,6 +28,7 @@ std::uintptr_t check_for(const void* context, const Task* task) noexcept {
 FIBERSCOPE_ON_HOST_STACK void write_label(void* context, Task* task) noexcept {
   Label* label = static_cast<Label*>(context) - 1;
   label->task = task;
+  label->id = task != nullptr ? task->id.get() : TaskId{};
   label->check = check_for(context, task);
 }
 
@@ -34,7 +36,7 @@ FIBERSCOPE_ON_HOST_STACK Task* take_label(void* context) noexcept {
   Label* label = static_cast<Label*>(context) - 1;
   if (label->check != check_for(context, label->task)) return nullptr;
   label->check = 0;
-  return label->task;
+  return label->task != nullptr && label->task->id.get() == label->id ? label->task : nullptr;
 }
 
 // The label is missing if the task last left for a context that is not tracked.

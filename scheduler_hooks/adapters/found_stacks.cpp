@@ -112,8 +112,8 @@ FIBERSCOPE_ON_HOST_STACK StackMark& mark_stack(std::uintptr_t low, std::uintptr_
 
   const std::uintptr_t address = (high - reserve) & ~(alignof(StackMark) - 1);
   end_tasks_between(low, high);
-  Task* task = task_table.create({.pointer = pointer, .origin = Origin::kFound, .name = {}},
-                                 {low, address}, reinterpret_cast<std::uintptr_t>(entry));
+  Task* task = spawn_task({.pointer = pointer, .origin = Origin::kFound, .name = {}},
+                          {low, address}, reinterpret_cast<std::uintptr_t>(entry));
   if (task != nullptr && !add_to_index(*task)) {
     task_table.end(*task);
     task = nullptr;

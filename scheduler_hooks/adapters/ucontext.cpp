@@ -36,7 +36,7 @@ void arrive_early_if_needed(Worker& worker, const ucontext_t& to) noexcept {
   Task* task = task_holding(worker, sp);
   const bool comes_through_us = task != nullptr && task != worker.running() &&
                                 (task->load(std::memory_order_relaxed).phase() == Phase::kNew ||
-                                 task->context.get().sp == sp);
+                                 processor::pc_of(to) == swap_resumes_at.get());
   if (!comes_through_us) worker.end_switch(task);
 }
 
@@ -80,6 +80,8 @@ FIBERSCOPE_ON_HOST_STACK void enter_fiber(const Launch* launch) {
 
 }  // namespace
 
+constinit Relaxed<std::uintptr_t> swap_resumes_at;
+
 FIBERSCOPE_ON_HOST_STACK void make_ucontext(MakeContext real, ucontext_t* context, void (*entry)(),
                                             int count, std::va_list arguments) noexcept {
   const std::size_t size = context->uc_stack.ss_size;
@@ -97,20 +99,25 @@ FIBERSCOPE_ON_HOST_STACK void make_ucontext(MakeContext real, ucontext_t* contex
   context->uc_stack.ss_size = size;
 }
 
-[[gnu::noinline]] Task* leave_for_ucontext(const ucontext_t& to) noexcept {
+Task* leave_for_ucontext(const ucontext_t& to, const SavedContext& from) noexcept {
   Worker* worker = adapters_stood_down.get() ? nullptr : this_or_new_worker();
   if (worker == nullptr) return nullptr;
-  begin_found_switch(*worker, caller_context());
+  begin_found_switch(*worker, from);
   Task* leaving = worker->running();
   arrive_early_if_needed(*worker, to);
   return leaving;
 }
 
-[[gnu::noinline]] void resume_from_ucontext(Task* task) noexcept {
+[[gnu::noinline]] FIBERSCOPE_ON_HOST_STACK void resume_from_ucontext(Task* task) noexcept {
   Worker* worker = adapters_stood_down.get() ? nullptr : this_or_new_worker();
   if (worker == nullptr) return;
   const auto sp = reinterpret_cast<std::uintptr_t>(__builtin_dwarf_cfa());
-  worker->end_switch(task != nullptr && task->holds(sp) ? task : nullptr);
+  // Coroutines that share one stack, by copying it, each bring their own mark back.
+  const bool is_it =
+      task != nullptr && task->holds(sp) &&
+      (!task->found() ||
+       reinterpret_cast<const StackMark*>(task->stack_high.get())->id == task->id.get());
+  worker->end_switch(is_it ? task : nullptr);
 }
 
 }  // namespace fiberscope

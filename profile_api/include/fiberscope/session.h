@@ -35,7 +35,13 @@ typedef struct fiberscope_options {
   int skip_stale_sticky;
   int capture_inline; /* Workers walk their own stacks, and the listener does not wait. */
   int shuffle;        /* Visit workers in random order, not from the highest id down. */
+  int trace;          /* Log every switch and wake-up. */
+  int spawn_stacks;   /* Record where each task is made. */
 } fiberscope_options;
+
+/* From now on the process can be asked with `fiberscope tasks --pid`, `record --pid` and `top`, by
+ * its own user or root. It samples nothing until then. A forked child calls this again. */
+FIBERSCOPE_API fiberscope_status fiberscope_serve(void);
 
 typedef struct fiberscope_session fiberscope_session;
 typedef struct fiberscope_recording fiberscope_recording;

@@ -36,6 +36,8 @@ inline void throw_on(fiberscope_status status) {
 }
 }  // namespace detail
 
+inline void serve() { detail::throw_on(fiberscope_serve()); }
+
 // A set of workers: a list of ids, or text such as "0,2-5" or "io-*". Empty means all.
 class Threads {
  public:
@@ -66,6 +68,8 @@ struct Options {
   bool capture_inline = false;
   bool shuffle = false;
   int signal = 0;
+  bool trace = false;
+  bool spawn_stacks = false;
 };
 
 class Recording {
@@ -134,6 +138,8 @@ class Session {
     plain.skip_stale_sticky = options.skip_stale_sticky ? 1 : 0;
     plain.capture_inline = options.capture_inline ? 1 : 0;
     plain.shuffle = options.shuffle ? 1 : 0;
+    plain.trace = options.trace ? 1 : 0;
+    plain.spawn_stacks = options.spawn_stacks ? 1 : 0;
     fiberscope_session* session = nullptr;
     detail::throw_on(fiberscope_session_start(&plain, &session));
     handle_.reset(session);

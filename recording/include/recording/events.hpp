@@ -158,7 +158,7 @@ struct Sample {
   bool stale_sticky = false;
   // The rest are for samples on a worker. A turn ends when the worker switches, idles or polls.
   bool same_turn = false;  // As in the worker's last sample that was not dropped.
-  bool off_core = false;   // It could run, and was waiting for a core.
+  bool off_core = false;   // For all but its last tick, it was waiting for a core.
   bool idle = false;       // Its scheduler said that it had nothing to run.
 
   [[nodiscard]] bool dropped() const { return drop != DropReason::kNone; }

@@ -17,6 +17,8 @@ struct Settings {
   bool skip_stale_sticky = false;
   bool capture_inline = false;
   bool shuffle = false;
+  bool trace = false;
+  bool spawn_stacks = false;
   std::uint32_t max_depth = 256;
   double task_budget = 0.1;  // The share of one core that walking changed tasks may take.
   std::uint64_t limit_bytes = std::uint64_t{256} << 20;
@@ -31,15 +33,33 @@ struct Settings {
   }
 };
 
+// Visits the numbers that a user can set. Other releases read them by position, so add at the end.
+template <typename SomeSettings, typename Visit>
+void for_each_setting(SomeSettings& settings, Visit visit) {
+  visit(settings.rate_hz);
+  visit(settings.all_tasks);
+  visit(settings.skip_stale_sticky);
+  visit(settings.capture_inline);
+  visit(settings.shuffle);
+  visit(settings.max_depth);
+  visit(settings.task_budget);
+  visit(settings.limit_bytes);
+  visit(settings.signal);
+  visit(settings.trace);
+  visit(settings.spawn_stacks);
+}
+
 // Throws UserError on a value that is out of range.
 void check(const Settings& settings);
 
-// What `fiberscope record` tells the library that it preloads, and so every process of the program.
+// What `fiberscope record` or `run` tells the library that it preloads, and so every process of the
+// program.
 struct RecordRequest {
   static constexpr const char* kVariable = "FIBERSCOPE_RECORD";
 
   Settings settings;
-  int first_pid = 0;  // This process writes `path`; any other adds its pid to the name.
+  bool sample = true;  // If not, the process only waits to be asked.
+  int first_pid = 0;   // This process writes `path`; any other adds its pid to the name.
   std::string path;
 
   [[nodiscard]] std::string encode() const;

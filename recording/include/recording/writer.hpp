@@ -38,8 +38,6 @@ class Writer {
 
   void flush(bool finished = false);
 
-  [[nodiscard]] bool full() const { return full_; }
-  [[nodiscard]] const FileHeader& header() const { return header_; }
   [[nodiscard]] std::size_t memory_bytes() const;
 
  private:

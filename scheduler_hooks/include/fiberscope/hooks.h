@@ -59,6 +59,10 @@ FIBERSCOPE_API void fiberscope_task_ready(fiberscope_task* task);
  * `object` tells one channel from another, and may be NULL. It holds until the task next runs. */
 FIBERSCOPE_API void fiberscope_task_wait(const char* reason, const void* object);
 
+/* After that: which task holds the object, such as a lock's owner. Reports find deadlocks from it.
+ * Any thread may say so again when the object changes hands. `holder` may be NULL. */
+FIBERSCOPE_API void fiberscope_task_holder(fiberscope_task* waiter, fiberscope_task* holder);
+
 /* Call it before the stack is freed or reused: from the task itself before its last switch, or
  * from anywhere while it is not running. The handle is invalid afterwards. */
 FIBERSCOPE_API void fiberscope_task_end(fiberscope_task* task);
@@ -80,6 +84,14 @@ FIBERSCOPE_API void fiberscope_switch_end(fiberscope_task* arrived);
  * its hooks through callbacks. `pc` is the return address that the task resumes at, `sp` and `fp`
  * its stack and frame pointers there. All NULL: it has no context that can be walked. */
 FIBERSCOPE_API void fiberscope_switch_context(const void* pc, const void* sp, const void* fp);
+
+/* These add what a scheduler knows to the tasks that an adapter finds for it. The first gives the
+ * running task. The second gives the task, of those found or the calling thread's own, whose stack
+ * holds the address; it takes a lock. Where there is none, they give one that all hooks ignore. */
+FIBERSCOPE_API fiberscope_task* fiberscope_task_current(void);
+FIBERSCOPE_API fiberscope_task* fiberscope_task_at(const void* address);
+FIBERSCOPE_API void fiberscope_task_name(fiberscope_task* task, const char* name);
+FIBERSCOPE_API void fiberscope_task_pin(fiberscope_task* task, uint32_t worker);
 
 #ifdef __cplusplus
 }

@@ -52,6 +52,8 @@ struct TaskIdentity {
   std::uint32_t sticky_worker = 0;  // The worker's id plus one; zero if not sticky.
   Origin origin = Origin::kHooks;
   ShortName name;
+  TaskId parent{};
+  bool renamed = false;  // Or pinned, since it was made.
 };
 
 struct TaskStack {
@@ -61,6 +63,9 @@ struct TaskStack {
 };
 
 struct alignas(64) Task {
+  static constexpr std::uint8_t kRenamed = 1;
+  static constexpr std::uint8_t kHasHolder = 2;  // It is in TaskTable::holder_of().
+
   // A switch touches only this first cache line.
   std::atomic<std::uint64_t> word{};
   SharedContext context;
@@ -71,8 +76,10 @@ struct alignas(64) Task {
   Relaxed<bool> ready;
   Relaxed<bool> watched;  // The listener wants to hear of the next change.
   Relaxed<Origin> origin;
+  std::atomic<std::uint8_t> flags{};
 
-  Relaxed<std::uintptr_t> stack_low;
+  Relaxed<std::uint32_t> stack_size;
+  Relaxed<std::uint32_t> parent_distance;  // Its id less its parent's; zero if there is none.
   Relaxed<TaskId> id;
   Relaxed<std::uintptr_t> pointer;
   Relaxed<std::uint32_t> entry_depth;  // stack_high minus the entry function's sp; zero if unknown.
@@ -82,15 +89,23 @@ struct alignas(64) Task {
   [[nodiscard]] TaskWord load(std::memory_order order) const noexcept {
     return TaskWord(word.load(order));
   }
+  [[nodiscard]] bool has(std::uint8_t flag) const noexcept {
+    return (flags.load(std::memory_order_acquire) & flag) != 0;
+  }
   [[nodiscard]] bool found() const noexcept { return origin.get() >= Origin::kFound; }
   [[nodiscard]] bool holds(std::uintptr_t sp) const noexcept {
-    return sp >= stack_low.get() && sp <= stack_high.get();
+    return stack_high.get() - sp <= stack_size.get();
   }
   [[nodiscard]] TaskIdentity identity() const noexcept {
-    return {id.get(), pointer.get(), sticky_worker.get(), origin.get(), name.get()};
+    const auto own = static_cast<std::uint64_t>(id.get());
+    const std::uint32_t distance = parent_distance.get();
+    return {TaskId{own},  pointer.get(), sticky_worker.get(),
+            origin.get(), name.get(),    TaskId{distance != 0 ? own - distance : 0},
+            has(kRenamed)};
   }
   [[nodiscard]] TaskStack stack() const noexcept {
-    TaskStack stack{stack_low.get(), stack_high.get()};
+    TaskStack stack{.high = stack_high.get()};
+    stack.low = stack.high - stack_size.get();
     if (const std::uint32_t depth = entry_depth.get(); depth != 0) {
       stack.entry_sp = stack.high - depth;
       // Above it lies the adapter's own entry code, which is no part of the program's stack.

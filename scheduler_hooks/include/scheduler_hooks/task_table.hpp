@@ -22,6 +22,8 @@ class TaskTable {
   // Returns once the listener can no longer be reading the task's stack.
   void end(Task& task) noexcept;
   void make_ready(Task& task) noexcept;
+  // Who holds what the task waits on. It lies apart, in pages that few programs ever touch.
+  static Relaxed<TaskId>& holder_of(const Task& task) noexcept;
 
   static void report_if_watched(Task& task) noexcept {
     std::atomic_signal_fence(std::memory_order_seq_cst);
@@ -58,8 +60,8 @@ class TaskTable {
   }
 
  private:
-  // A chunk fills one aligned 2 MiB block, so a record's address gives its chunk.
-  static constexpr std::size_t kChunkBytes = std::size_t{2} << 20;
+  // A chunk lies at the start of an aligned 4 MiB block, so a record's address gives its chunk.
+  static constexpr std::size_t kChunkBytes = std::size_t{4} << 20;
   static constexpr std::uint32_t kChunkTasks = 254 * 64;
   static constexpr std::uint32_t kMaxChunks =
       std::numeric_limits<std::uint32_t>::max() / kChunkTasks;
@@ -69,6 +71,7 @@ class TaskTable {
     std::array<std::atomic<std::uint64_t>, 4> changed_words;  // A bit for each word of `changed`.
     std::array<std::atomic<std::uint64_t>, kChunkTasks / 64> changed;
     std::array<Task, kChunkTasks> tasks;
+    alignas(4096) std::array<Relaxed<TaskId>, kChunkTasks> holders;
   };
   static_assert(sizeof(Chunk) <= kChunkBytes);
 

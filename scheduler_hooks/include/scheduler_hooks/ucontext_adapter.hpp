@@ -14,9 +14,12 @@ using MakeContext = void (*)(ucontext_t*, void (*)(), int, ...);
 void make_ucontext(MakeContext real, ucontext_t* context, void (*entry)(), int count,
                    std::va_list arguments) noexcept;
 
-// The first half of a switch to `to`; the leaving stack is walked from the caller's frame. Returns
-// the leaving task, to be passed to the second half when it resumes.
-Task* leave_for_ucontext(const ucontext_t& to) noexcept;
+// A context that resumes at this address will call the second half itself.
+[[gnu::visibility("hidden")]] extern constinit Relaxed<std::uintptr_t> swap_resumes_at;
+
+// The first half of a switch. Returns the leaving task, to be passed to the second half when it
+// resumes.
+Task* leave_for_ucontext(const ucontext_t& to, const SavedContext& from) noexcept;
 void resume_from_ucontext(Task* task) noexcept;
 
 }  // namespace fiberscope

@@ -11,6 +11,9 @@
 
 namespace fiberscope {
 
+// For the calling thread. Returns whether the signal was blocked before.
+bool change_signal_mask(int how, int signal) noexcept;
+
 class WaitGate {
  public:
   // Names one passage through the gate.
@@ -24,7 +27,7 @@ class WaitGate {
   void leave() noexcept {
     if (is_open()) close();
   }
-  // The signal that enter() blocked, or zero. A wait that sets its own mask must add it.
+  // The signal that enter() blocked, or zero.
   [[nodiscard]] int blocked_signal() const noexcept { return blocked_signal_.get(); }
   // For a gate left open by a thread that no longer exists.
   void forget() noexcept;
@@ -33,6 +36,9 @@ class WaitGate {
   [[nodiscard]] std::optional<Ticket> ticket() const noexcept {
     const Ticket ticket = passage_.load() & ~kRing;
     return (ticket & kOpen) != 0 ? std::optional(ticket) : std::nullopt;
+  }
+  [[nodiscard]] Ticket passages() const noexcept {
+    return passage_.load(std::memory_order_relaxed);
   }
   // Valid if ticket() is the same before and after, and while delivering().
   [[nodiscard]] SavedContext context() const noexcept { return context_.get(); }

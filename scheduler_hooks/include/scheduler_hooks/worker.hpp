@@ -1,6 +1,6 @@
 // One worker's record, and the list of them all. Records are reused but never freed.
 //
-// A worker's thread is the only writer of its record, apart from `signal_in_flight` and `sampler`.
+// A worker's thread is the only writer of its record, apart from `signal_in_flight` and `samplers`.
 // Its own signal handler may read it at any instruction.
 #pragma once
 
@@ -11,11 +11,15 @@
 
 #include "scheduler_hooks/alternate_stack.hpp"
 #include "scheduler_hooks/task_table.hpp"
+#include "scheduler_hooks/trace.hpp"
 #include "scheduler_hooks/wait_gate.hpp"
 
 namespace fiberscope {
 
 class SuspendSlot;
+
+// How many recordings may sample a worker at once.
+inline constexpr std::size_t kSeats = 5;
 
 struct alignas(64) Worker {
   Relaxed<Task*> current;  // Null when it runs something that is not tracked.
@@ -34,8 +38,11 @@ struct alignas(64) Worker {
   WaitGate idle;  // The scheduler has nothing to run.
   WaitGate call;  // Inside a library call that may block.
 
+  Relaxed<std::uint64_t> polls;
+
   alignas(64) std::atomic<int> signal_in_flight{};
-  std::atomic<SuspendSlot*> sampler{};
+  std::array<std::atomic<SuspendSlot*>, kSeats> samplers{};
+  std::atomic<EventRing*> events{};
 
   // The id plus one, or zero while no thread owns the record. Its release store publishes the rest.
   std::atomic<std::uint32_t> life{};
@@ -43,6 +50,7 @@ struct alignas(64) Worker {
   Relaxed<clockid_t> cpu_clock;
   SharedName name;  // Empty when the thread's own name is to be used.
 
+  std::uint32_t trace_id = 0;  // As `life`, but set for all of it.
   bool stays_until_exit = false;
   AlternateStack alternate_stack;
   std::atomic<bool> claimed{};
@@ -61,20 +69,35 @@ struct alignas(64) Worker {
                : nullptr;
   }
 
+  // For one task, it is the same until the worker switches, idles or polls.
+  [[nodiscard]] std::uint64_t turn() const noexcept {
+    return current_word.get() + idle.passages() + polls.get();
+  }
+
   // In both halves every call is rare and is a tail call, so that no register has to be saved.
   void begin_switch(const SavedContext& context) noexcept {
     if (idle.is_open() || call.is_open()) [[unlikely]] {
       return begin_switch_from_wait(context.pc, context.sp, context.fp);
     }
-    switching.set(true);
     if (Task* task = running()) task->context.set(context);
     std::atomic_signal_fence(std::memory_order_seq_cst);
+    switching.set(true);
   }
 
   // `arrived` may be null. If this is its first run and `sp` is given, that is its entry
   // function's.
   [[gnu::always_inline]] void end_switch(Task* arrived, Phase leave_as = Phase::kParked,
                                          std::uintptr_t sp = 0) noexcept {
+    if (trace::is_on()) [[unlikely]] {
+      return end_traced_switch(arrived, leave_as, sp);
+    }
+    change_task(arrived, leave_as, sp);
+  }
+
+ private:
+  void end_traced_switch(Task* arrived, Phase leave_as, std::uintptr_t sp) noexcept;
+  [[gnu::always_inline]] void change_task(Task* arrived, Phase leave_as,
+                                          std::uintptr_t sp) noexcept {
     Task* left = running();
     if (left != nullptr && left != arrived) [[likely]] {
       if (!switching.get()) [[unlikely]] {
@@ -107,7 +130,6 @@ struct alignas(64) Worker {
     TaskTable::report_if_watched(*arrived);
   }
 
- private:
   void begin_switch_from_wait(std::uintptr_t pc, std::uintptr_t sp, std::uintptr_t fp) noexcept;
 };
 
@@ -122,6 +144,14 @@ Worker* start_worker(std::optional<WorkerId> id = std::nullopt) noexcept;
 void stop_worker() noexcept;
 // For a thread that is gone, and may have left by the bare system call, which runs no destructor.
 void reclaim_worker(Worker& worker, WorkerId id) noexcept;
+
+// Makes a child of the task that the calling thread runs. Null only when memory has run out.
+Task* spawn_task(TaskIdentity identity, const TaskStack& stack, std::uintptr_t entry) noexcept;
+
+// The task that the calling thread runs, if any.
+inline Task* running_task() noexcept {
+  return this_worker != nullptr ? this_worker->running() : nullptr;
+}
 
 inline Worker* this_or_new_worker() noexcept {
   Worker* worker = this_worker;

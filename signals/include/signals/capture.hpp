@@ -13,6 +13,14 @@ struct Capture {
   TaskIdentity task{};
   Walk walk{};
   std::optional<WorkerId> worker{};
+  std::uint64_t turn = 0;
+  std::uint32_t stack_used = 0;
+  std::uint32_t stack_size = 0;
+
+  void measure_stack(const Task& owner, std::uintptr_t sp) noexcept {
+    stack_size = owner.stack_size.get();
+    stack_used = owner.holds(sp) ? static_cast<std::uint32_t>(owner.stack_high.get() - sp) : 0;
+  }
 };
 
 struct WorkerStop {

@@ -24,6 +24,9 @@ class CycleClock {
   // Both clocks at once. It is also where a counter that has jumped is caught.
   Reading read_both();
 
+  // What it would have read at a moment of the last few milliseconds.
+  [[nodiscard]] Cycles at(Clock::time_point time) const;
+
   [[nodiscard]] bool uses_counter() const { return counter_ != nullptr; }
   [[nodiscard]] double cycles_per_ns() const { return cycles_per_ns_; }
 

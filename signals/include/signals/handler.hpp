@@ -30,6 +30,16 @@ void end_listening() noexcept;
 // if it is descheduled in mid-walk: it must run this signal's handler first.
 void revoke_walk() noexcept;
 
+// The listener takes the signal only inside one of these. One of the program's that it catches
+// meanwhile is sent again.
+class RevocableScope {
+ public:
+  RevocableScope() noexcept;
+  RevocableScope(const RevocableScope&) = delete;
+  RevocableScope& operator=(const RevocableScope&) = delete;
+  ~RevocableScope();
+};
+
 void set_revocation_target(sigjmp_buf* target) noexcept;
 
 // For the listener: runs `walk`, which must be safe to abandon at any instruction. False if it was

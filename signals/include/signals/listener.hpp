@@ -1,7 +1,7 @@
-// The one profiler thread: it ticks, takes the rounds and writes the recording.
+// The process's one profiler thread, and the duties that it takes in turn.
 //
-// At most one exists at a time. Its members may be called from any thread, one call at a time.
-// The listener never waits for a caller; callers wait for it.
+// It never waits for a caller; callers wait for it. It runs for as long as anyone holds it. In a
+// forked child its thread does not exist, and whatever holds it must be leaked.
 #pragma once
 
 #include <pthread.h>
@@ -9,58 +9,67 @@
 
 #include <atomic>
 #include <functional>
+#include <memory>
+#include <mutex>
 
-#include "recording/chunk.hpp"
-#include "recording/settings.hpp"
-#include "recording/sink.hpp"
+#include "scheduler_hooks/spin.hpp"
 
 namespace fiberscope {
 
-class Run;
+// Its members are called on the listener's thread.
+class Duty {
+ public:
+  // Returns when it next has something to do. It may be called sooner.
+  virtual Clock::time_point work() noexcept = 0;
+  // The process is about to end.
+  virtual void conclude() noexcept = 0;
+
+ protected:
+  ~Duty() = default;
+};
+
+// Whether it was posted in time. Async-signal-safe, and no cancellation point.
+bool wait_for_post(sem_t& semaphore, Clock::time_point deadline) noexcept;
 
 class Listener {
  public:
-  // Sampling has begun when this returns. `sink` must outlive the listener. Throws UserError.
-  Listener(Settings settings, Sink& sink);
+  // Starts the thread, unless it is running. Throws UserError.
+  static std::shared_ptr<Listener> shared();
+
+  Listener();
   Listener(const Listener&) = delete;
   Listener& operator=(const Listener&) = delete;
   ~Listener();
 
-  // On return, no worker outside the new mask is sent another signal.
-  void set_threads(ThreadMask threads);
-  // Flushes, and runs `read` while the sink stands still.
-  void inspect(const std::function<void()>& read);
+  // Runs it on the listener's thread, between duties. What it throws is thrown here.
+  void call(const std::function<void()>& command);
+  // Async-signal-safe.
+  void wake() noexcept { sem_post(&doorbell_); }
 
-  // Ends the recording and joins the thread.
-  void stop();
-  // The same without the join, waiting at most `limit`. Async-signal-safe. Whether it has ended.
-  bool stop_within(std::chrono::seconds limit) noexcept;
-
-  // After a stop: what did not fit, and what cut the run short, if anything did.
-  [[nodiscard]] const FileHeader& header() const { return header_; }
-  [[nodiscard]] const std::string& failure() const { return failure_; }
-
-  // In a forked child, where the listener's thread does not exist. Leak the object, and call this.
-  static void forget_after_fork() noexcept;
+  // These are for its own thread.
+  void add(Duty& duty) { duties_.push_back(&duty); }
+  void remove(Duty& duty) { std::erase(duties_, &duty); }
+  [[nodiscard]] bool has_own_descriptors() const { return own_descriptors_; }
+  [[nodiscard]] Clock::time_point started() const { return started_; }
 
  private:
-  using Command = std::function<void(Run&)>;
-
+  static void forget_after_fork() noexcept;
   void main() noexcept;
-  void serve(Run& run);
-  void call(const Command& command);
+  void obey() noexcept;
+  void end_process_if_alone() noexcept;
 
-  Settings settings_;
-  Sink& sink_;
-  FileHeader header_;
-  std::string failure_;
-  std::optional<pthread_t> thread_;
+  const Clock::time_point started_ = Clock::now();
+  pthread_t thread_{};
   pid_t tid_ = 0;
+  bool own_descriptors_ = false;
+  std::vector<Duty*> duties_;
+
+  std::mutex callers_;
   sem_t doorbell_{};
   sem_t reply_{};
-  std::atomic<const Command*> command_{};
+  std::atomic<const std::function<void()>*> command_{};
+  std::exception_ptr thrown_;
   std::atomic<bool> stopping_{};
-  std::atomic<bool> ended_{};
 };
 
 }  // namespace fiberscope

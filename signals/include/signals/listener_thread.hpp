@@ -14,5 +14,9 @@ bool is_starting_listener_thread() noexcept;
 
 // Call it first in the new thread. Returns whether its descriptors are now its own.
 bool isolate_listener_thread() noexcept;
+// Async-signal-safe.
+bool is_listener_thread() noexcept;
+// Whether every other thread has gone, so that the listener alone keeps the process alive.
+bool is_last_thread();
 
 }  // namespace fiberscope

@@ -1,6 +1,8 @@
 // One recording in progress: its clock, its rounds and its writer. Lives on the listener's thread.
 #pragma once
 
+#include "signals/event_drain.hpp"
+#include "signals/listener.hpp"
 #include "signals/task_round.hpp"
 #include "signals/worker_round.hpp"
 
@@ -8,16 +10,15 @@ namespace fiberscope {
 
 class Run {
  public:
-  // `settings` may change its mask later, if mask_changed() is called.
-  Run(const Settings& settings, Sink& sink, bool own_descriptors);
+  // `settings` may change its mask later, if mask_changed() is called. No two runs share a seat.
+  // Throws UserError.
+  Run(const Settings& settings, Sink& sink, const Listener& listener, std::size_t seat);
 
-  [[nodiscard]] Clock::time_point next_duty() const {
-    return std::min(schedule_.due(), next_flush_);
-  }
-  void do_duties();
+  // Returns when to call it again.
+  Clock::time_point do_duties();
   void flush();
   void mask_changed();
-  FileHeader finish();
+  void finish();
 
  private:
   void describe();
@@ -41,6 +42,7 @@ class Run {
   Sampling sampling_;
   WorkerRound workers_{sampling_};
   std::optional<TaskRound> tasks_;
+  std::optional<EventDrain> events_;
 };
 
 }  // namespace fiberscope

@@ -14,6 +14,7 @@ struct Sampling {
   CycleClock& clock;
   PauseHistogram& pauses;  // In cycles.
   bool own_descriptors = false;
+  std::size_t seat = 0;  // Which of each worker's samplers is this recording's.
   // Without our handler no worker can be stopped and no walk revoked.
   bool handler_is_ours = true;
 

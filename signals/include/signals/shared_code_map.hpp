@@ -14,6 +14,7 @@ void prepare();
 
 // For the listener.
 const CodeMap& current() noexcept;
+std::uint64_t version() noexcept;
 // Whether the modules changed.
 bool refresh();
 

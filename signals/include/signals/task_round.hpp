@@ -14,7 +14,12 @@ namespace fiberscope {
 
 class TaskRound {
  public:
-  TaskRound(Sampling& sampling, Clock::time_point start);
+  // The table's coarse clock has been running from `watched_since`.
+  TaskRound(Sampling& sampling, Clock::time_point start, Clock::time_point watched_since);
+  TaskRound(const TaskRound&) = delete;
+  TaskRound& operator=(const TaskRound&) = delete;
+  ~TaskRound();
+  static void forget_after_fork() noexcept;
 
   // The last round ignores the budget.
   void take(const Tick& tick, Cycles stamp, bool last);
@@ -46,7 +51,8 @@ class TaskRound {
   void visit(std::uint32_t slot, std::uint64_t weight_ns);
 
   Sampling& sampling_;
-  Clock::time_point start_;
+  Clock::time_point watched_since_;
+  Round next_round_ = 0;
   std::deque<Slot> slots_;
   std::deque<std::uint32_t> unsettled_;
   std::vector<std::uint32_t> batch_;

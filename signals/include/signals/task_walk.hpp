@@ -19,6 +19,7 @@ struct TaskLook {
   bool stale_sticky = false;
   const char* wait_reason = nullptr;
   std::uintptr_t wait_object = 0;
+  TaskId holder{};
   std::uint32_t resting_since = 0;
 };
 

@@ -13,6 +13,9 @@ namespace fiberscope {
 // Nothing once the thread is gone.
 std::optional<std::uint64_t> read_cpu_ns(clockid_t clock) noexcept;
 
+// Its first 4 KiB, or nothing. Streams would call the program's allocator.
+std::string read_small_file(const std::string& path);
+
 class ThreadProbe {
  public:
   // Descriptors are kept open only where the program cannot see them.
@@ -38,8 +41,7 @@ class ThreadProbe {
   [[nodiscard]] std::optional<std::string> name() const;
 
  private:
-  [[nodiscard]] int open_file(const char* name) const;
-  [[nodiscard]] std::string read_file(const char* name) const;
+  [[nodiscard]] std::string path_of(const char* name) const;
 
   pid_t tid_;
   bool keep_descriptor_;

@@ -53,6 +53,7 @@ class WorkerLane {
   void send_signal();
   void walk_held();
   Capture walk_unheld(const Registers& registers);
+  void record(Sample sample, const Capture& capture, std::span<const Frame> frames);
   void drop(Sample sample, DropReason reason);
   void leave_off(Round next);
 
@@ -69,6 +70,7 @@ class WorkerLane {
   bool selected_ = false;
   bool visited_ = false;
   std::optional<std::uint64_t> last_cpu_ns_;
+  std::pair<TaskId, std::uint64_t> last_turn_;
   std::optional<Request> request_;
   std::optional<Sleep> sleep_;
   // A passage through the call gate that has gone on computing: the call was left by longjmp, or a

@@ -1,11 +1,10 @@
 // What the listener knows about x86-64.
 #pragma once
 
-#include <cstdint>
+#include "scheduler_hooks/x86_64.hpp"
 
 namespace fiberscope::processor {
 
-inline std::uint64_t read_cycles() noexcept { return __builtin_ia32_rdtsc(); }
 // Whether the counter runs at one rate whatever the core's frequency or sleep state.
 bool has_steady_cycles() noexcept;
 

@@ -1,0 +1,61 @@
+// How a live process is asked for a recording. See docs/format.md.
+//
+// The client sends one request, and may later shut down its sending side to end the recording
+// early. The process answers in frames, and then closes the socket.
+#pragma once
+
+#include <sys/socket.h>
+#include <sys/un.h>
+
+#include <functional>
+
+#include "recording/settings.hpp"
+
+namespace fiberscope::control {
+
+struct Address {
+  explicit Address(pid_t pid) noexcept;
+  [[nodiscard]] const sockaddr* get() const noexcept {
+    return reinterpret_cast<const sockaddr*>(&name);
+  }
+
+  sockaddr_un name{};
+  socklen_t size = 0;
+};
+
+enum class Kind : char {
+  kRequest = '?',
+  kData = 'D',    // The file's next bytes.
+  kHeader = 'H',  // To replace its first.
+  kError = 'E',
+};
+
+struct Frame {
+  static constexpr std::size_t kOverhead = 8;
+  Kind kind;
+  std::string_view payload;
+};
+std::string encode_frame(Kind kind, std::string_view payload);
+// Whether these can be the first bytes of a frame.
+bool may_be_frame(std::string_view bytes) noexcept;
+// The frame that `bytes` begins with, if it is whole.
+std::optional<Frame> first_frame(std::string_view bytes) noexcept;
+
+struct Request {
+  static constexpr std::size_t kMostBytes = 16384;
+
+  Settings settings;
+  std::chrono::nanoseconds duration{};  // Zero: one round, which is all there is to a snapshot.
+
+  [[nodiscard]] std::string encode() const;
+  // Throws UserError.
+  static Request decode(std::string_view payload);
+};
+
+// Whether the process has a socket that this user could try.
+bool is_listening(pid_t pid);
+// Returns the recording, of which a process that ended meanwhile leaves a part. `enough` is asked
+// ten times a second whether to end it early. Throws UserError.
+std::string ask(pid_t pid, const Request& request, const std::function<bool()>& enough = nullptr);
+
+}  // namespace fiberscope::control
