@@ -5,6 +5,7 @@
 #include <algorithm>
 
 #include "failure.hpp"
+#include "live/commands.hpp"
 #include "reading.hpp"
 #include "record/record.hpp"
 #include "values.hpp"
@@ -54,6 +55,8 @@ void define_record(CLI::App& command, RecordOptions& options) {
   command.add_option("-o,--output", options.path, "The recording [profile.fscope]")
       ->type_name("FILE");
   command.add_flag("--all-tasks", settings.all_tasks, "Also sample ready, parked and new tasks");
+  command.add_flag("--trace", settings.trace, "Also log every switch and wake-up");
+  command.add_flag("--spawn-stacks", settings.spawn_stacks, "Also record where each task is made");
   add_parsed(command, "--threads", "LIST", settings.threads, parse_mask,
              "Workers to sample: 1 or 0,2-5 or 0x3d or 'io-*' [all]");
   add_parsed(command, "--rate", "HZ", settings.rate_hz, parse_number, "Ticks a second [1000]");
@@ -70,7 +73,28 @@ void define_record(CLI::App& command, RecordOptions& options) {
   add_either(command, "--order", "reverse", "shuffle", settings.shuffle,
              "The order of workers in a round");
   add_parsed(command, "--signal", "NAME", settings.signal, parse_signal,
-             "The signal that stops workers [URG]");
+             "The signal that stops workers: URG or WINCH [URG]");
+}
+
+void define_run(CLI::App& command, RunOptions& options) {
+  command.prefix_command();
+  command.footer("The program follows --, and takes the place of this command.");
+  add_parsed(command, "--report-on", "SIGNAL", options.report_signal, parse_signal,
+             "On this signal, profile for a second and print the report");
+}
+
+template <typename Pid>
+CLI::Option* add_pid(CLI::App& command, Pid& pid, const char* help) {
+  const auto parse = [](const std::string& text) { return static_cast<pid_t>(parse_count(text)); };
+  return add_parsed(command, "--pid", "PID", pid, parse, help);
+}
+
+void define_top(CLI::App& command, TopOptions& options) {
+  add_pid(command, options.pid, "The process")->required();
+  add_parsed(command, "--interval", "SECONDS", options.interval_ns, parse_time,
+             "How long each screen is sampled for [1]");
+  add_parsed(command, "--count", "COUNT", options.count, parse_count,
+             "Stop after this many screens");
 }
 
 CLI::App& add_reader(CLI::App& app, const char* name, const char* help, Source& source) {
@@ -214,19 +238,20 @@ void define_export(CLI::App& command, ExportRequest& request) {
 // CLI11 would read meaning into some of the program's arguments, such as [a,b].
 std::vector<std::string> split_off_program(std::vector<std::string>& arguments) {
   const auto dashes = std::ranges::find(arguments, "--");
-  if (dashes == arguments.end() || arguments.front() != "record") return {};
+  if (dashes == arguments.end() || (arguments.front() != "record" && arguments.front() != "run"))
+    return {};
   std::vector<std::string> program(dashes + 1, arguments.end());
   arguments.erase(dashes, arguments.end());
   return program;
 }
 
-// `before_dashes` is what CLI11 did not recognise.
-std::vector<std::string> whole_program(std::vector<std::string> before_dashes,
+std::vector<std::string> whole_program(const CLI::App& command,
                                        const std::vector<std::string>& after_dashes) {
+  std::vector<std::string> before_dashes = command.remaining();
   if (before_dashes.empty()) return after_dashes;
   if (before_dashes.front().starts_with('-')) {
-    throw Failure(Failure::kUsage, "record has no option " + before_dashes.front() +
-                                       "; see fiberscope record --help");
+    throw Failure(Failure::kUsage, fmt::format("{0} has no option {1}; see fiberscope {0} --help",
+                                               command.get_name(), before_dashes.front()));
   }
   if (!after_dashes.empty()) before_dashes.emplace_back("--");
   before_dashes.insert(before_dashes.end(), after_dashes.begin(), after_dashes.end());
@@ -241,25 +266,50 @@ int run_command_line(std::vector<std::string> arguments) {
   app.require_subcommand(0, 1);
   int status = 0;
   Source source;
+  std::optional<pid_t> pid;
   const auto add_query = [&](const char* name, const char* help, auto& options, auto define,
                              auto print) {
     CLI::App& command = add_reader(app, name, help, source);
     define(command, options);
     define_selection(command, source);
     command.callback([&, print] {
-      show(source,
-           [&](Output& out, const Selection& selection) { print(out, selection, options); });
+      const Printer printer = [&](Output& out, const Selection& selection) {
+        print(out, selection, options);
+      };
+      if (pid) return show_live(*pid, source, printer);
+      if (source.paths.empty()) throw CLI::RequiredError("FILE or --pid");
+      show(source, printer);
     });
+    return &command;
   };
 
   RecordOptions record_options;
   const std::vector<std::string> after_dashes = split_off_program(arguments);
   CLI::App& record_command = *app.add_subcommand("record", "Run a program and profile it");
   define_record(record_command, record_options);
+  std::optional<std::uint64_t> duration_ns;
+  CLI::Option* live = add_pid(record_command, pid, "Profile this running process instead");
+  add_parsed(record_command, "--duration", "SECONDS", duration_ns, parse_time,
+             "With --pid: for how long [until Ctrl-C]")
+      ->needs(live);
   record_command.callback([&] {
-    record_options.program = whole_program(record_command.remaining(), after_dashes);
+    record_options.program = whole_program(record_command, after_dashes);
+    if (pid) return record_live(*pid, duration_ns, record_options);
     status = record(record_options);
   });
+
+  RunOptions run_options;
+  CLI::App& runner = *app.add_subcommand("run", "Run a program so that it can be asked with --pid");
+  define_run(runner, run_options);
+  runner.callback([&] {
+    run_options.program = whole_program(runner, after_dashes);
+    run_program(run_options);
+  });
+
+  TopOptions top;
+  CLI::App& watcher = *app.add_subcommand("top", "Watch a process's workers, hot tasks and waits");
+  define_top(watcher, top);
+  watcher.callback([&] { run_top(top); });
 
   bool json = false;
   CLI::App& info = add_reader(app, "info", "Say what a recording holds, and what it cost", source);
@@ -272,8 +322,10 @@ int run_command_line(std::vector<std::string> arguments) {
   add_query("timeline", "List the samples of all workers in cycle-clock order", timeline,
             define_timeline, print_timeline);
   TasksOptions tasks;
-  add_query("tasks", "Show every task at one moment, grouped by stack", tasks, define_tasks,
-            print_tasks);
+  CLI::App& lister = *add_query("tasks", "Show every task at one moment, grouped by stack", tasks,
+                                define_tasks, print_tasks);
+  lister.get_option("FILE")->required(false);
+  add_pid(lister, pid, "Ask this running process instead")->excludes("--at");
 
   DiffOptions diff;
   CLI::App& differ = add_reader(app, "diff", "Say what grew and what shrank", source);

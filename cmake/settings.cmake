@@ -20,15 +20,30 @@ if(FIBERSCOPE_WERROR)
   add_compile_options(-Werror)
 endif()
 if(FIBERSCOPE_SANITIZE)
-  add_compile_options(-fsanitize=${FIBERSCOPE_SANITIZE} -fno-sanitize-recover=all)
   add_link_options(-fsanitize=${FIBERSCOPE_SANITIZE})
 endif()
+
+# Only the product is instrumented. Tests compile as in a plain build, so a cache has them.
+function(fiberscope_sanitize target)
+  if(FIBERSCOPE_SANITIZE)
+    target_compile_options(${target} PRIVATE
+      -fsanitize=${FIBERSCOPE_SANITIZE} -fno-sanitize-recover=all -O1 -g1)
+  endif()
+endfunction()
+
+# A fiber that is abandoned leaves its frames' poison behind, for the next user of that memory.
+function(fiberscope_runs_on_fibers target)
+  if(FIBERSCOPE_SANITIZE MATCHES address AND CMAKE_CXX_COMPILER_ID STREQUAL GNU)
+    target_compile_options(${target} PRIVATE --param=asan-stack=0)
+  endif()
+endfunction()
 
 # One folder of the layout. Only what links it can include its headers.
 function(fiberscope_module name)
   add_library(fiberscope_${name} STATIC ${ARGN})
   target_include_directories(fiberscope_${name} PUBLIC include)
   set_target_properties(fiberscope_${name} PROPERTIES CXX_VISIBILITY_PRESET hidden)
+  fiberscope_sanitize(fiberscope_${name})
 endfunction()
 
 # A library that users load. It exports what `exports` lists and nothing else.
@@ -39,6 +54,7 @@ function(fiberscope_shared_library target output exports)
   set_target_properties(${target} PROPERTIES
     OUTPUT_NAME ${output} EXPORT_NAME ${short} SOVERSION 1 CXX_VISIBILITY_PRESET hidden
     INSTALL_RPATH "$ORIGIN" LINK_DEPENDS ${exports})
+  fiberscope_sanitize(${target})
   # now: lazy binding would call the loader from a handler, on a stack that may be small.
   # nodelete: the signal handler and thread-exit destructors outlive any dlclose.
   target_link_options(${target} PRIVATE

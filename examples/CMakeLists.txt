@@ -2,5 +2,6 @@ add_library(green STATIC green/io.cpp green/scheduler.cpp)
 target_include_directories(green PUBLIC .)
 target_link_libraries(green PUBLIC fiberscope::fiberscope Boost::context PkgConfig::LIBUV)
 
-add_executable(example-server server/client.cpp server/main.cpp server/server.cpp)
+add_executable(example-server server/client.cpp server/faults.cpp
+  server/main.cpp server/server.cpp)
 target_link_libraries(example-server PRIVATE green)

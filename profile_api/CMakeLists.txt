@@ -22,6 +22,7 @@ fiberscope_shared_library(fiberscope_preload fiberscope-preload
   preload/signal_calls.cpp
   preload/waits.cpp
   preload/x86_64.cpp)
+fiberscope_runs_on_fibers(fiberscope_preload)
 # Fortified headers define some of the functions that are wrapped.
 target_compile_options(fiberscope_preload PRIVATE -U_FORTIFY_SOURCE)
 target_link_libraries(fiberscope_preload PRIVATE ${CMAKE_DL_LIBS})

@@ -9,6 +9,7 @@ fiberscope_module(scheduler_hooks
   trace.cpp
   wait_gate.cpp
   worker.cpp)
+fiberscope_runs_on_fibers(fiberscope_scheduler_hooks)
 
 # For programs whose Boost.Context is linked statically, which nothing can interpose.
 add_library(fiberscope_static_boost STATIC adapters/static_boost.cpp)

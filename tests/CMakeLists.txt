@@ -28,7 +28,7 @@ endfunction()
 # What gets profiled is built as users' programs are.
 function(fiberscope_workload target)
   target_include_directories(${target} PUBLIC ${PROJECT_SOURCE_DIR}/tests)
-  target_compile_options(${target} PRIVATE -O2 -fomit-frame-pointer -fno-sanitize=all)
+  target_compile_options(${target} PRIVATE -O2 -fomit-frame-pointer)
 endfunction()
 
 add_library(test_work STATIC workloads/work.cpp)
@@ -43,7 +43,8 @@ fiberscope_test(stackwalk
   SOURCES stackwalk/libdw_test.cpp stackwalk/made_up_test.cpp stackwalk/oracle_test.cpp
   LIBRARIES fiberscope_stackwalk test_work PkgConfig::LIBDW)
 fiberscope_test(session
-  SOURCES session/api_test.cpp session/tasks_test.cpp session/workers_test.cpp
+  SOURCES session/api_test.cpp session/tasks_test.cpp session/trace_test.cpp
+    session/workers_test.cpp
   LIBRARIES test_fibers fiberscope::report
   PROGRAMS fiberscope_command)
 
@@ -53,6 +54,7 @@ fiberscope_test(units
 # Without the analysis library, so that it is quick to build again under ThreadSanitizer.
 add_executable(test-registry units/registry_test.cpp)
 target_link_libraries(test-registry PRIVATE fiberscope_profile_api GTest::gtest_main)
+fiberscope_sanitize(test-registry)
 gtest_discover_tests(test-registry DISCOVERY_MODE PRE_TEST PROPERTIES TIMEOUT 180 LABELS registry)
 
 foreach(model handshake tasks)
@@ -63,9 +65,10 @@ endforeach()
 
 add_subdirectory(programs)
 fiberscope_test(record
-  SOURCES record/command_test.cpp record/runtimes_test.cpp
+  SOURCES record/command_test.cpp record/live_test.cpp record/runtimes_test.cpp
   PROGRAMS fiberscope_command fiberscope_report example-server boost-fiber boost-fiber-static
-    boost-fiber-wrapped boost-coroutines simulation ucontext-session fully-static)
+    boost-fiber-wrapped boost-coroutines simulation ucontext-session fully-static
+    boost-profiled uv-loop locked-allocator)
 target_compile_definitions(test-record PRIVATE
   CMAKE_COMMAND="${CMAKE_COMMAND}" BUILD_DIR="${PROJECT_BINARY_DIR}")
 

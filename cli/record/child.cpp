@@ -22,16 +22,6 @@ void add_to_variable(const char* name, const std::string& item) {
   setenv(name, value.c_str(), 1);
 }
 
-void prepare_environment(const std::filesystem::path& library, const RecordRequest& request) {
-  // A space separates the items of LD_PRELOAD, but not those of LD_LIBRARY_PATH.
-  const bool has_space = library.native().find(' ') != std::string::npos;
-  if (has_space) add_to_variable("LD_LIBRARY_PATH", library.parent_path());
-  add_to_variable("LD_PRELOAD", has_space ? library.filename() : library);
-  // AddressSanitizer otherwise refuses to start behind another library.
-  add_to_variable("ASAN_OPTIONS", "verify_asan_link_order=0");
-  setenv(RecordRequest::kVariable, request.encode().c_str(), 1);
-}
-
 // The signals that we wait for instead of dying from, and how things were before.
 class HeldSignals {
  public:
@@ -68,18 +58,6 @@ class HeldSignals {
   sighandler_t on_pipe_before_;
   sighandler_t on_size_before_;
 };
-
-[[noreturn]] void become_program(const std::string& executable, std::vector<std::string> arguments,
-                                 int error_pipe) {
-  std::vector<char*> pointers;
-  pointers.reserve(arguments.size() + 1);
-  for (std::string& argument : arguments) pointers.push_back(argument.data());
-  pointers.push_back(nullptr);
-  execvp(executable.c_str(), pointers.data());
-  const int error = errno;
-  std::ignore = write(error_pipe, &error, sizeof error);
-  _exit(Failure::kCannotRun);
-}
 
 // Returns whether any child is left.
 bool reap(Outcome& outcome, bool& program_ended) {
@@ -118,6 +96,32 @@ Outcome wait_for(pid_t pid, const HeldSignals& signals) {
 
 }  // namespace
 
+void preload(const std::filesystem::path& library) {
+  // A space separates the items of LD_PRELOAD, but not those of LD_LIBRARY_PATH.
+  const bool has_space = library.native().find(' ') != std::string::npos;
+  if (has_space) add_to_variable("LD_LIBRARY_PATH", library.parent_path());
+  add_to_variable("LD_PRELOAD", has_space ? library.filename() : library);
+  // AddressSanitizer otherwise refuses to start behind another library.
+  add_to_variable("ASAN_OPTIONS", "verify_asan_link_order=0");
+}
+
+int become_program(const std::string& executable, std::vector<std::string> arguments) {
+  std::vector<char*> pointers;
+  pointers.reserve(arguments.size() + 1);
+  for (std::string& argument : arguments) pointers.push_back(argument.data());
+  pointers.push_back(nullptr);
+  execvp(executable.c_str(), pointers.data());
+  return errno;
+}
+
+void throw_cannot_run(const std::string& executable, int error) {
+  // The file itself was there a moment ago.
+  if (error == ENOENT) {
+    throw Failure(Failure::kNotFound, "cannot run " + executable + ": its interpreter is missing");
+  }
+  throw Failure(Failure::kCannotRun, "cannot run " + executable + ": " + errno_text(error));
+}
+
 Outcome run_child(const std::string& executable, const std::vector<std::string>& arguments,
                   const std::string& library, RecordRequest request) {
   const HeldSignals signals;
@@ -127,9 +131,12 @@ Outcome run_child(const std::string& executable, const std::vector<std::string>&
   if (pid < 0) throw UserError("cannot start " + executable + ": " + errno_text());
   if (pid == 0) {
     request.first_pid = getpid();
-    prepare_environment(library, request);
+    preload(library);
+    setenv(RecordRequest::kVariable, request.encode().c_str(), 1);
     signals.restore();
-    become_program(executable, arguments, error_pipe[1]);
+    const int error = become_program(executable, arguments);
+    std::ignore = write(error_pipe[1], &error, sizeof error);
+    _exit(Failure::kCannotRun);
   }
   close(error_pipe[1]);
   int error = 0;
@@ -137,10 +144,7 @@ Outcome run_child(const std::string& executable, const std::vector<std::string>&
   close(error_pipe[0]);
   if (!failed) return wait_for(pid, signals);
   waitpid(pid, nullptr, 0);
-  // The file itself was there a moment ago.
-  if (error == ENOENT)
-    throw Failure(Failure::kNotFound, "cannot run " + executable + ": its interpreter is missing");
-  throw Failure(Failure::kCannotRun, "cannot run " + executable + ": " + errno_text(error));
+  throw_cannot_run(executable, error);
 }
 
 }  // namespace fiberscope

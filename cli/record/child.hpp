@@ -6,11 +6,18 @@
 
 #include <sys/types.h>
 
+#include <filesystem>
 #include <map>
 
 #include "recording/settings.hpp"
 
 namespace fiberscope {
+
+// Adds to this process's environment.
+void preload(const std::filesystem::path& library);
+// Returns only if it fails, with an errno value for throw_cannot_run().
+int become_program(const std::string& executable, std::vector<std::string> arguments);
+[[noreturn]] void throw_cannot_run(const std::string& executable, int error);
 
 struct Outcome {
   pid_t pid = 0;

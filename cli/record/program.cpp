@@ -91,9 +91,9 @@ std::string find_preloadable_program(const std::string& name) {
   return path;
 }
 
-std::string find_preload_library() {
+std::string find_library(const char* relative_path) {
   std::string path =
-      (fs::read_symlink("/proc/self/exe").parent_path() / FIBERSCOPE_PRELOAD).lexically_normal();
+      (fs::read_symlink("/proc/self/exe").parent_path() / relative_path).lexically_normal();
   if (access(path.c_str(), R_OK) != 0) {
     throw UserError("cannot read " + path +
                     ", which is installed with this command: " + errno_text());

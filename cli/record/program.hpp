@@ -9,6 +9,6 @@ namespace fiberscope {
 std::string find_preloadable_program(const std::string& name);
 
 // It lies at a fixed place relative to this command, in a build tree and when installed.
-std::string find_preload_library();
+std::string find_library(const char* relative_path);
 
 }  // namespace fiberscope

@@ -16,13 +16,12 @@ namespace {
 constexpr std::string_view kPrefix = "fiberscope: ";
 
 void check_request(const RecordOptions& options) {
-  try {
-    if (options.program.empty()) throw UserError("no program given: fiberscope record -- PROGRAM");
-    check(options.settings);
-  } catch (const UserError& error) {
-    throw Failure(Failure::kUsage, error.what());
+  if (options.program.empty()) {
+    throw Failure(Failure::kUsage, "no program given: fiberscope record -- PROGRAM");
   }
-  if (std::getenv(RecordRequest::kVariable) != nullptr) {
+  check_settings(options.settings);
+  const char* outer = std::getenv(RecordRequest::kVariable);
+  if (outer != nullptr && RecordRequest::decode(outer).sample) {
     throw UserError(
         "another `fiberscope record` is profiling this process; one session runs at a time");
   }
@@ -84,10 +83,16 @@ void sum_up(const std::vector<RunFile>& files, const OutputClaim& claim,
 
 }  // namespace
 
+void check_settings(const Settings& settings) try {
+  check(settings);
+} catch (const UserError& error) {
+  throw Failure(Failure::kUsage, error.what());
+}
+
 int record(const RecordOptions& options) {
   check_request(options);
   const std::string executable = find_preloadable_program(options.program.front());
-  const std::string library = find_preload_library();
+  const std::string library = find_library(FIBERSCOPE_PRELOAD);
   OutputClaim claim(options.path);
   RecordRequest request{.settings = options.settings, .path = claim.path()};
   std::random_device random;

@@ -10,6 +10,9 @@ struct RecordOptions {
   std::vector<std::string> program;
 };
 
+// Throws a usage Failure.
+void check_settings(const Settings& settings);
+
 // Returns the exit status. Throws UserError if the program could not be started.
 int record(const RecordOptions& options);
 

@@ -4,6 +4,7 @@
 
 #include <atomic>
 #include <boost/context/fiber.hpp>
+#include <boost/context/fixedsize_stack.hpp>
 #include <boost/context/protected_fixedsize_stack.hpp>
 #include <deque>
 #include <latch>
@@ -57,6 +58,19 @@ struct FreedByWorker {
   void deallocate(context::stack_context&) noexcept {}
 };
 
+// A guard page takes two mappings, and by default a process may have 65,530.
+constexpr std::size_t kSmallestGuarded = std::size_t{64} << 10;
+
+context::stack_context allocate_stack(std::size_t size) {
+  return size < kSmallestGuarded ? context::fixedsize_stack(size).allocate()
+                                 : context::protected_fixedsize_stack(size).allocate();
+}
+
+void free_stack(context::stack_context& stack) {
+  if (stack.size < kSmallestGuarded) return context::fixedsize_stack().deallocate(stack);
+  context::protected_fixedsize_stack().deallocate(stack);
+}
+
 thread_local Worker* current_worker = nullptr;
 
 // Out of line and opaque: a compiler keeps a thread-local's address across a switch, after which
@@ -81,7 +95,7 @@ void task_main(Task& task) {
 
 void spawn_on(Worker& home, const TaskOptions& options, std::function<void()> body) {
   auto* task = new Task{.body = std::move(body), .home = &home, .pinned = !!options.pinned_to};
-  task->stack = context::protected_fixedsize_stack(options.stack_bytes).allocate();
+  task->stack = allocate_stack(options.stack_bytes);
   const context::stack_context& stack = task->stack;
   const fiberscope_task_info info{.size = sizeof info,
                                   .pointer = task,
@@ -129,7 +143,7 @@ void run_task(Worker& worker, Task& task) {
   fiberscope_switch_end(nullptr);
 
   if (!task.suspended) {
-    context::protected_fixedsize_stack().deallocate(task.stack);
+    free_stack(task.stack);
     delete &task;
     if (--worker.pool->tasks != 0) return;
     for (Worker& other : worker.pool->workers) uv_async_send(&other.doorbell);
@@ -214,10 +228,15 @@ Task& this_task() { return *this_worker().running; }
 
 uv_loop_t& this_loop() { return this_worker().loop; }
 
-void park(const char* reason, const void* object, std::mutex* held) {
+void park(const char* reason, const void* object, std::mutex* held, Task* holder) {
   this_worker().to_unlock = held;
   fiberscope_task_wait(reason, object);
+  if (holder != nullptr) set_holder(this_task(), *holder);
   switch_to_worker(this_task());
+}
+
+void set_holder(Task& waiter, Task& holder) {
+  fiberscope_task_holder(waiter.profiled, holder.profiled);
 }
 
 void wake(Task& task) {

@@ -4,6 +4,8 @@
 #include <charconv>
 #include <memory>
 
+#include "faults.hpp"
+
 namespace example {
 namespace {
 
@@ -71,6 +73,7 @@ void Server::release() {
 
 void Server::serve(green::Socket& connection) {
   const auto value = answer(read_path(connection));
+  log_request();
   connection.write(value ? "HTTP/1.0 200 OK\r\n\r\n" + std::to_string(*value) + "\n"
                          : "HTTP/1.0 404 Not Found\r\n\r\n");
 }

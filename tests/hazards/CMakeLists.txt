@@ -1,6 +1,3 @@
-string(COMPARE NOTEQUAL "${FIBERSCOPE_SANITIZE}" "" sanitized)
-add_compile_definitions(SANITIZED=${sanitized})
-
 foreach(letter a b)
   add_library(plugin-${letter} MODULE host/plugin.cpp)
   fiberscope_workload(plugin-${letter})
@@ -10,10 +7,11 @@ endforeach()
 
 fiberscope_program(hazard-host host/main.cpp test_fibers PkgConfig::LIBUV)
 target_sources(hazard-host PRIVATE
-  host/loader.cpp host/processes.cpp host/soak.cpp host/stacks.cpp host/waits.cpp)
+  host/loader.cpp host/oddities.cpp host/processes.cpp host/soak.cpp host/stacks.cpp host/waits.cpp)
 target_compile_definitions(hazard-host PRIVATE
   FIBERSCOPE_LIB_DIR="${CMAKE_LIBRARY_OUTPUT_DIRECTORY}")
 
+fiberscope_program(locked-allocator locked_allocator.c)
 fiberscope_program(late-loader late_loader.c)
 target_include_directories(late-loader PRIVATE
   $<TARGET_PROPERTY:fiberscope,INTERFACE_INCLUDE_DIRECTORIES>)
@@ -24,4 +22,5 @@ target_compile_options(sanitized-host PRIVATE -fsanitize=address)
 
 fiberscope_test(hazards
   SOURCES processes_test.cpp signals_test.cpp soak_test.cpp stacks_test.cpp
-  PROGRAMS fiberscope_command hazard-host plugin-a plugin-b late-loader sanitized-host)
+  PROGRAMS fiberscope_command hazard-host plugin-a plugin-b late-loader locked-allocator
+    sanitized-host)

@@ -4,6 +4,7 @@
 #include <gmock/gmock.h>
 
 #include "support/checks.hpp"
+#include "support/sanitized.hpp"
 
 namespace fiberscope::test {
 

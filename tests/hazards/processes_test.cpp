@@ -45,11 +45,11 @@ TEST_P(Processes, ExecWhileSamplingKillsNothing) {
 }
 
 TEST_P(Processes, ShortThreadsLeaveNothingBehind) {
-  record_well(kFast, host("short_threads", SANITIZED ? "2000" : "50000"));
+  record_well(kFast, host("short_threads", sanitized() ? "2000" : "50000"));
 }
 
 TEST_P(Processes, ThreadsThatVanishLeaveNothingBehind) {
-  if (SANITIZED) GTEST_SKIP() << "the sanitizer loses track of them";
+  if (sanitized()) GTEST_SKIP() << "the sanitizer loses track of them";
   record_well(kFast, host("vanishing_threads"));
 }
 
@@ -118,7 +118,34 @@ TEST_P(Processes, SignalsToRecordReachTheProgramAndLeaveAFinishedRecording) {
   }
 }
 
+TEST_P(Processes, UnusualProgramsRunAsTheyWouldAlone) {
+  for (const char* scenario :
+       {"overstates_a_stack", "drops_privileges", "unblocks_only_to_wait", "writes_from_a_handler",
+        "waits_for_its_own_sigurg", "exits_with_a_cancellation_pending", "c11_thread"}) {
+    SCOPED_TRACE(scenario);
+    record_well(kFast, host(scenario));
+  }
+  record_well(kFast + Words{"--capture", "inline"}, host("changes_user_often"));
+  expect_tasks_keep_their_stacks(record_well(kFast, host("shares_a_stack")).seen);
+}
+
 FIBERSCOPE_IN_BOTH_MODES(Processes);
+
+TEST(Oddities, ThatASanitizerCannotBearRunAsTheyWouldAlone) {
+  if (sanitized()) GTEST_SKIP() << "the sanitizer has its own swapcontext, malloc and threads";
+  for (const Words& program : {host("resumes_a_context_twice"), host("last_thread_vanishes"),
+                               Words{built("locked-allocator")}}) {
+    const auto [result, seen] = record({}, program);
+    EXPECT_EQ(result.status, 0) << result;
+    EXPECT_TRUE(seen.profile().finished());
+  }
+  const auto [result, seen] =
+      record({}, Words{"sh", "-c", "ulimit -s $(ulimit -H -s); exec \"$@\"", "sh"} +
+                     host("secret_stack_on_the_heap"));
+  EXPECT_EQ(result.status, 0) << result;
+  EXPECT_EQ(seen.through("in_beta").size(), 0U);
+  EXPECT_GT(seen.dropped(DropReason::kUnknownStack), 10U);
+}
 
 TEST(Sessions, SurviveForks) {
   const Result result = run(host("forks_in_a_session"));
@@ -126,7 +153,7 @@ TEST(Sessions, SurviveForks) {
 }
 
 TEST(Sessions, StartAndStopTenThousandTimesWithoutALeak) {
-  const Result result = run(host("starts_and_stops", SANITIZED ? "500" : "10000"));
+  const Result result = run(host("starts_and_stops", sanitized() ? "500" : "10000"));
   EXPECT_EQ(result.status, 0) << result;
 }
 

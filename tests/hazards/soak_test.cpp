@@ -31,7 +31,7 @@ TEST_P(Soak, EndsWithNoHarmNoCrossedTagAndNoGrowth) {
   std::printf("%zu samples; resident memory %ld KiB at half time, %ld KiB at the end\n",
               seen.size(), halfway_kib, end_kib);
   // The table of stacks may double once more before it reaches its limit of 12 MiB.
-  EXPECT_TRUE(SANITIZED || end_kib - halfway_kib < 8192);
+  EXPECT_TRUE(sanitized() || end_kib - halfway_kib < 8192);
 }
 
 INSTANTIATE_TEST_SUITE_P(Hazards, Soak, testing::ValuesIn(kRuntimes),

@@ -147,7 +147,7 @@ TEST(Library, ASessionRunsWhileAThreadHoldsTheLoadersLock) {
 }
 
 TEST(Library, OpenedLateItNeverAllocatesInAHandler) {
-  if (SANITIZED) GTEST_SKIP() << "the program and the sanitizer both replace malloc";
+  if (sanitized()) GTEST_SKIP() << "the program and the sanitizer both replace malloc";
   const TempDir folder;
   const Result result = run({built("late-loader"), built_library("libfiberscope.so"),
                              built_library("plugin-a.so"), folder / "out"});

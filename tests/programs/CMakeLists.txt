@@ -18,6 +18,8 @@ fiberscope_program(boost-fiber-static ${boost_fiber} test_work ${static_boost})
 fiberscope_program(boost-fiber-wrapped ${boost_fiber}
   test_work fiberscope::static_boost ${static_boost})
 fiberscope_program(boost-coroutines boost_coroutines.cpp test_work Boost::coroutine)
+fiberscope_program(boost-profiled boost_profiled.cpp test_work fiberscope::fiberscope Boost::fiber)
+fiberscope_program(uv-loop uv_loop.c fiberscope::fiberscope PkgConfig::LIBUV)
 fiberscope_program(simulation simulation.cpp test_work PkgConfig::SIMGRID)
 fiberscope_program(ucontext-session ucontext_session.c fiberscope::preload)
 fiberscope_program(fully-static nothing.c -static -fno-sanitize=all)

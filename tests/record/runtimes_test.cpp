@@ -90,6 +90,40 @@ TEST(Runtimes, UcontextsAreFoundByLinkingFromC) {
   EXPECT_EQ(seen.in(TaskState::kParked).through("wait_for_ever").size(), 1U);
 }
 
+TEST(Runtimes, AWrappedAlgorithmAddsReadyTimesNamesAndPins) {
+  for (const Words& algorithm : {Words{}, Words{"shared_work"}}) {
+    const auto [result, seen] = record({"--all-tasks"}, Words{built("boost-profiled")} + algorithm);
+    ASSERT_EQ(result.status, 0) << result;
+    const Seen takers = seen.named("taker");
+    EXPECT_EQ(takers.task_count(), 3U) << seen.text();
+    EXPECT_NEAR(takers.in(TaskState::kReady).ticks() / takers.ticks(), 2.0 / 3,
+                share_tolerance(2.0 / 3, takers.effective_size()));
+    EXPECT_LE(takers.in(TaskState::kParked).size(), 2U);
+    EXPECT_GT(seen.named("waiter").in(TaskState::kParked).ticks(), 200);
+
+    const Seen idle = seen.named("dispatcher").where([](auto& sample) { return sample.idle; });
+    ASSERT_GT(idle.ticks(), 30) << seen.text();
+    EXPECT_EQ(seen.profile().task(idle.begin()->task).sticky_worker, WorkerId{0});
+  }
+}
+
+TEST(Runtimes, AWatchedLoopNamesItsThreadsAndEndsTurnsAtEachPoll) {
+  const TempDir folder;
+  const Result result = run({built("uv-loop"), folder / "loop"}, {"UV_THREADPOOL_SIZE=3"});
+  ASSERT_EQ(result.status, 0) << result;
+  const Seen seen = Seen::in_file(folder / "loop");
+  std::set<std::string> names;
+  for (const auto& entry : seen.profile().workers) names.insert(entry.second.name);
+  EXPECT_THAT(names, testing::ElementsAre("the-loop", "uv-pool-0", "uv-pool-1", "uv-pool-2"));
+  EXPECT_GT(seen.through("work_in_the_pool").size(), 0U) << seen.text();
+
+  const auto new_turns = [](const Seen& some) {
+    return some.where([](auto& sample) { return !sample.same_turn; }).size();
+  };
+  EXPECT_EQ(new_turns(seen.through("long_callback")), 1U);
+  EXPECT_GT(new_turns(seen.through("short_callback")), seen.through("short_callback").size() / 2);
+}
+
 TEST(Runtimes, OneWorkerOfTheServerReadsAsTheContractSays) {
   const TempDir folder;
   const std::string file = folder / "server.fscope";

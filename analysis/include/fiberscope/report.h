@@ -25,6 +25,11 @@ typedef struct fiberscope_report_options {
 __attribute__((visibility("default"))) int fiberscope_report_print(
     const void* bytes, size_t size, const fiberscope_report_options* options, FILE* out);
 
+/* From now on, that signal makes the process profile all its tasks for `seconds` and print the
+ * report to standard error. It calls fiberscope_serve(), and starts a thread that a forked child
+ * does not have. Returns zero, or -1 with errno set: EINVAL, or EBUSY the second time. */
+__attribute__((visibility("default"))) int fiberscope_report_on_signal(int signal, double seconds);
+
 #ifdef __cplusplus
 }
 #endif

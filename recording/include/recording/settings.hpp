@@ -2,6 +2,7 @@
 #pragma once
 
 #include <chrono>
+#include <cmath>
 #include <csignal>
 
 #include "recording/thread_mask.hpp"
@@ -29,7 +30,7 @@ struct Settings {
   std::chrono::milliseconds first_flush{0};
 
   [[nodiscard]] std::chrono::nanoseconds period() const {
-    return std::chrono::nanoseconds(static_cast<std::int64_t>(1e9 / rate_hz + 0.5));
+    return std::chrono::nanoseconds(std::llround(1e9 / rate_hz));
   }
 };
 
@@ -56,6 +57,8 @@ void check(const Settings& settings);
 // program.
 struct RecordRequest {
   static constexpr const char* kVariable = "FIBERSCOPE_RECORD";
+  // The number of the signal that asks for a report.
+  static constexpr const char* kReportVariable = "FIBERSCOPE_RECORD_REPORT_ON";
 
   Settings settings;
   bool sample = true;  // If not, the process only waits to be asked.

@@ -14,9 +14,11 @@
 #include <thread>
 
 #include "scenario.hpp"
+#include "support/sanitized.hpp"
 #include "workloads/fiber.hpp"
 
 using namespace workload;
+using fiberscope::test::sanitized;
 
 namespace {
 
@@ -36,7 +38,7 @@ bool threads_come_down_to(long count) {
 
 // AddressSanitizer holds on to freed memory, and finds leaks by itself.
 void require_no_growth(long before_kib, long allowed_kib) {
-  REQUIRE(SANITIZED || status_field("VmRSS") - before_kib < allowed_kib);
+  REQUIRE(sanitized() || status_field("VmRSS") - before_kib < allowed_kib);
 }
 
 }  // namespace
@@ -154,7 +156,7 @@ SCENARIO(vanishing_threads) {
   some(200);
   const long mapped = status_field("VmSize");
   some(1500);
-  REQUIRE(SANITIZED || status_field("VmSize") - mapped < 500'000);
+  REQUIRE(sanitized() || status_field("VmSize") - mapped < 500'000);
 }
 
 SCENARIO(ends_by) {

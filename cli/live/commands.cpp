@@ -1,0 +1,62 @@
+#include "commands.hpp"
+
+#include "../failure.hpp"
+#include "../record/child.hpp"
+#include "../record/output_claim.hpp"
+#include "../record/program.hpp"
+#include "recording/sink.hpp"
+#include "target.hpp"
+
+namespace fiberscope {
+
+void run_program(const RunOptions& options) {
+  if (options.program.empty()) {
+    throw Failure(Failure::kUsage, "no program given: fiberscope run -- PROGRAM");
+  }
+  const std::string executable = find_preloadable_program(options.program.front());
+  // Under `record`, that request stands, and it can be asked too.
+  if (std::getenv(RecordRequest::kVariable) == nullptr) {
+    preload(find_library(FIBERSCOPE_PRELOAD));
+    setenv(RecordRequest::kVariable, RecordRequest{.sample = false}.encode().c_str(), 1);
+  }
+  if (options.report_signal != 0) {
+    preload(find_library(FIBERSCOPE_REPORT));
+    setenv(RecordRequest::kReportVariable, std::to_string(options.report_signal).c_str(), 1);
+  }
+  throw_cannot_run(executable, become_program(executable, options.program));
+}
+
+void record_live(pid_t pid, std::optional<std::uint64_t> duration_ns,
+                 const RecordOptions& options) {
+  if (!options.program.empty()) throw Failure(Failure::kUsage, "give --pid or a program, not both");
+  check_settings(options.settings);
+  const pid_t target = find_target(pid);
+  OutputClaim claim(options.path);
+  Output out(stderr);
+  if (!duration_ns) out.print("fiberscope: recording process {}; Ctrl-C ends it\n", target);
+  out.finish();
+
+  const control::Request request{options.settings,
+                                 std::chrono::nanoseconds(duration_ns.value_or(INT64_MAX))};
+  const std::string bytes = control::ask(target, request, catch_interrupts());
+  Profile profile = read_profile(bytes);
+  symbolize(profile, {});
+  replace_file(claim.path(), bytes + encode_symbols(profile.symbols));
+  claim.keep();
+  out.print("fiberscope: wrote {}: {} of process {}\n", printable(options.path),
+            format_duration(profile.duration_ns()), target);
+  print_warnings(out, profile, "fiberscope: ");
+  print_counts(out, profile, "fiberscope: ");
+  out.finish();
+}
+
+void show_live(pid_t pid, const Source& source, const Printer& print) {
+  if (!source.paths.empty()) throw Failure(Failure::kUsage, "give --pid or a file, not both");
+  Profile profile = read_profile(take_snapshot(pid));
+  symbolize(profile, source.symbols);
+  Output out(stdout);
+  print(out, Selection(profile, source.filter));
+  out.finish();
+}
+
+}  // namespace fiberscope
