@@ -1,11 +1,12 @@
 // The toolbars, and the keys that work anywhere.
 import { byId, runKey } from '#dom';
 import { state, update } from '#store';
+import { hasTrace, stalls } from '#data/recording';
 import { removeLastFilter } from '#details/selection';
 import { stepFollowedTask } from '#timeline/cursor';
 import { pan, showAll, showRange, zoom } from '#timeline/view';
 
-/** @typedef {'lanes' | 'colour' | 'order' | 'tab' | 'time'} Choice */
+/** @typedef {'lanes' | 'colour' | 'order' | 'tab' | 'time' | 'source'} Choice */
 
 const search = /** @type {HTMLInputElement} */ (byId('search'));
 const allFrames = /** @type {HTMLInputElement} */ (byId('all-frames'));
@@ -14,6 +15,12 @@ const help = /** @type {HTMLDialogElement} */ (byId('help'));
 const toggleTheme = () => update({ dark: !state.dark });
 const zoomIn = () => zoom(1 / 1.5);
 const zoomOut = () => zoom(1.5);
+
+/** @param {Choice} choice */
+function applies(choice) {
+  if (choice === 'source') return hasTrace && (state.tab === 'tasks' || state.tab === 'groups');
+  return choice !== (state.lanes === 'workers' ? 'order' : 'colour');
+}
 
 /**
  * A row of buttons, of which the one whose value is in the state is pressed.
@@ -33,7 +40,7 @@ function mountChoice(choice) {
     runKey(event, { ArrowLeft: () => move(-1), ArrowRight: () => move(1) });
   for (const button of buttons) button.onclick = () => update({ [choice]: button.value });
   return () => {
-    host.hidden = choice === (state.lanes === 'workers' ? 'order' : 'colour');
+    host.hidden = !applies(choice);
     for (const button of buttons) {
       const chosen = button.value === state[choice];
       button[choice === 'tab' ? 'ariaSelected' : 'ariaPressed'] = String(chosen);
@@ -60,6 +67,7 @@ const KEYS = {
   3: () => update({ tab: 'inverted' }),
   4: () => update({ tab: 'tasks' }),
   5: () => update({ tab: 'groups' }),
+  ...(stalls.rows ? { 6: () => update({ tab: 'stalls' }) } : {}),
   t: toggleTheme,
   '/': () => {
     search.focus();
@@ -79,8 +87,10 @@ const SEARCH_KEYS = {
 };
 
 export function mountControls() {
+  if (stalls.rows) byId('last-tab').textContent = '6';
+  else byId('stalls-tab').remove();
   /** @type {Choice[]} */
-  const choices = ['lanes', 'colour', 'order', 'tab', 'time'];
+  const choices = ['lanes', 'colour', 'order', 'tab', 'time', 'source'];
   const renderers = choices.map(mountChoice);
   search.oninput = () => update({ search: search.value.trim() });
   allFrames.onchange = () => update({ allFrames: allFrames.checked });

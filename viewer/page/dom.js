@@ -24,6 +24,12 @@ export function element(tag, properties = {}, ...children) {
 /** @param {string} text */
 export const faint = (text) => element('span', { className: 'faint' }, text);
 
+/**
+ * @param {string} text
+ * @param {() => void} onclick
+ */
+export const link = (text, onclick) => element('button', { className: 'link', onclick }, text);
+
 /** @param {string} colour A name from theme.css. */
 export function swatch(colour) {
   const made = element('i', { className: 'swatch' });

@@ -1,7 +1,17 @@
 // What was recorded, and what the reader should know before trusting it.
 import { byId, element } from '#dom';
 import { count, duration, plural, share } from '#numbers';
-import { command, facts, samples, tasks, warnings, workers } from '#data/recording';
+import { wasSeen } from '#data/lanes';
+import {
+  command,
+  facts,
+  hasTrace,
+  samples,
+  slices,
+  tasks,
+  warnings,
+  workers,
+} from '#data/recording';
 
 function countAttempts() {
   let recorded = 0;
@@ -25,6 +35,14 @@ function notices() {
         'For every sample, view a part with --from and --to.',
     );
   }
+  if (facts.traced && facts.tasksMerged) lines.push('The trace is left out for the same reason.');
+  if (facts.shortestSlice) {
+    lines.push(
+      `The trace has more than ${count(facts.mostSlices)} slices, so those shorter than ` +
+        `${duration(facts.shortestSlice)} are left out. The tables still count them, unless a ` +
+        'range or workers are chosen. For every slice, view a part with --from and --to.',
+    );
+  }
   return lines;
 }
 
@@ -34,7 +52,10 @@ export function showHeader() {
   Object.assign(byId('command'), { textContent: title, title });
 
   const { recorded, dropped } = countAttempts();
-  const fibers = tasks.thread.reduce((sum, thread) => sum + 1 - thread, -1);
+  const fibers = tasks.thread.reduce(
+    (sum, thread, task) => sum + Number(task > 0 && !thread && wasSeen(task)),
+    0,
+  );
   const items = [
     [duration(facts.duration), `at ${count(Math.round(facts.achievedHz))} Hz`],
     [count(workers.rows), plural(workers.rows, 'worker')],
@@ -42,6 +63,7 @@ export function showHeader() {
     [count(recorded), plural(recorded, 'sample')],
     [count(dropped), dropped ? `dropped (${share(dropped, recorded + dropped)})` : 'dropped'],
   ];
+  if (hasTrace) items.push([count(slices.rows), plural(slices.rows, 'slice')]);
   byId('facts').append(
     ...items.map(([value, words]) => element('li', {}, element('b', {}, value), ` ${words}`)),
   );

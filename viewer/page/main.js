@@ -1,4 +1,5 @@
 import { mountControls } from '#controls';
+import { showDeadlocks } from '#deadlocks';
 import { showHeader } from '#header';
 import { mountSplitter } from '#splitter';
 import { onRender, render, update } from '#store';
@@ -8,6 +9,7 @@ import { mountDetails } from '#details/details';
 import { mountTimeline } from '#timeline/timeline';
 
 showHeader();
+showDeadlocks();
 onRender(
   hideTooltip,
   mountTheme(),

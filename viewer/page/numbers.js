@@ -39,6 +39,13 @@ export function duration(time) {
   return `${value >= 99.95 ? count(Math.round(value)) : value.toPrecision(3)} ${unit[1]}`;
 }
 
+/** @param {number} size */
+export function bytes(size) {
+  if (size < 1024) return `${size} B`;
+  const [unit, name] = size < 2 ** 20 ? [2 ** 10, 'KiB'] : [2 ** 20, 'MiB'];
+  return `${(size / unit).toFixed(1)} ${name}`;
+}
+
 /**
  * A moment, with just enough decimals to tell it from one a `step` later.
  * @param {number} time

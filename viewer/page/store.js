@@ -1,12 +1,12 @@
 // What the user has chosen. Values are replaced and never changed, so that memo() can compare them.
-import { RUNNING, extent, groups, samples, tasks } from '#data/recording';
+import { RUNNING, extent, groups, hasTrace, samples, tasks } from '#data/recording';
 
 /** @typedef {import('#data/recording').Range} Range */
 
 /**
  * @typedef {object} State
  * @property {Range} view What the timeline shows.
- * @property {Range | null} range What the details add up; whole periods.
+ * @property {Range | null} range What the details add up.
  * @property {ReadonlySet<number>} workers Empty for all.
  * @property {number} task The one followed, or -1.
  * @property {number} group Or -1.
@@ -16,7 +16,8 @@ import { RUNNING, extent, groups, samples, tasks } from '#data/recording';
  * @property {'workers' | 'tasks'} lanes
  * @property {'name' | 'task' | 'state'} colour Of the workers' lanes.
  * @property {'busiest' | 'oldest'} order Of the tasks' lanes.
- * @property {'flame' | 'tree' | 'inverted' | 'tasks' | 'groups'} tab
+ * @property {'flame' | 'tree' | 'inverted' | 'tasks' | 'groups' | 'stalls'} tab
+ * @property {'trace' | 'samples'} source Of the tables of tasks and groups.
  * @property {boolean} dark
  */
 
@@ -35,10 +36,11 @@ export const state = {
   view: extent,
   time: samples.state.includes(RUNNING) ? 'running' : 'wall',
   allFrames: false,
-  lanes: samples.worker.some((worker) => worker >= 0) ? 'workers' : 'tasks',
+  lanes: hasTrace || samples.worker.some((worker) => worker >= 0) ? 'workers' : 'tasks',
   colour: namesTellTasksApart() ? 'name' : 'task',
   order: 'busiest',
   tab: 'flame',
+  source: hasTrace ? 'trace' : 'samples',
   dark: matchMedia('(prefers-color-scheme: dark)').matches,
 };
 

@@ -5,8 +5,11 @@ import {
   clock,
   drops,
   facts,
+  functions,
   groups,
   samples,
+  slices,
+  treeOf,
   tasks,
   waits,
   workers,
@@ -34,6 +37,34 @@ export function stateLabel(sample) {
   if (samples.drop[sample]) return `dropped: ${drops.name[dropOf(sample)]}`;
   const wait = samples.wait[sample];
   return STATES[samples.state[sample]] + (wait < 0 ? '' : ` on ${waits.reason[wait]}`);
+}
+
+/** @param {number} slice */
+export function sliceState(slice) {
+  if (slices.drop[slice]) return 'events lost';
+  const wait = slices.wait[slice];
+  return STATES[slices.state[slice]] + (wait < 0 ? '' : ` on ${waits.reason[wait]}`);
+}
+
+/** @param {number} wait */
+export const waitLabel = (wait) => `${waits.reason[wait]} ${waits.object[wait]}`.trim();
+
+/** @param {number} wait */
+export const holderLabel = (wait) =>
+  wait < 0 || waits.holder[wait] === NO_TASK ? '' : taskLabel(waits.holder[wait]);
+
+/**
+ * Leaf first.
+ * @param {number} stack
+ * @param {boolean} allFrames
+ */
+export function frameLabels(stack, allFrames) {
+  const { caller, func, leaf } = treeOf(allFrames);
+  const labels = [];
+  for (let node = leaf[stack]; node !== 0; node = caller[node]) {
+    labels.push(functions.label[func[node]]);
+  }
+  return labels;
 }
 
 /** @param {number} sample */

@@ -1,13 +1,25 @@
-// Which samples pass the filters other than time.
+// Which samples and slices pass the filters other than time.
 import { memo, recycled } from '#memo';
 import { taskNumber, taskPointer } from '#data/describe';
 import { rowsWhere } from '#data/order';
-import { functions, groups, samples, stacks, tasks, treeOf, workers } from '#data/recording';
+import {
+  functions,
+  groups,
+  samples,
+  slices,
+  stacks,
+  tasks,
+  treeOf,
+  workers,
+} from '#data/recording';
 
-/** @typedef {Uint8Array} Mask By sample: 1 if it passes. */
+/** @typedef {Readonly<import('#store').State>} State */
+/** @typedef {Uint8Array} Mask By sample, or by slice: 1 if it passes. */
 
 /** @type {Mask} */
 export const EVERY = new Uint8Array(samples.rows).fill(1);
+/** @type {Mask} */
+export const EVERY_SLICE = new Uint8Array(slices.rows).fill(1);
 
 /** @param {string[]} texts */
 const lowered = (texts) => texts.map((text) => text.toLowerCase());
@@ -37,7 +49,7 @@ export const matchFunctions = memo((/** @type {string} */ search) => {
  * @param {string} search
  * @param {boolean} allFrames
  */
-function matchStacks(search, allFrames) {
+export function matchStacks(search, allFrames) {
   const { rows, caller, func, leaf } = treeOf(allFrames);
   const found = matchFunctions(search);
   const below = new Uint8Array(rows);
@@ -48,7 +60,7 @@ function matchStacks(search, allFrames) {
 }
 
 /** @param {string} search Part of a name, a whole "#id", or the start of a pointer. */
-function matchTasks(search) {
+export function matchTasks(search) {
   const needle = search.toLowerCase();
   const named = containing(lowerGroups(groups.name), needle);
   const isNumber = /^#\d+$/.test(needle);
@@ -63,9 +75,12 @@ function matchTasks(search) {
   return matched;
 }
 
-/** One step in the chain of filters. Every step runs the same loop, which is thus soon fast. */
-function narrower() {
-  const storage = recycled(new Uint8Array(samples.rows));
+/**
+ * One step in the chain of filters. Every step runs the same loop, which is thus soon fast.
+ * @param {number} rows
+ */
+function narrower(rows) {
+  const storage = recycled(new Uint8Array(rows));
   /** @type {(given: Mask, column: Int32Array, passes: Uint8Array) => Mask} */
   return (given, column, passes) => {
     const mask = storage();
@@ -101,38 +116,73 @@ function only(count, chosen) {
   return passes;
 }
 
-// As with --threads, a task on no worker counts under the worker it is pinned to, if any.
-const homes = memo(() =>
-  samples.worker.map((worker, row) => {
-    const home = worker < 0 ? tasks.pinned[samples.task[row]] : worker;
-    return home < 0 ? workers.rows : home;
-  }),
-);
+/**
+ * The filters that follow the search.
+ * @param {{rows: number, task: Int32Array, worker: Int32Array}} table
+ */
+function chainFor(table) {
+  // As with --threads, a task on no worker counts under the worker it is pinned to, if any.
+  const homes = memo(() =>
+    table.worker.map((worker, row) => {
+      const home = worker < 0 ? tasks.pinned[table.task[row]] : worker;
+      return home < 0 ? workers.rows : home;
+    }),
+  );
 
-const narrowToWorkers = narrower();
-const byWorker = memo((/** @type {Mask} */ given, /** @type {ReadonlySet<number>} */ chosen) =>
-  chosen.size ? narrowToWorkers(given, homes(), only(workers.rows + 1, chosen)) : given,
-);
+  const narrowToWorkers = narrower(table.rows);
+  const byWorker = memo((/** @type {Mask} */ given, /** @type {ReadonlySet<number>} */ chosen) =>
+    chosen.size ? narrowToWorkers(given, homes(), only(workers.rows + 1, chosen)) : given,
+  );
 
-const narrowToGroup = narrower();
-const byGroup = memo((/** @type {Mask} */ given, /** @type {number} */ group) => {
-  if (group < 0) return given;
-  const members = rowsWhere(tasks.rows, (task) => tasks.group[task] === group);
-  return narrowToGroup(given, samples.task, only(tasks.rows, members));
+  const narrowToGroup = narrower(table.rows);
+  const byGroup = memo((/** @type {Mask} */ given, /** @type {number} */ group) => {
+    if (group < 0) return given;
+    const members = rowsWhere(tasks.rows, (task) => tasks.group[task] === group);
+    return narrowToGroup(given, table.task, only(tasks.rows, members));
+  });
+
+  const narrowToTask = narrower(table.rows);
+  const byTask = memo((/** @type {Mask} */ given, /** @type {number} */ task) =>
+    task < 0 ? given : narrowToTask(given, table.task, only(tasks.rows, [task])),
+  );
+
+  // A list of tasks or of groups ignores the choice made in it, so that another can be made.
+  return (/** @type {Mask} */ found, /** @type {State} */ state) => {
+    const forGroups = byWorker(found, state.workers);
+    const forTasks = byGroup(forGroups, state.group);
+    return { forGroups, forTasks, all: byTask(forTasks, state.task) };
+  };
+}
+
+const sampleChain = chainFor(samples);
+/** @param {State} state */
+export const masks = (state) => sampleChain(bySearch(state.search, state.allFrames), state);
+
+/** By task: 1 if it matches, or any of its samples does. A slice has no stack of its own. */
+export const tasksFound = memo((/** @type {string} */ search, /** @type {boolean} */ allFrames) => {
+  if (!search) return new Uint8Array(tasks.rows).fill(1);
+  return markTasks(matchTasks(search), samples.task, bySearch(search, allFrames));
 });
 
-const narrowToTask = narrower();
-const byTask = memo((/** @type {Mask} */ given, /** @type {number} */ task) =>
-  task < 0 ? given : narrowToTask(given, samples.task, only(tasks.rows, [task])),
+/**
+ * Sets the mark of each task that has a row which passes.
+ * @param {Uint8Array} marks
+ * @param {Int32Array} task By row.
+ * @param {Mask} mask
+ */
+export function markTasks(marks, task, mask) {
+  for (let row = 0; row < mask.length; row++) marks[task[row]] |= mask[row];
+  return marks;
+}
+
+const narrowToFound = narrower(slices.rows);
+const slicesBySearch = memo((/** @type {string} */ search, /** @type {boolean} */ allFrames) =>
+  search && slices.rows
+    ? narrowToFound(EVERY_SLICE, slices.task, tasksFound(search, allFrames))
+    : EVERY_SLICE,
 );
 
-/**
- * A list of tasks or of groups ignores the choice made in it, so that another can be made.
- * @param {Readonly<import('#store').State>} state
- * @returns {{forGroups: Mask, forTasks: Mask, all: Mask}}
- */
-export function masks(state) {
-  const forGroups = byWorker(bySearch(state.search, state.allFrames), state.workers);
-  const forTasks = byGroup(forGroups, state.group);
-  return { forGroups, forTasks, all: byTask(forTasks, state.task) };
-}
+const sliceChain = chainFor(slices);
+/** @param {State} state */
+export const sliceMasks = (state) =>
+  sliceChain(slicesBySearch(state.search, state.allFrames), state);

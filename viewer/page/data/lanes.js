@@ -1,22 +1,25 @@
-// The samples of each worker and of each task, laid out for drawing.
+// The samples and slices of each worker and of each task, laid out for drawing.
 import { firstAtLeast, groupRows } from '#data/order';
-import { samples, tasks, workers } from '#data/recording';
+import { samples, slices, stalls, tasks, workers } from '#data/recording';
 
 /**
  * @typedef {object} Lane
- * @property {Uint32Array} rows Samples, by start.
+ * @property {Uint32Array} rows Of its table, by start.
  * @property {Float64Array} start Copies, so that drawing a lane reads memory in order.
  * @property {Float64Array} end
  * @property {number} longest
+ * @property {boolean} sampled Its rows are samples, and so cover whole periods.
  */
 
 class Lanes {
   /**
-   * @param {Int32Array} laneOf By sample, or -1.
+   * @param {{start: Float64Array, end: Float64Array}} table
+   * @param {Int32Array} laneOf By row, or -1.
    * @param {number} count
    */
-  constructor(laneOf, count) {
+  constructor(table, laneOf, count) {
     const { first, rows } = groupRows(laneOf, count);
+    this.sampled = table === samples;
     this.first = first;
     this.rows = rows;
     this.start = new Float64Array(rows.length);
@@ -26,8 +29,8 @@ class Lanes {
     this.gone = new Float64Array(count);
     for (let lane = 0; lane < count; lane++) {
       for (let i = first[lane]; i < first[lane + 1]; i++) {
-        const start = (this.start[i] = samples.start[rows[i]]);
-        const end = (this.end[i] = samples.end[rows[i]]);
+        const start = (this.start[i] = table.start[rows[i]]);
+        const end = (this.end[i] = table.end[rows[i]]);
         this.longest[lane] = Math.max(this.longest[lane], end - start);
         this.born[lane] = Math.min(this.born[lane], start);
         this.gone[lane] = Math.max(this.gone[lane], end);
@@ -46,6 +49,7 @@ class Lanes {
       start: this.start.subarray(...bounds),
       end: this.end.subarray(...bounds),
       longest: this.longest[lane],
+      sampled: this.sampled,
     };
   }
 }
@@ -53,12 +57,21 @@ class Lanes {
 function laneOfDrops() {
   const laneOf = new Int32Array(samples.rows);
   for (let row = 0; row < samples.rows; row++) laneOf[row] = samples.drop[row] ? 0 : -1;
-  return new Lanes(laneOf, 1).at(0);
+  return new Lanes(samples, laneOf, 1).at(0);
 }
 
-export const workerLanes = new Lanes(samples.worker, workers.rows);
-export const taskLanes = new Lanes(samples.task, tasks.rows);
+export const workerLanes = new Lanes(samples, samples.worker, workers.rows);
+export const taskLanes = new Lanes(samples, samples.task, tasks.rows);
 export const dropLane = laneOfDrops();
+export const workerSlices = new Lanes(slices, slices.worker, workers.rows);
+export const taskSlices = new Lanes(slices, slices.task, tasks.rows);
+export const workerStalls = new Lanes(stalls, stalls.worker, workers.rows);
+
+/**
+ * A task that is only named, as another's parent or waker, has no samples or slices.
+ * @param {number} task
+ */
+export const wasSeen = (task) => taskLanes.gone[task] > 0 || taskSlices.gone[task] > 0;
 
 /**
  * Bounds on the lane's indexes that hold all that overlaps the range, and maybe some that ends

@@ -20,6 +20,10 @@ import { Table } from '#data/columns';
  * @property {number} mostSamples
  * @property {number} slot Within which samples were merged, or zero.
  * @property {boolean} tasksMerged
+ * @property {boolean} traced Whether the recording has a trace, which the page may still lack.
+ * @property {number} mostSlices
+ * @property {number} shortestSlice If not zero, slices shorter than this were left out.
+ * @property {number} stallThreshold
  */
 
 const source = byId('data');
@@ -41,6 +45,8 @@ function read(name, decode) {
 // In the order of TaskState.
 export const STATES = ['running', 'sleeping', 'ready', 'parked', 'new'];
 export const RUNNING = 0;
+export const READY = 2;
+export const PARKED = 3;
 export const NO_TASK = 0;
 
 export const facts = data.facts;
@@ -56,6 +62,7 @@ export const drops = read('drops', (table) => ({
 export const waits = read('waits', (table) => ({
   reason: table.texts('reason'),
   object: table.texts('object'),
+  holder: table.indexes('holder'),
 }));
 
 export const clock = read('clock', (table) => ({
@@ -75,10 +82,16 @@ export const tasks = read('tasks', (table) => ({
   thread: table.bytes('thread'),
   pinned: table.indexes('pinned'),
   pointer: table.texts('pointer'),
+  parent: table.indexes('parent'),
+  spawnStack: table.indexes('spawnStack'),
 }));
 
 /** Tasks that share a name. */
-export const groups = read('groups', (table) => ({ name: table.texts('name') }));
+export const groups = read('groups', (table) => ({
+  name: table.texts('name'),
+  stackUsed: table.numbers('stackUsed'),
+  stackSize: table.numbers('stackSize'),
+}));
 
 export const functions = read('functions', (table) => ({
   name: table.texts('name'),
@@ -139,10 +152,54 @@ export const samples = read('samples', (table) => {
   };
 });
 
+/** @param {Table} table */
+function stretches(table) {
+  const start = table.numbers('start');
+  const end = table.numbers('length');
+  for (let row = 0; row < end.length; row++) end[row] += start[row];
+  return { start, end, task: table.indexes('task'), worker: table.indexes('worker') };
+}
+
+/** The trace, by start. See Slice in slices.hpp. */
+export const slices = read('slices', (table) => ({
+  ...stretches(table),
+  state: table.bytes('state'),
+  drop: table.bytes('lost'),
+  cut: table.bytes('cut'),
+  wait: table.indexes('wait'),
+  waker: table.indexes('waker'),
+}));
+export const hasTrace = slices.rows > 0;
+
+/** What the slices that were left out add up to, for each task and state. */
+export const omitted = read('omitted', (table) => ({
+  task: table.indexes('task'),
+  state: table.bytes('state'),
+  count: table.numbers('count'),
+  time: table.numbers('time'),
+}));
+
+/** By start. */
+export const stalls = read('stalls', (table) => ({
+  ...stretches(table),
+  stack: table.indexes('stack'),
+  cause: table.texts('cause'),
+}));
+
+/** The tasks of each cycle are neighbours, and each waits for the next. */
+export const deadlocked = read('deadlocked', (table) => ({
+  cycle: table.indexes('cycle'),
+  task: table.indexes('task'),
+  wait: table.indexes('wait'),
+  stack: table.indexes('stack'),
+  since: table.numbers('since'),
+}));
+
 function findExtent() {
   const from = Math.floor(facts.from / facts.period) * facts.period;
   let to = Math.max(from + facts.period, facts.to);
   for (let row = 0; row < samples.rows; row++) to = Math.max(to, samples.end[row]);
+  for (let row = 0; row < slices.rows; row++) to = Math.max(to, slices.end[row]);
   return { from, to };
 }
 

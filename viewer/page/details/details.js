@@ -6,8 +6,11 @@ import { bottomUp, topDown } from '#data/branches';
 import { masks } from '#data/filters';
 import { extent, facts, samples, treeOf } from '#data/recording';
 import { addUpStacks } from '#data/totals';
+import { mountExactGroupTable, mountExactTaskTable } from '#details/exact_tables';
 import { mountFlame } from '#details/flame';
 import { filtersInForce, renderSelection, selectedStacks } from '#details/selection';
+import { mountStallTable } from '#details/stall_table';
+import { renderTaskPanel } from '#details/task_panel';
 import { mountGroupTable, mountTaskTable } from '#details/task_tables';
 import { mountTreeTable } from '#details/tree_table';
 
@@ -19,14 +22,24 @@ import { mountTreeTable } from '#details/tree_table';
  */
 const offer = (label, changes) => element('button', { onclick: () => update(changes) }, label);
 
+function frontPanel() {
+  const { tab, source } = state;
+  if (source === 'samples') return tab;
+  return tab === 'tasks' ? 'exact-tasks' : tab === 'groups' ? 'exact-groups' : tab;
+}
+
 /** @returns {[title: string, advice: string, ...offers: Node[]]} */
 function explainEmptiness() {
+  const offers = filtersInForce().length ? [offer('Remove all filters', NO_FILTERS)] : [];
+  if (state.tab === 'stalls' || frontPanel() !== state.tab) {
+    const noun = state.tab === 'stalls' ? 'stall' : 'slice';
+    return ['Nothing matches', `No ${noun} passes all of the filters above.`, ...offers];
+  }
   if (samples.rows === 0) {
     return facts.filtered
       ? ['No sample passed the filters', 'Run fiberscope view again with fewer of them.']
       : ['This recording has no samples', 'The program may have ended before the first tick.'];
   }
-  const offers = filtersInForce().length ? [offer('Remove all filters', NO_FILTERS)] : [];
   if (addUpStacks(state.range ?? extent, masks(state).all, 'wall').total === 0) {
     return ['Nothing matches', 'No sample passes all of the filters above.', ...offers];
   }
@@ -73,12 +86,17 @@ export function mountDetails() {
     inverted: stackPanel(bottomUp, mountTreeTable(byId('inverted'), true)),
     tasks: mountTaskTable(byId('tasks')),
     groups: mountGroupTable(byId('groups')),
+    'exact-tasks': mountExactTaskTable(byId('exact-tasks')),
+    'exact-groups': mountExactGroupTable(byId('exact-groups')),
+    stalls: mountStallTable(byId('stalls')),
   };
   return () => {
     renderSelection();
-    for (const tab of Object.keys(panels)) byId(tab).hidden = tab !== state.tab;
-    const filled = panels[state.tab]();
+    renderTaskPanel();
+    const front = frontPanel();
+    for (const panel of Object.keys(panels)) byId(panel).hidden = panel !== front;
+    const filled = panels[front]();
     byId('empty').hidden = filled;
-    if (!filled) renderEmptiness(selectedStacks(), state.tab);
+    if (!filled) renderEmptiness(selectedStacks(), front);
   };
 }

@@ -11,6 +11,13 @@ import { addUpStacks } from '#data/totals';
 const addUp = memo(addUpStacks);
 export const selectedStacks = () => addUp(state.range ?? extent, masks(state).all, state.time);
 
+/** @param {import('#data/recording').Range} range */
+function rangeLabel({ from, to }) {
+  const { period } = facts;
+  const step = from % period || to % period ? Math.min(period, to - from) / 100 : period;
+  return `${moment(from, step)} – ${moment(to, step)}`;
+}
+
 /** @returns {[key: keyof typeof NO_FILTERS, label: string][]} */
 export function filtersInForce() {
   const { range, group, task, search } = state;
@@ -21,10 +28,7 @@ export function filtersInForce() {
       : chosen.map(workerLabel).join();
   /** @type {ReturnType<typeof filtersInForce>} */
   const all = [
-    [
-      'range',
-      range ? `${moment(range.from, facts.period)} – ${moment(range.to, facts.period)}` : '',
-    ],
+    ['range', range ? rangeLabel(range) : ''],
     ['workers', workerList],
     ['group', group < 0 ? '' : `tasks named ${groups.name[group]}`],
     ['task', task < 0 ? '' : `following ${taskLabel(task)}`],

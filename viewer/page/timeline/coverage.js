@@ -12,6 +12,8 @@ import { timeAt } from '#timeline/view';
 /** @typedef {import('#timeline/view').Scale} Scale */
 
 const COUNT = PAINTS.length;
+// In columns. Rounding the edges of such a slice changes little, and keeps them straight.
+const WIDE_SLICE = 4;
 const scratch = element('canvas');
 
 /** @param {string} colour "#rrggbb" */
@@ -46,21 +48,21 @@ export class Coverage {
 
   /**
    * @param {import('#data/lanes').Lane} lane
-   * @param {Uint8Array} paints By sample.
+   * @param {Uint8Array} paints By row of the lane's table.
    */
   add(lane, paints) {
     const { from, to, width } = this.#scale;
     const { rows, start, end } = lane;
     const amounts = this.#amounts;
     const perTime = width / (to - from);
-    const merged = facts.slot !== 0;
+    const merged = lane.sampled && facts.slot !== 0;
     // Blocks get straight edges wherever rounding can lose no sample.
-    const snapped = !merged && facts.period * perTime > 1;
+    const snapped = lane.sampled && !merged && facts.period * perTime > 1;
     const [first, last] = near(lane, this.#scale);
     for (let i = first; i < last; i++) {
       let left = (start[i] - from) * perTime;
       let right = (end[i] - from) * perTime;
-      if (snapped) {
+      if (snapped || (!lane.sampled && right - left > WIDE_SLICE)) {
         left = Math.round(left);
         right = Math.round(right);
       }

@@ -3,9 +3,10 @@ import { byId } from '#dom';
 import { clamp } from '#numbers';
 import { state, update } from '#store';
 import { showTooltip } from '#tooltip';
-import { taskLanes } from '#data/lanes';
-import { samples } from '#data/recording';
+import { taskLanes, taskSlices } from '#data/lanes';
+import { samples, slices } from '#data/recording';
 import { sampleItem } from '#timeline/sample_lane';
+import { sliceItem } from '#timeline/slice_lane';
 import { GUTTER, canvas, lanes, scaleNow, scroller, surface } from '#timeline/surface';
 import { reveal, select, xOf } from '#timeline/view';
 
@@ -90,26 +91,37 @@ export function chooseLane() {
 }
 
 /**
- * Goes to where the followed task next changes its state or its worker.
- * @param {number} direction
+ * The samples at which a task changes its state or its worker.
+ * @param {number} task
  */
-export function stepFollowedTask(direction) {
-  if (state.task < 0) return;
-  const { rows, start, end } = taskLanes.at(state.task);
+function changesOf(task) {
+  const { rows, start, end } = taskLanes.at(task);
   const { state: stateOf, worker } = samples;
-  const changes = rows.filter(
+  return rows.filter(
     (row, i) =>
       i === 0 ||
       start[i] !== end[i - 1] ||
       stateOf[row] !== stateOf[rows[i - 1]] ||
       worker[row] !== worker[rows[i - 1]],
   );
+}
+
+/**
+ * Goes to where the followed task next changes its state or its worker.
+ * @param {number} direction
+ */
+export function stepFollowedTask(direction) {
+  if (state.task < 0) return;
+  const traced = taskSlices.at(state.task).rows;
+  const [changes, { start }, itemOf] = traced.length
+    ? [traced.slice(), slices, sliceItem]
+    : [changesOf(state.task), samples, sampleItem];
   if (direction < 0) changes.reverse();
   const time = cursor?.item.from ?? (direction > 0 ? state.view.from - 1 : state.view.to);
-  const sample = changes.find((row) => (samples.start[row] - time) * direction > 0);
-  if (sample === undefined) return;
+  const next = changes.find((row) => (start[row] - time) * direction > 0);
+  if (next === undefined) return;
   lanes.focus();
-  moveTo(surface.layout.find({ track: { name: 'followed' }, key: state.task }), sampleItem(sample));
+  moveTo(surface.layout.find({ track: { name: 'followed' }, key: state.task }), itemOf(next));
 }
 
 export function renderCursor() {

@@ -2,7 +2,7 @@ import { byId, element, swatch } from '#dom';
 import { memo } from '#memo';
 import { state, toggleGroup } from '#store';
 import { dropLane } from '#data/lanes';
-import { STATES, groups, samples } from '#data/recording';
+import { STATES, groups, samples, slices, stalls } from '#data/recording';
 import { groupColour, legendGroups } from '#timeline/paints';
 
 /** @param {string} colour */
@@ -17,18 +17,25 @@ const groupButtons = legendGroups.coloured.map((group) =>
   ),
 );
 
-const fill = memo((/** @type {import('#store').State['colour']} */ colour) => {
-  const states = STATES.filter((_, code) => samples.state.includes(code));
+/** @typedef {import('#store').State} State */
+
+const fill = memo((/** @type {State['colour']} */ colour, /** @type {State['lanes']} */ lanes) => {
+  const states = STATES.filter(
+    (_, code) => samples.state.includes(code) || slices.state.includes(code),
+  );
   const entries = {
     name: [...groupButtons, ...(legendGroups.more ? [key('other')] : [])],
     task: [element('div', { className: 'faint' }, 'Colours repeat. Click a task to follow it.')],
     state: [...states, ...(dropLane.rows.length ? ['dropped'] : [])].map(key),
   };
-  byId('legend').replaceChildren(...entries[colour]);
+  byId('legend').replaceChildren(
+    ...entries[colour],
+    ...(lanes === 'workers' && stalls.rows ? [key('stall')] : []),
+  );
 });
 
 export function renderLegend() {
-  fill(state.lanes === 'tasks' ? 'state' : state.colour);
+  fill(state.lanes === 'tasks' ? 'state' : state.colour, state.lanes);
   legendGroups.coloured.forEach((group, i) => {
     groupButtons[i].ariaPressed = String(group === state.group);
   });

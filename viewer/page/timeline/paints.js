@@ -1,8 +1,9 @@
-// Decides each sample's colour.
+// Decides the colour of each sample and slice.
 import { memo, recycled } from '#memo';
-import { EVERY } from '#data/filters';
+import { EVERY, EVERY_SLICE } from '#data/filters';
 import { rowsWhere, sortRows } from '#data/order';
-import { RUNNING, STATES, extent, groups, samples, tasks } from '#data/recording';
+import { RUNNING, STATES, extent, groups, samples, slices, tasks } from '#data/recording';
+import { exactRunning } from '#data/exact_totals';
 import { FIGURES, addUpGroups, addUpTasks, taskFigures } from '#data/totals';
 
 const TASK_COLOURS = 10;
@@ -11,10 +12,11 @@ const TASK_COLOURS = 10;
 export const PAINTS = [
   ...Array.from({ length: TASK_COLOURS }, (_, i) => `task-${i}`),
   ...['other', 'running', 'ready', 'dropped', 'faded'],
-  ...['sleeping', 'parked', 'new', 'faded-wait'],
+  ...['sleeping', 'parked', 'new', 'thread', 'faded-wait'],
 ];
 const OTHER = PAINTS.indexOf('other');
 const DROPPED = PAINTS.indexOf('dropped');
+const THREAD = PAINTS.indexOf('thread');
 const FADED_WAIT = PAINTS.indexOf('faded-wait');
 const OF_STATE = Uint8Array.from(STATES, (name) => PAINTS.indexOf(name));
 /** Paints before this one are strong colours, and the rest are backdrops. */
@@ -22,6 +24,10 @@ export const FADED = PAINTS.indexOf('faded');
 
 /** For the whole recording, so that no filter changes a colour or the order of lanes. */
 export const overall = addUpTasks(extent, EVERY, taskFigures());
+// The trace also knows the tasks that were too brief for any sample.
+exactRunning().forEach((time, task) => {
+  if (time && !tasks.thread[task]) overall[task * FIGURES + RUNNING] = time;
+});
 
 function findColouredGroups() {
   const { figures } = addUpGroups(overall);
@@ -54,10 +60,16 @@ function runningPaint(colour, task) {
   return colour === 'name' ? groupPaints[tasks.group[task]] : task % TASK_COLOURS;
 }
 
-/** @param {import('#store').State['colour']} colour */
-function paintSamples(colour) {
-  const ofTask = new Uint8Array(tasks.rows).map((_, task) => runningPaint(colour, task));
-  const { rows, drop, state, task } = samples;
+/**
+ * @param {typeof samples | typeof slices} table
+ * @param {import('#store').State['colour']} colour
+ */
+function paintRows(table, colour) {
+  // To the trace, a worker that sleeps on its own stack is running.
+  const ofTask = tasks.thread.map((thread, task) =>
+    thread && table === slices ? THREAD : runningPaint(colour, task),
+  );
+  const { rows, drop, state, task } = table;
   const paints = new Uint8Array(rows);
   for (let row = 0; row < rows; row++) {
     if (drop[row]) paints[row] = DROPPED;
@@ -71,10 +83,11 @@ const AFTER_FADING = Uint8Array.from(
   PAINTS.flatMap((_, paint) => [paint < FADED ? FADED : FADED_WAIT, paint]),
 );
 
-function fader() {
-  const storage = recycled(new Uint8Array(samples.rows));
+/** @param {Uint8Array} every The mask that passes all of a table. */
+function fader(every) {
+  const storage = recycled(new Uint8Array(every.length));
   return memo((/** @type {Uint8Array} */ paints, /** @type {Uint8Array} */ mask) =>
-    mask === EVERY ? paints : fade(paints, mask, storage()),
+    mask === every ? paints : fade(paints, mask, storage()),
   );
 }
 
@@ -90,7 +103,17 @@ function fade(paints, mask, faded) {
 }
 
 /** By sample. */
-export const statePaints = paintSamples('state');
-export const chosenPaints = memo(paintSamples);
-export const fadedForWorkers = fader();
-export const fadedForTasks = fader();
+export const statePaints = paintRows(samples, 'state');
+export const chosenPaints = memo((/** @type {import('#store').State['colour']} */ colour) =>
+  paintRows(samples, colour),
+);
+export const fadedForWorkers = fader(EVERY);
+export const fadedForTasks = fader(EVERY);
+
+/** By slice. */
+export const sliceStatePaints = paintRows(slices, 'state');
+export const chosenSlicePaints = memo((/** @type {import('#store').State['colour']} */ colour) =>
+  paintRows(slices, colour),
+);
+export const fadedSlicesForWorkers = fader(EVERY_SLICE);
+export const fadedSlicesForTasks = fader(EVERY_SLICE);

@@ -5,33 +5,21 @@ import { state } from '#store';
 import {
   cyclesOf,
   dropOf,
+  frameLabels,
+  holderLabel,
   stateLabel,
   taskLabel,
   taskPointer,
   timeOf,
   workerLabel,
 } from '#data/describe';
-import {
-  NO_TASK,
-  drops,
-  facts,
-  functions,
-  samples,
-  stacks,
-  treeOf,
-  waits,
-  workers,
-} from '#data/recording';
+import { NO_TASK, drops, facts, samples, stacks, waits, workers } from '#data/recording';
 
 const MOST_FRAMES = 16;
 
 /** @param {number} stack */
-function frameList(stack) {
-  const { caller, func, leaf } = treeOf(state.allFrames);
-  const labels = [];
-  for (let node = leaf[stack]; node !== 0; node = caller[node]) {
-    labels.push(functions.label[func[node]]);
-  }
+export function frameList(stack) {
+  const labels = frameLabels(stack, state.allFrames);
   const items = labels.slice(0, MOST_FRAMES).map((label) => element('li', {}, label));
   if (labels.length > MOST_FRAMES) {
     items.push(element('li', {}, faint(`and ${counted(labels.length - MOST_FRAMES, 'caller')}`)));
@@ -40,7 +28,7 @@ function frameList(stack) {
 }
 
 /** @param {number} worker */
-function workerLine(worker) {
+export function workerLine(worker) {
   if (worker < 0) return '';
   const parts = [workerLabel(worker), workers.name[worker], `tid ${workers.tid[worker]}`];
   return parts.filter(Boolean).join(', ');
@@ -60,6 +48,7 @@ export function sampleCard(sample) {
     definitions([
       ['State', stateLabel(sample)],
       ['Waits on', wait < 0 ? '' : waits.object[wait]],
+      ['Held by', holderLabel(wait)],
       ['On', workerLine(samples.worker[sample])],
       ['Task pointer', taskPointer(task)],
       ['Time', moment(timeOf(sample), 1000)],

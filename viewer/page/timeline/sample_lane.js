@@ -1,24 +1,22 @@
 // What every lane of samples does: draw itself, and find the sample under a pointer or a key.
 import { fill, write } from '#canvas';
-import { clamp } from '#numbers';
 import { toggleTask } from '#store';
 import { timeOf } from '#data/describe';
 import { near } from '#data/lanes';
-import { firstAtLeast } from '#data/order';
 import { NO_TASK, facts, samples } from '#data/recording';
-import { Coverage, columnWidth } from '#timeline/coverage';
+import { Coverage } from '#timeline/coverage';
 import { FADED } from '#timeline/paints';
+import { rowAt, rowFrom } from '#timeline/picking';
 import { sampleCard } from '#timeline/sample_card';
-import { timeAt, xOf } from '#timeline/view';
+import { xOf } from '#timeline/view';
 
 /** @typedef {import('#canvas').Context} Context */
 /** @typedef {import('#timeline/view').Scale} Scale */
 /** @typedef {import('#timeline/tracks').Item} Item */
 /** @typedef {import('#timeline/tracks').Content} Content */
 
-// In pixels; no less than the widest column.
-const REACH = 4;
-const NARROWEST_LABEL = 44;
+export const NARROWEST_LABEL = 44;
+const LOWEST_LABEL = 12;
 
 /**
  * @param {number} sample
@@ -67,7 +65,7 @@ export class SampleLane {
       const right = Math.min(scale.width + 1, xOf(scale, end[next - 1]));
       if (right - left >= (periodWidth < 1 ? NARROWEST_LABEL : 5))
         fill(context, 'page', Math.round(right) - 1, y, 1, height);
-      if (right - left < NARROWEST_LABEL) continue;
+      if (right - left < NARROWEST_LABEL || height < LOWEST_LABEL) continue;
       write(
         context,
         paint < FADED ? 'ink' : 'faint',
@@ -85,32 +83,13 @@ export class SampleLane {
 
   /** @type {Content['pick']} */
   pick(scale, x, up, height) {
-    const { rows, start, end } = this.lane;
-    const across = columnWidth(scale);
-    const left = Math.floor(x / across) * across;
-    const pixel = { from: timeAt(scale, left), to: timeAt(scale, left + across), width: 1 };
-    const column = new Uint8Array(height);
-    const filled = new Coverage(pixel, 1).add(this.lane, this.paints).stack(0, column);
-    const pointed = filled ? column[clamp(Math.floor(up), 0, filled - 1)] : -1;
-
-    const time = timeAt(scale, x);
-    const [first, last] = near(this.lane, {
-      from: timeAt(scale, x - REACH),
-      to: timeAt(scale, x + REACH),
-    });
-    let best = -1;
-    for (let i = first, least = Infinity; i < last; i++) {
-      if (pointed >= 0 && this.paints[rows[i]] !== pointed) continue;
-      const distance = Math.max(start[i] - time, time - end[i]);
-      if (distance < least) [best, least] = [i, distance];
-    }
-    return best < 0 ? null : sampleItem(rows[best]);
+    const sample = rowAt(this.lane, this.paints, scale, x, up, height);
+    return sample < 0 ? null : sampleItem(sample);
   }
 
   /** @type {Content['step']} */
   step(time, direction) {
-    const { rows, start } = this.lane;
-    const i = direction > 0 ? firstAtLeast(start, time) : firstAtLeast(start, time + 1) - 1;
-    return rows.length ? sampleItem(rows[clamp(i, 0, rows.length - 1)]) : null;
+    const sample = rowFrom(this.lane, time, direction);
+    return sample < 0 ? null : sampleItem(sample);
   }
 }

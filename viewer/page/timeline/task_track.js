@@ -1,14 +1,22 @@
 // A lane for each task, coloured by its state.
 import { memo } from '#memo';
 import { toggleTask } from '#store';
-import { stateLabel, taskName, taskNumber, workerLabel } from '#data/describe';
-import { EVERY, masks } from '#data/filters';
-import { taskLanes } from '#data/lanes';
+import { sliceState, stateLabel, taskName, taskNumber, workerLabel } from '#data/describe';
+import { EVERY, markTasks, masks, sliceMasks } from '#data/filters';
+import { taskLanes, taskSlices } from '#data/lanes';
 import { gather, rowsWhere, sortRows } from '#data/order';
-import { NO_TASK, RUNNING, samples, tasks } from '#data/recording';
+import { NO_TASK, RUNNING, samples, slices, tasks } from '#data/recording';
 import { FIGURES } from '#data/totals';
-import { fadedForTasks, groupColour, overall, statePaints } from '#timeline/paints';
+import {
+  fadedForTasks,
+  fadedSlicesForTasks,
+  groupColour,
+  overall,
+  sliceStatePaints,
+  statePaints,
+} from '#timeline/paints';
 import { SampleLane } from '#timeline/sample_lane';
+import { SliceLane } from '#timeline/slice_lane';
 
 /** @typedef {Readonly<import('#store').State>} State */
 /** @typedef {import('#timeline/tracks').Track} Track */
@@ -21,19 +29,26 @@ const caption = (sample) =>
     ? workerLabel(samples.worker[sample])
     : stateLabel(sample);
 
+/** @param {number} slice */
+const sliceCaption = (slice) =>
+  slices.worker[slice] >= 0 && !slices.drop[slice]
+    ? workerLabel(slices.worker[slice])
+    : sliceState(slice);
+
 const inOrder = memo((/** @type {State['order']} */ order) => {
   const rows = rowsWhere(tasks.rows, (task) => task !== NO_TASK);
   if (order === 'oldest') return rows;
   return sortRows(rows, (task) => overall[task * FIGURES + RUNNING], true);
 });
 
-const passing = memo((/** @type {import('#data/filters').Mask} */ mask) => {
+const passing = memo((/** @type {Uint8Array} */ mask, /** @type {Uint8Array} */ sliceMask) => {
   const passes = new Uint8Array(tasks.rows);
   if (mask === EVERY) return passes.fill(1);
-  const { task } = samples;
-  for (let row = 0; row < mask.length; row++) passes[task[row]] |= mask[row];
-  return passes;
+  return markTasks(markTasks(passes, samples.task, mask), slices.task, sliceMask);
 });
+
+const born = taskLanes.born.map((time, task) => Math.min(time, taskSlices.born[task]));
+const gone = taskLanes.gone.map((time, task) => Math.max(time, taskSlices.gone[task]));
 
 const listed = memo(
   (
@@ -41,7 +56,6 @@ const listed = memo(
     /** @type {Uint8Array} */ passes,
     /** @type {State['view']} */ view,
   ) => {
-    const { born, gone } = taskLanes;
     const shown = (/** @type {number} */ task) =>
       passes[task] && born[task] < view.to && gone[task] > view.from;
     return gather(
@@ -54,15 +68,18 @@ const listed = memo(
 /**
  * @param {State} state
  * @param {Uint8Array} paints
+ * @param {Uint8Array} slicePaints
  * @returns {Track['lane']}
  */
-const laneMaker = (state, paints) => (task) => ({
+const laneMaker = (state, paints, slicePaints) => (task) => ({
   label: taskName(task),
   detail: taskNumber(task),
   colour: groupColour(tasks.group[task]),
   chosen: task === state.task,
   choose: () => toggleTask(task),
-  content: new SampleLane(taskLanes.at(task), paints, caption),
+  content: taskSlices.gone[task]
+    ? new SliceLane(taskSlices.at(task), slicePaints, sliceCaption)
+    : new SampleLane(taskLanes.at(task), paints, caption),
 });
 
 /**
@@ -72,11 +89,16 @@ const laneMaker = (state, paints) => (task) => ({
  */
 export function taskTrack(state) {
   const mask = masks(state).forTasks;
+  const sliceMask = sliceMasks(state).forTasks;
   return {
     name: `${state.order} tasks`,
-    keys: listed(inOrder(state.order), passing(mask), state.view),
+    keys: listed(inOrder(state.order), passing(mask, sliceMask), state.view),
     height: 20,
-    lane: laneMaker(state, fadedForTasks(statePaints, mask)),
+    lane: laneMaker(
+      state,
+      fadedForTasks(statePaints, mask),
+      fadedSlicesForTasks(sliceStatePaints, sliceMask),
+    ),
   };
 }
 
@@ -89,5 +111,5 @@ export const followedTrack = (state) => ({
   keys: state.task < 0 ? [] : [state.task],
   height: FOLLOWED_HEIGHT,
   pinned: true,
-  lane: laneMaker(state, statePaints),
+  lane: laneMaker(state, statePaints, sliceStatePaints),
 });

@@ -110,7 +110,7 @@ export function mountTimeline() {
     renderLegend();
     layOut(tracksFor(state));
     // What only the details depend on is left out, so that dragging a range redraws no lane.
-    const causes = Object.values({ ...state, range: null, tab: null, time: null });
+    const causes = Object.values({ ...state, range: null, tab: null, source: null, time: null });
     draw(...causes, scroller.top, scroller.width, scroller.height, devicePixelRatio);
     renderOverview();
     renderRange();

@@ -1,12 +1,14 @@
 // Moves what the timeline shows, and what it has selected.
 import { clamp } from '#numbers';
 import { state, update } from '#store';
-import { extent, facts } from '#data/recording';
+import { extent, facts, hasTrace } from '#data/recording';
 
 /** @typedef {import('#data/recording').Range} Range */
 /** @typedef {Range & {width: number}} Scale A range spread over so many pixels. */
 
-const FEWEST_PERIODS = 4;
+const SHORTEST_VIEW = hasTrace ? 2000 : 4 * facts.period;
+// With fewer periods than this in view, a range of a trace may begin and end anywhere.
+const FEWEST_SNAPPED = 50;
 
 /**
  * @param {Scale} scale
@@ -21,8 +23,7 @@ export const xOf = ({ from, to, width }, time) => ((time - from) / (to - from)) 
 export const timeAt = ({ from, to, width }, x) => from + (x / width) * (to - from);
 
 /** @param {number} length */
-const allowed = (length) =>
-  Math.min(extent.to - extent.from, Math.max(length, FEWEST_PERIODS * facts.period));
+const allowed = (length) => Math.min(extent.to - extent.from, Math.max(length, SHORTEST_VIEW));
 
 /**
  * @param {number} from
@@ -37,6 +38,9 @@ export function show(from, to) {
 }
 
 export const showAll = () => update({ view: extent });
+
+/** @param {Range} range Shown with some of its surroundings. */
+export const showAround = ({ from, to }) => show(from - (to - from) / 2, to + (to - from) / 2);
 
 export function showRange() {
   if (state.range) show(state.range.from, state.range.to);
@@ -68,14 +72,15 @@ export function reveal(range) {
 }
 
 /**
- * Selects the whole periods between two moments, in either order.
+ * Selects what lies between two moments, in either order: whole periods, unless zoomed into a trace.
  * @param {number} one
  * @param {number} other
  */
 export function select(one, other) {
-  const { period } = facts;
-  const last = Math.ceil(extent.to / period);
-  const from = clamp(Math.round(Math.min(one, other) / period), extent.from / period, last - 1);
-  const to = clamp(Math.round(Math.max(one, other) / period), from + 1, last);
-  update({ range: { from: from * period, to: to * period } });
+  const exact = hasTrace && state.view.to - state.view.from < FEWEST_SNAPPED * facts.period;
+  const grain = exact ? 1 : facts.period;
+  const last = Math.ceil(extent.to / grain);
+  const from = clamp(Math.round(Math.min(one, other) / grain), extent.from / grain, last - 1);
+  const to = clamp(Math.round(Math.max(one, other) / grain), from + 1, last);
+  update({ range: { from: from * grain, to: to * grain } });
 }

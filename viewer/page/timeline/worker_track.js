@@ -1,15 +1,28 @@
 // A lane for each worker, coloured by what it ran.
 import { toggleWorker } from '#store';
 import { themed } from '#theme';
-import { stateLabel, taskLabel, workerLabel } from '#data/describe';
-import { masks } from '#data/filters';
-import { taskLanes, workerLanes } from '#data/lanes';
-import { RUNNING, facts, samples, workers } from '#data/recording';
-import { chosenPaints, fadedForWorkers } from '#timeline/paints';
+import { sliceState, stateLabel, taskLabel, workerLabel } from '#data/describe';
+import { masks, sliceMasks } from '#data/filters';
+import { taskLanes, taskSlices, workerLanes, workerSlices, workerStalls } from '#data/lanes';
+import { RUNNING, facts, hasTrace, samples, slices, stalls, workers } from '#data/recording';
+import { Bands } from '#timeline/bands';
+import {
+  chosenPaints,
+  chosenSlicePaints,
+  fadedForWorkers,
+  fadedSlicesForWorkers,
+} from '#timeline/paints';
 import { SampleLane } from '#timeline/sample_lane';
+import { SliceLane } from '#timeline/slice_lane';
+import { StallLane } from '#timeline/stall_lane';
 import { xOf } from '#timeline/view';
 
-const HEIGHT = workers.rows <= 4 ? 44 : workers.rows <= 8 ? 32 : 22;
+const STALL_BAND = 7;
+const SAMPLE_BAND = 8;
+const HEIGHT =
+  (workers.rows <= 4 ? 44 : workers.rows <= 8 ? 32 : 22) +
+  (stalls.rows ? STALL_BAND : 0) +
+  (hasTrace ? SAMPLE_BAND : 0);
 const KEYS = [...workers.id.keys()];
 // Any more would hide the lanes that they join.
 const MOST_HOPS = 200;
@@ -20,20 +33,26 @@ const caption = (sample) =>
     ? taskLabel(samples.task[sample])
     : stateLabel(sample);
 
+/** @param {number} slice */
+const sliceCaption = (slice) =>
+  slices.drop[slice] ? sliceState(slice) : taskLabel(slices.task[slice]);
+
+const [runs, runsOfTasks] = hasTrace ? [slices, taskSlices] : [samples, taskLanes];
+
 /**
- * Pairs of samples between which the task went from one worker to another.
+ * Pairs of runs between which the task went from one worker to another.
  * @param {number} task
  * @param {import('#data/recording').Range} range
  */
 function hopsOf(task, { from, to }) {
   const hops = [];
   let last = -1;
-  for (const sample of taskLanes.at(task).rows) {
-    if (samples.worker[sample] < 0) continue;
-    const moved = last >= 0 && samples.worker[last] !== samples.worker[sample];
-    if (moved && samples.start[sample] >= from) hops.push([last, sample]);
-    if (samples.start[sample] >= to || hops.length > MOST_HOPS) break;
-    last = sample;
+  for (const run of runsOfTasks.at(task).rows) {
+    if (runs.worker[run] < 0) continue;
+    const moved = last >= 0 && runs.worker[last] !== runs.worker[run];
+    if (moved && runs.start[run] >= from) hops.push([last, run]);
+    if (runs.start[run] >= to || hops.length > MOST_HOPS) break;
+    last = run;
   }
   return hops.length > MOST_HOPS ? [] : hops;
 }
@@ -44,6 +63,21 @@ function hopsOf(task, { from, to }) {
  */
 export function workerTrack(state) {
   const paints = fadedForWorkers(chosenPaints(state.colour), masks(state).all);
+  const slicePaints = fadedSlicesForWorkers(chosenSlicePaints(state.colour), sliceMasks(state).all);
+  /** @param {number} worker */
+  const contentOf = (worker) => {
+    const sampled = new SampleLane(workerLanes.at(worker), paints, caption);
+    /** @type {import('#timeline/bands').Band[]} */
+    const bands = hasTrace
+      ? [
+          { content: new SliceLane(workerSlices.at(worker), slicePaints, sliceCaption) },
+          { content: sampled, height: SAMPLE_BAND },
+        ]
+      : [{ content: sampled }];
+    if (stalls.rows)
+      bands.unshift({ content: new StallLane(workerStalls.at(worker)), height: STALL_BAND });
+    return new Bands(bands);
+  };
   return {
     name: 'workers',
     keys: KEYS,
@@ -53,15 +87,15 @@ export function workerTrack(state) {
       detail: workers.name[worker],
       chosen: state.workers.has(worker),
       choose: () => toggleWorker(worker),
-      content: new SampleLane(workerLanes.at(worker), paints, caption),
+      content: contentOf(worker),
     }),
     overlay(context, scale, top) {
-      if (state.task < 0 || facts.slot) return;
-      const yOf = (/** @type {number} */ sample) => top + (samples.worker[sample] + 0.5) * HEIGHT;
+      if (state.task < 0 || (hasTrace ? facts.shortestSlice : facts.slot)) return;
+      const yOf = (/** @type {number} */ run) => top + (runs.worker[run] + 0.5) * HEIGHT;
       context.beginPath();
       for (const [left, arrived] of hopsOf(state.task, scale)) {
-        const x = xOf(scale, samples.start[arrived]);
-        context.moveTo(xOf(scale, samples.end[left]), yOf(left));
+        const x = xOf(scale, runs.start[arrived]);
+        context.moveTo(xOf(scale, runs.end[left]), yOf(left));
         context.lineTo(x, yOf(arrived));
         context.moveTo(x + 1.5, yOf(arrived));
         context.arc(x, yOf(arrived), 1.5, 0, 2 * Math.PI);

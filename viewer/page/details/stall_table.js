@@ -1,0 +1,99 @@
+// The stalls that pass the filters, longest first.
+import { byId, element, faint, swatch } from '#dom';
+import { memo } from '#memo';
+import { count, duration, moment } from '#numbers';
+import { state, update } from '#store';
+import { frameLabels, taskLabel, workerLabel } from '#data/describe';
+import { matchStacks, matchTasks } from '#data/filters';
+import { ranksOf, rowsWhere } from '#data/order';
+import { extent, facts, stalls, tasks } from '#data/recording';
+import { mountSortedTable } from '#details/sorted_table';
+import { groupColour } from '#timeline/paints';
+import { stallItem } from '#timeline/stall_lane';
+
+const lengths = stalls.end.map((end, stall) => end - stalls.start[stall]);
+const causeRanks = memo(ranksOf);
+
+/** @param {number} stall */
+function stackCell(stall) {
+  const labels = frameLabels(stalls.stack[stall], state.allFrames);
+  const [leaf = '', ...callers] = labels;
+  const rest = faint(callers.map((label) => ` ← ${label}`).join(''));
+  return element('span', { className: 'code', title: labels.join('\n') }, leaf, rest);
+}
+
+/** @type {import('#details/sorted_table').Field[]} */
+const FIELDS = [
+  {
+    title: 'Duration',
+    width: 92,
+    numeric: true,
+    key: (stall) => lengths[stall],
+    cell: (stall) => duration(lengths[stall]),
+  },
+  {
+    title: 'From',
+    width: 84,
+    key: (stall) => stall,
+    cell: (stall) => moment(stalls.start[stall], 1e6),
+  },
+  {
+    title: 'Worker',
+    width: 84,
+    key: (stall) => stalls.worker[stall],
+    cell: (stall) => workerLabel(stalls.worker[stall]),
+  },
+  {
+    title: 'Task',
+    width: 190,
+    key: (stall) => stalls.task[stall],
+    cell: (stall) => [
+      swatch(groupColour(tasks.group[stalls.task[stall]])),
+      taskLabel(stalls.task[stall]),
+    ],
+  },
+  {
+    title: 'Cause',
+    width: 180,
+    key: (stall) => causeRanks(stalls.cause)[stall],
+    cell: (stall) => stalls.cause[stall],
+  },
+  { title: 'Stack', cell: stackCell },
+];
+
+/** @type {(...causes: unknown[]) => import('#details/sorted_table').Sums} */
+const passing = memo(() => {
+  const { workers, group, task, search, allFrames } = state;
+  const { from, to } = state.range ?? extent;
+  const [inStack, inTask] = [matchStacks(search, allFrames), matchTasks(search)];
+  const present = rowsWhere(
+    stalls.rows,
+    (stall) =>
+      stalls.start[stall] < to &&
+      stalls.end[stall] > from &&
+      (workers.size === 0 || workers.has(stalls.worker[stall])) &&
+      (group < 0 || tasks.group[stalls.task[stall]] === group) &&
+      (task < 0 || stalls.task[stall] === task) &&
+      (!search || inStack[stalls.stack[stall]] || inTask[stalls.task[stall]]),
+  );
+  return { present, figures: lengths };
+});
+
+/** @param {HTMLElement} panel */
+export function mountStallTable(panel) {
+  if (stalls.rows) {
+    const tab = byId('stalls-tab');
+    tab.append(' ', element('span', { className: 'badge' }, count(stalls.rows)));
+    tab.title = `Each time that a task kept its worker for ${duration(facts.stallThreshold)} or more`;
+  }
+  let chosen = -1;
+  const render = mountSortedTable(panel, FIELDS, 'Duration', (stall) => {
+    chosen = stall;
+    stallItem(stall).activate?.();
+    update({ lanes: 'workers' });
+  });
+  return () => {
+    const { range, workers, group, task, search, allFrames } = state;
+    return render(passing(range, workers, group, task, search, allFrames), chosen);
+  };
+}
