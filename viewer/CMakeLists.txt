@@ -11,6 +11,7 @@ fiberscope_module(viewer
   call_trees.cpp
   page.cpp
   page_data.cpp
+  slices.cpp
   spans.cpp
   table.cpp
   ${embedded})

@@ -2,14 +2,17 @@
 
 #include <algorithm>
 
+#include "analysis/deadlocks.hpp"
 #include "analysis/reports.hpp"
+#include "analysis/stalls.hpp"
+#include "slices.hpp"
 #include "spans.hpp"
 #include "table.hpp"
 
 namespace fiberscope {
 namespace {
 
-// Gives the ids that spans use consecutive rows, in the order of the ids.
+// Gives the ids that the page uses consecutive rows, in the order of the ids.
 template <typename Id>
 class Numbering {
  public:
@@ -35,6 +38,34 @@ class Numbering {
   std::unordered_map<Id, std::int64_t> rows_;
 };
 
+// The page numbers a span of an unknown kind after every state.
+TaskState state_of(SpanKind kind) {
+  constexpr std::array kStates = {TaskState::kRunning, TaskState::kReady, TaskState::kParked,
+                                  TaskState::kCount};
+  return kStates.at(static_cast<std::size_t>(kind));
+}
+
+struct Deadlocked {
+  std::size_t cycle = 0;
+  const Sample* sample = nullptr;
+};
+
+// At the end of the time selected.
+std::vector<Deadlocked> find_deadlocked(const Selection& selection) {
+  const Profile& profile = selection.profile();
+  const auto has_holder = [](const auto& wait) { return wait.second.holder != TaskId{}; };
+  if (std::ranges::none_of(profile.waits, has_holder)) return {};
+  const std::uint64_t to_ns = selection.filter().to_ns;
+  const auto at_ns =
+      to_ns > 0 && to_ns < profile.status.time_ns ? std::optional(to_ns - 1) : std::nullopt;
+  const std::vector<Deadlock> cycles = find_deadlocks(profile, snapshot_tasks(selection, at_ns));
+  std::vector<Deadlocked> members;
+  for (std::size_t cycle = 0; cycle < cycles.size(); ++cycle) {
+    for (const Sample* sample : cycles[cycle]) members.push_back({cycle, sample});
+  }
+  return members;
+}
+
 class PageData {
  public:
   PageData(Output& out, const Selection& selection)
@@ -43,16 +74,13 @@ class PageData {
         json_(out),
         trees_(profile_),
         spans_(make_spans(selection, trees_)),
+        // Beside samples in which one task stands for many, a task's own slices would mislead.
+        slices_(spans_.tasks_merged ? Slices() : make_slices(selection)),
+        stalls_(find_stalls(selection, kDefaultStallNs)),
+        deadlocked_(find_deadlocked(selection)),
         first_cycles_(profile_.clock.empty() ? Cycles{} : profile_.clock.front().first) {
-    tasks_.add(TaskId{});
-    for (const Span& span : spans_.rows) {
-      tasks_.add(span.task);
-      if (span.worker) workers_.add(*span.worker);
-      if (profile_.waits.contains(span.wait)) waits_.add(span.wait);
-    }
-    tasks_.finish();
-    workers_.finish();
-    waits_.finish();
+    std::ranges::stable_sort(stalls_, {}, &Stall::start_ns);
+    number_rows();
   }
 
   void write() {
@@ -64,12 +92,44 @@ class PageData {
         write_workers();
         write_tasks();
         write_samples();
+        write_slices();
+        write_stalls();
+        write_deadlocks();
         trees_.write(json_);
       });
     });
   }
 
  private:
+  void number_rows() {
+    const auto add = [&](const auto& row) {
+      tasks_.add(row.task);
+      if (row.worker) workers_.add(*row.worker);
+      if (profile_.waits.contains(row.wait)) waits_.add(row.wait);
+    };
+    tasks_.add(TaskId{});
+    for (const Span& span : spans_.rows) add(span);
+    for (const TaskSpan& slice : slices_.rows) add(slice);
+    for (const Stall& stall : stalls_) add(*stall.example);
+    for (const Deadlocked& member : deadlocked_) add(*member.sample);
+    for (const auto& entry : slices_.omitted) tasks_.add(entry.first.first);
+
+    // These may have nothing but a name in the page. A copy, since parents join the ids.
+    if (!spans_.tasks_merged) {
+      for (const TaskId id : std::vector(tasks_.ids())) tasks_.add(profile_.task(id).parent);
+      for (const TaskSpan& slice : slices_.rows) tasks_.add(slice.woken_by);
+      for (const std::uint32_t id : waits_.ids()) tasks_.add(profile_.waits.at(id).holder);
+    }
+    tasks_.finish();
+    workers_.finish();
+    waits_.finish();
+  }
+
+  // The row for no task, if it has none of its own.
+  [[nodiscard]] std::int64_t named(TaskId id) const {
+    return std::max<std::int64_t>(0, tasks_.row_of(id));
+  }
+
   void write_facts() {
     json_.field("pid", profile_.header.pid)
         .field("period", profile_.header.period_ns)
@@ -84,7 +144,13 @@ class PageData {
         .field("firstCycles", std::to_string(static_cast<std::uint64_t>(first_cycles_)))
         .field("mostSamples", kMostSpans)
         .field("slot", spans_.slot_ns)
-        .field("tasksMerged", spans_.tasks_merged);
+        .field("tasksMerged", spans_.tasks_merged)
+        .field("traced", !profile_.trace.empty())
+        .field("hasWakes", has_wakes(profile_))
+        .field("lostEvents", profile_.status.lost_events)
+        .field("mostSlices", kMostSlices)
+        .field("shortestSlice", slices_.shortest_ns)
+        .field("stallThreshold", kDefaultStallNs);
   }
 
   void write_words() {
@@ -99,6 +165,7 @@ class PageData {
     write_table(json_, "waits", waits_.ids(), [&](auto& table) {
       table.texts("reason", [&](auto id) { return printable(profile_.waits.at(id).reason); });
       table.texts("object", [&](auto id) { return pointer_text(profile_.waits.at(id).object); });
+      table.numbers("holder", [&](auto id) { return named(profile_.waits.at(id).holder); });
     });
   }
 
@@ -133,8 +200,23 @@ class PageData {
       table.numbers("pinned",
                     [&](TaskId id) { return workers_.row_of(profile_.task(id).sticky_worker); });
       table.texts("pointer", [&](TaskId id) { return pointer_text(profile_.task(id).pointer); });
+      table.numbers("parent", [&](TaskId id) { return named(profile_.task(id).parent); });
+      table.numbers("spawnStack", [&](TaskId id) -> std::int64_t {
+        const StackId stack = profile_.task(id).spawn_stack;
+        if (stack == StackId::kEmpty) return -1;
+        return trees_.row_of({.stack = stack});
+      });
     });
-    write_table(json_, "groups", groups, [](auto& table) { table.texts("name", std::identity()); });
+    std::unordered_map<std::string, StackUse> deepest;
+    for (const StackUse& use : profile_.stack_uses) {
+      StackUse& most = deepest[task_kind(profile_, use.task)];
+      if (use.used_bytes > most.used_bytes) most = use;
+    }
+    write_table(json_, "groups", groups, [&](auto& table) {
+      table.texts("name", std::identity());
+      table.numbers("stackUsed", [&](const auto& name) { return deepest[name].used_bytes; });
+      table.numbers("stackSize", [&](const auto& name) { return deepest[name].size_bytes; });
+    });
   }
 
   void write_samples() {
@@ -156,6 +238,50 @@ class PageData {
     });
   }
 
+  void write_slices() {
+    write_table(json_, "slices", slices_.rows, [&](auto& table) {
+      table.numbers("start", &TaskSpan::begin_ns, Coding::kSteps);
+      table.numbers("length", &TaskSpan::duration_ns);
+      table.numbers("task", [&](const TaskSpan& span) { return tasks_.row_of(span.task); });
+      table.numbers("worker", [&](const TaskSpan& span) { return workers_.row_of(span.worker); });
+      table.numbers("state", [](const TaskSpan& span) { return state_of(span.kind); });
+      table.numbers("delay", &TaskSpan::then_ran);
+      table.numbers("wait", [&](const TaskSpan& span) { return waits_.row_of(span.wait); });
+      table.numbers("waker", [&](const TaskSpan& span) { return tasks_.row_of(span.woken_by); });
+    });
+    write_table(json_, "omitted", slices_.omitted, [&](auto& table) {
+      table.numbers(
+          "task", [&](const auto& row) { return tasks_.row_of(row.first.first); }, Coding::kSteps);
+      table.numbers("state", [](const auto& row) { return state_of(row.first.second); });
+      table.numbers("time", [](const auto& row) { return row.second.time_ns; });
+      table.numbers("delays", [](const auto& row) { return row.second.delays; });
+    });
+  }
+
+  void write_stalls() {
+    write_table(json_, "stalls", stalls_, [&](auto& table) {
+      table.numbers("start", &Stall::start_ns, Coding::kSteps);
+      table.numbers("length", &Stall::duration_ns);
+      table.numbers("task", [&](const Stall& stall) { return tasks_.row_of(stall.task); });
+      table.numbers("worker", [&](const Stall& stall) { return workers_.row_of(stall.worker); });
+      table.numbers("stack", [&](const Stall& stall) { return stack_of(*stall.example); });
+      table.texts("cause", [](const Stall& stall) { return name_of(stall.cause()); });
+    });
+  }
+
+  void write_deadlocks() {
+    const std::uint64_t period = profile_.header.period_ns;
+    write_table(json_, "deadlocked", deadlocked_, [&](auto& table) {
+      table.numbers("cycle", &Deadlocked::cycle);
+      table.numbers("task", [&](Deadlocked row) { return tasks_.row_of(row.sample->task); });
+      table.numbers("wait", [&](Deadlocked row) { return waits_.row_of(row.sample->wait); });
+      table.numbers("stack", [&](Deadlocked row) { return stack_of(*row.sample); });
+      table.numbers("since", [&](Deadlocked row) { return row.sample->round * period; });
+    });
+  }
+
+  std::uint32_t stack_of(const Sample& sample) { return trees_.row_of(StackKey::of(sample)); }
+
   // The counter itself passes 2^53 after a few weeks of uptime.
   [[nodiscard]] std::uint64_t since_first(Cycles cycles) const {
     return static_cast<std::uint64_t>(cycles) - static_cast<std::uint64_t>(first_cycles_);
@@ -170,6 +296,9 @@ class PageData {
   Json json_;
   CallTrees trees_;
   Spans spans_;
+  Slices slices_;
+  std::vector<Stall> stalls_;
+  std::vector<Deadlocked> deadlocked_;
   Cycles first_cycles_;
   Numbering<TaskId> tasks_;
   Numbering<WorkerId> workers_;

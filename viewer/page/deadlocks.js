@@ -26,7 +26,7 @@ function announcement(members) {
     ]);
   const end =
     members.length > MOST_MEMBERS ? `, and so on round ${count(members.length)} tasks.` : '.';
-  const title = element('b', {}, `Deadlock since ${moment(since, 1e6)}: `);
+  const title = element('b', {}, `Deadlock, seen from ${moment(since, 1e6)}: `);
   return element('li', {}, title, linkTo(members[0]), ...steps, end);
 }
 

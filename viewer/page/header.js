@@ -1,6 +1,6 @@
 // What was recorded, and what the reader should know before trusting it.
 import { byId, element } from '#dom';
-import { count, duration, plural, share } from '#numbers';
+import { count, counted, duration, plural, share } from '#numbers';
 import { wasSeen } from '#data/lanes';
 import {
   command,
@@ -36,6 +36,15 @@ function notices() {
     );
   }
   if (facts.traced && facts.tasksMerged) lines.push('The trace is left out for the same reason.');
+  if (facts.lostEvents) {
+    lines.push(
+      `The trace lost ${counted(facts.lostEvents, 'event')}. Its gaps are red in the workers’ ` +
+        'lanes, and a state that they put in doubt is unknown.',
+    );
+  }
+  if (hasTrace && !facts.hasWakes) {
+    lines.push('The trace has no wake-ups, so a task that was ready shows as parked.');
+  }
   if (facts.shortestSlice) {
     lines.push(
       `The trace has more than ${count(facts.mostSlices)} slices, so those shorter than ` +

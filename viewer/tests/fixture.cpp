@@ -43,7 +43,8 @@ class Fixture {
           return Status{.cycles = cycles_at(rounds_ * kPeriodNs),
                         .time_ns = rounds_ * kPeriodNs,
                         .rounds_taken = rounds_,
-                        .finished = finished_};
+                        .finished = finished_,
+                        .lost_events = lost_events_};
         }) {}
 
   void read(const std::string& kind) {
@@ -51,7 +52,11 @@ class Fixture {
     if (kind == "frame") return read_frame();
     if (kind == "task") return read_task();
     if (kind == "worker") return writer_.add(WorkerInfo{number<WorkerId>(), 7000, text()});
-    if (kind == "wait") return static_cast<void>(writer_.add(WaitInfo{text(), number()}));
+    if (kind == "event") return read_event();
+    if (kind == "use") return writer_.add(StackUse{number<TaskId>(), number(), number()});
+    if (kind == "wait") {
+      return static_cast<void>(writer_.add(WaitInfo{text(), number(), number<TaskId>()}));
+    }
     if (kind != "run") throw UserError("unknown record: " + kind);
     writer_.add(RunInfo{
         .command = {text()}, .requested_hz = 1000, .all_tasks = number<bool>(), .clock = "tsc"});
@@ -66,8 +71,27 @@ class Fixture {
 
  private:
   void read_task() {
-    const TaskInfo task{number<TaskId>(), number(), text(), maybe_worker(), number<bool>()};
-    writer_.add_task(task.id, task.pointer, task.name, task.sticky_worker, task.is_thread);
+    const TaskInfo task{number<TaskId>(), number(),         text(),           maybe_worker(),
+                        number<bool>(),   number<TaskId>(), number<StackId>()};
+    writer_.add_task(task.id, task.pointer, task.name, task.sticky_worker, task.is_thread,
+                     task.parent);
+    if (task.spawn_stack != StackId::kEmpty) writer_.add_spawn_stack(task.id, task.spawn_stack);
+  }
+
+  void read_event() {
+    std::uint64_t time_ns = number();
+    TraceEvent event{.task = number<TaskId>(),
+                     .other = number<TaskId>(),
+                     .worker = maybe_worker(),
+                     .wait = number<std::uint32_t>(),
+                     .kind = number<TraceEvent::Kind>()};
+    lost_events_ += number();
+    const std::uint64_t times = number();
+    const std::uint64_t every = number();
+    for (std::uint64_t i = 0; i < times; ++i, time_ns += every) {
+      event.cycles = cycles_at(time_ns);
+      writer_.add(event);
+    }
   }
 
   void read_frame() {
@@ -88,7 +112,8 @@ class Fixture {
                   .wait = number<std::uint32_t>(),
                   .state = number<TaskState>(),
                   .drop = number<DropReason>(),
-                  .open = number<bool>()};
+                  .open = number<bool>(),
+                  .same_turn = number<bool>()};
     const std::uint64_t times = number();
     const Round every = number();
     for (std::uint64_t i = 0; i < times; ++i, sample.round += every) write(sample);
@@ -108,6 +133,7 @@ class Fixture {
 
   Round rounds_ = 0;
   Round last_round_ = 0;
+  std::uint64_t lost_events_ = 0;
   bool finished_ = false;
   SymbolTable symbols_;
   MemorySink sink_;

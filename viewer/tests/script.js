@@ -2,6 +2,7 @@
 
 const STATES = ['running', 'sleeping', 'ready', 'parked', 'new'];
 const DROPS = { mid_switch: 2, missed_tick: 8 };
+const EVENTS = ['switch', 'wake', 'create', 'end', 'gap'];
 
 const quoted = (text) => `"${text.replace(/["\\]/g, '\\$&')}"`;
 
@@ -18,12 +19,29 @@ export class Script {
     this.lines.push(`worker ${id} ${quoted(name)}`);
   }
 
-  task(id, name, { pointer = 0x7f0000000000 + id * 4096, pinned = -1, thread = false } = {}) {
-    this.lines.push(`task ${id} ${pointer} ${quoted(name)} ${pinned} ${Number(thread)}`);
+  task(
+    id,
+    name,
+    { pointer = 0x7f0000000000 + id * 4096, pinned = -1, thread = false, ...origin } = {},
+  ) {
+    const { parent = 0, spawnStack = 0 } = origin;
+    this.lines.push(
+      `task ${id} ${pointer} ${quoted(name)} ${pinned} ${Number(thread)} ${parent} ${spawnStack}`,
+    );
   }
 
-  wait(reason, object) {
-    this.lines.push(`wait ${quoted(reason)} ${object}`);
+  stackUse(task, used, size) {
+    this.lines.push(`use ${task} ${used} ${size}`);
+  }
+
+  /** Of the trace. Times are nanoseconds, and a gap says how many events it `lost`. */
+  event(kind, time, { task = 0, other = 0, worker = 0, wait = 0, lost = 0, times = 1, every = 0 }) {
+    const rest = `${EVENTS.indexOf(kind)} ${lost} ${times} ${every}`;
+    this.lines.push(`event ${time} ${task} ${other} ${worker} ${wait} ${rest}`);
+  }
+
+  wait(reason, object, holder = 0) {
+    this.lines.push(`wait ${quoted(reason)} ${object} ${holder}`);
     return ++this.#waits;
   }
 
@@ -50,12 +68,13 @@ export class Script {
       state = 'running',
       drop,
       open = state !== 'running' && !drop,
+      sameTurn = false,
       times = 1,
       every = 1,
     } = rest;
-    const codes = `${STATES.indexOf(state)} ${DROPS[drop] ?? 0} ${Number(open)} ${times} ${every}`;
+    const codes = `${STATES.indexOf(state)} ${DROPS[drop] ?? 0} ${Number(open)} ${Number(sameTurn)}`;
     this.lines.push(
-      `sample ${round} ${ticks} ${weight} ${task} ${stack} ${worker} ${wait} ${codes}`,
+      `sample ${round} ${ticks} ${weight} ${task} ${stack} ${worker} ${wait} ${codes} ${times} ${every}`,
     );
   }
 }

@@ -2,6 +2,7 @@
 import {
   NO_TASK,
   STATES,
+  UNKNOWN,
   clock,
   drops,
   facts,
@@ -41,7 +42,8 @@ export function stateLabel(sample) {
 
 /** @param {number} slice */
 export function sliceState(slice) {
-  if (slices.drop[slice]) return 'events lost';
+  if (slices.state[slice] === UNKNOWN)
+    return slices.task[slice] === NO_TASK ? 'events lost' : 'unknown';
   const wait = slices.wait[slice];
   return STATES[slices.state[slice]] + (wait < 0 ? '' : ` on ${waits.reason[wait]}`);
 }

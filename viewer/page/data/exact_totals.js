@@ -1,13 +1,12 @@
 // Adds up the trace's slices in a range.
 import { memo } from '#memo';
 import { firstAtLeast, rowsWhere, sortRows } from '#data/order';
-import { READY, RUNNING, STATES, groups, omitted, slices, tasks } from '#data/recording';
+import { RUNNING, UNKNOWN, groups, omitted, slices, tasks } from '#data/recording';
 
 /** @typedef {import('#data/filters').Mask} Mask */
 /** @typedef {import('#data/recording').Range} Range */
 
 /** A task's or a group's exact figures: one for each state, then these. */
-export const UNKNOWN = STATES.length;
 export const TOTAL = UNKNOWN + 1;
 export const DELAYS = TOTAL + 1;
 export const MEDIAN_DELAY = DELAYS + 1;
@@ -15,15 +14,12 @@ export const P99_DELAY = MEDIAN_DELAY + 1;
 export const LONGEST_DELAY = P99_DELAY + 1;
 export const EXACT_FIGURES = LONGEST_DELAY + 1;
 
-/** By slice: the figure that it adds to. */
-const figureOf = slices.state.map((state, row) => (slices.drop[row] ? UNKNOWN : state));
-
 /** By task, for the whole page. */
 export function exactRunning() {
   const { rows, start, end, task } = slices;
   const times = new Float64Array(tasks.rows);
   for (let row = 0; row < rows; row++) {
-    if (figureOf[row] === RUNNING) times[task[row]] += end[row] - start[row];
+    if (slices.state[row] === RUNNING) times[task[row]] += end[row] - start[row];
   }
   for (let row = 0; row < omitted.rows; row++) {
     if (omitted.state[row] === RUNNING) times[omitted.task[row]] += omitted.time[row];
@@ -31,11 +27,11 @@ export function exactRunning() {
   return times;
 }
 
-/** The whole waits for a worker, shortest first, so that a percentile is found by counting. */
+/** The scheduling delays, shortest first, so that a percentile is found by counting. */
 const delays = memo(() => {
-  const { start, end, task, cut } = slices;
+  const { start, end, task, delay } = slices;
   const lengthOf = (/** @type {number} */ row) => end[row] - start[row];
-  const ready = rowsWhere(slices.rows, (row) => figureOf[row] === READY && !cut[row]);
+  const ready = rowsWhere(slices.rows, (row) => delay[row]);
   const rows = sortRows(ready, lengthOf, false);
   // Copies, so that a pass reads memory in order.
   const copies = {
@@ -58,14 +54,13 @@ const delays = memo(() => {
  * @param {Mask} mask
  */
 function addSlices(figures, { from, to }, mask) {
-  const { start, end, task, cut } = slices;
-  const figure = figureOf;
+  const { start, end, task, state, delay } = slices;
   for (let row = 0, last = firstAtLeast(start, to); row < last; row++) {
     if (end[row] <= from || !mask[row]) continue;
     const at = task[row] * EXACT_FIGURES;
-    figures[at + figure[row]] +=
+    figures[at + state[row]] +=
       (end[row] < to ? end[row] : to) - (start[row] > from ? start[row] : from);
-    if (figure[row] === READY && !cut[row] && end[row] <= to) figures[at + DELAYS]++;
+    if (delay[row] && end[row] <= to) figures[at + DELAYS]++;
   }
 }
 
@@ -108,7 +103,7 @@ function addUp(range, mask, countsOmitted) {
     if (!countsOmitted(omitted.task[row])) continue;
     const at = omitted.task[row] * EXACT_FIGURES;
     figures[at + omitted.state[row]] += omitted.time[row];
-    if (omitted.state[row] === READY) figures[at + DELAYS] += omitted.count[row];
+    figures[at + DELAYS] += omitted.delays[row];
   }
   // The row for no task holds the workers' gaps.
   figures.fill(0, 0, EXACT_FIGURES);

@@ -1,6 +1,6 @@
 // The samples and slices of each worker and of each task, laid out for drawing.
 import { firstAtLeast, groupRows } from '#data/order';
-import { samples, slices, stalls, tasks, workers } from '#data/recording';
+import { omitted, samples, slices, stalls, tasks, workers } from '#data/recording';
 
 /**
  * @typedef {object} Lane
@@ -67,11 +67,15 @@ export const workerSlices = new Lanes(slices, slices.worker, workers.rows);
 export const taskSlices = new Lanes(slices, slices.task, tasks.rows);
 export const workerStalls = new Lanes(stalls, stalls.worker, workers.rows);
 
+const hasOmitted = new Uint8Array(tasks.rows);
+for (const task of omitted.task) hasOmitted[task] = 1;
+
 /**
  * A task that is only named, as another's parent or waker, has no samples or slices.
  * @param {number} task
  */
-export const wasSeen = (task) => taskLanes.gone[task] > 0 || taskSlices.gone[task] > 0;
+export const wasSeen = (task) =>
+  taskLanes.gone[task] > 0 || taskSlices.gone[task] > 0 || hasOmitted[task] > 0;
 
 /**
  * Bounds on the lane's indexes that hold all that overlaps the range, and maybe some that ends

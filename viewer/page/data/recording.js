@@ -21,6 +21,8 @@ import { Table } from '#data/columns';
  * @property {number} slot Within which samples were merged, or zero.
  * @property {boolean} tasksMerged
  * @property {boolean} traced Whether the recording has a trace, which the page may still lack.
+ * @property {boolean} hasWakes
+ * @property {number} lostEvents
  * @property {number} mostSlices
  * @property {number} shortestSlice If not zero, slices shorter than this were left out.
  * @property {number} stallThreshold
@@ -47,6 +49,8 @@ export const STATES = ['running', 'sleeping', 'ready', 'parked', 'new'];
 export const RUNNING = 0;
 export const READY = 2;
 export const PARKED = 3;
+/** Only a slice can be in this state. */
+export const UNKNOWN = STATES.length;
 export const NO_TASK = 0;
 
 export const facts = data.facts;
@@ -160,12 +164,11 @@ function stretches(table) {
   return { start, end, task: table.indexes('task'), worker: table.indexes('worker') };
 }
 
-/** The trace, by start. See Slice in slices.hpp. */
+/** The trace, by start. See Slices in slices.hpp. */
 export const slices = read('slices', (table) => ({
   ...stretches(table),
   state: table.bytes('state'),
-  drop: table.bytes('lost'),
-  cut: table.bytes('cut'),
+  delay: table.bytes('delay'),
   wait: table.indexes('wait'),
   waker: table.indexes('waker'),
 }));
@@ -175,7 +178,7 @@ export const hasTrace = slices.rows > 0;
 export const omitted = read('omitted', (table) => ({
   task: table.indexes('task'),
   state: table.bytes('state'),
-  count: table.numbers('count'),
+  delays: table.numbers('delays'),
   time: table.numbers('time'),
 }));
 

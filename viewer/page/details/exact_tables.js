@@ -10,13 +10,12 @@ import {
   MEDIAN_DELAY,
   P99_DELAY,
   TOTAL,
-  UNKNOWN,
   addUpExactGroups,
   addUpExactTasks,
 } from '#data/exact_totals';
 import { sliceMasks, tasksFound } from '#data/filters';
 import { rowsWhere } from '#data/order';
-import { PARKED, READY, RUNNING, extent, facts, slices, tasks } from '#data/recording';
+import { PARKED, READY, RUNNING, UNKNOWN, extent, facts, slices, tasks } from '#data/recording';
 import { mountSortedTable } from '#details/sorted_table';
 import { GROUP_FIELDS, TASK_FIELDS } from '#details/task_tables';
 
@@ -53,7 +52,7 @@ const PARTS = [
   ['running', RUNNING],
   ['ready', READY],
   ['parked', PARKED],
-  ['dropped', UNKNOWN],
+  ['faded', UNKNOWN],
 ];
 
 /** @type {Field[]} */
@@ -61,7 +60,7 @@ const FIELDS = [
   field('Running', RUNNING),
   field('Ready', READY),
   field('Parked', PARKED),
-  ...(slices.drop.includes(1) ? [field('Unknown', UNKNOWN)] : []),
+  ...(slices.state.includes(UNKNOWN) ? [field('Unknown', UNKNOWN)] : []),
   field('Total', TOTAL),
   field('Delays', DELAYS, count),
   field('Median delay', MEDIAN_DELAY),

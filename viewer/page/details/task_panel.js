@@ -5,17 +5,7 @@ import { count, duration, moment } from '#numbers';
 import { NO_FILTERS, state, update } from '#store';
 import { frameLabels, taskLabel, waitLabel } from '#data/describe';
 import { taskLanes, taskSlices, wasSeen } from '#data/lanes';
-import {
-  NO_TASK,
-  READY,
-  deadlocked,
-  facts,
-  samples,
-  slices,
-  stacks,
-  tasks,
-  waits,
-} from '#data/recording';
+import { NO_TASK, deadlocked, facts, samples, slices, stacks, tasks, waits } from '#data/recording';
 import { showAround } from '#timeline/view';
 
 /** @typedef {import('#dom').Child} Child */
@@ -89,9 +79,7 @@ function holders(task) {
 /** @param {number} task */
 function longestDelay(task) {
   const lengthOf = (/** @type {number} */ slice) => slices.end[slice] - slices.start[slice];
-  const ready = taskSlices
-    .at(task)
-    .rows.filter((slice) => slices.state[slice] === READY && !slices.cut[slice]);
+  const ready = taskSlices.at(task).rows.filter((slice) => slices.delay[slice]);
   if (ready.length === 0) return [];
   const slice = ready.reduce((most, next) => (lengthOf(next) > lengthOf(most) ? next : most));
   const range = { from: slices.start[slice], to: slices.end[slice] };

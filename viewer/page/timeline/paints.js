@@ -2,7 +2,17 @@
 import { memo, recycled } from '#memo';
 import { EVERY, EVERY_SLICE } from '#data/filters';
 import { rowsWhere, sortRows } from '#data/order';
-import { RUNNING, STATES, extent, groups, samples, slices, tasks } from '#data/recording';
+import {
+  NO_TASK,
+  RUNNING,
+  STATES,
+  UNKNOWN,
+  extent,
+  groups,
+  samples,
+  slices,
+  tasks,
+} from '#data/recording';
 import { exactRunning } from '#data/exact_totals';
 import { FIGURES, addUpGroups, addUpTasks, taskFigures } from '#data/totals';
 
@@ -60,19 +70,26 @@ function runningPaint(colour, task) {
   return colour === 'name' ? groupPaints[tasks.group[task]] : task % TASK_COLOURS;
 }
 
-/**
- * @param {typeof samples | typeof slices} table
- * @param {import('#store').State['colour']} colour
- */
-function paintRows(table, colour) {
-  // To the trace, a worker that sleeps on its own stack is running.
-  const ofTask = tasks.thread.map((thread, task) =>
-    thread && table === slices ? THREAD : runningPaint(colour, task),
-  );
-  const { rows, drop, state, task } = table;
+/** @param {import('#store').State['colour']} colour */
+function paintSamples(colour) {
+  const ofTask = new Uint8Array(tasks.rows).map((_, task) => runningPaint(colour, task));
+  const { rows, drop, state, task } = samples;
   const paints = new Uint8Array(rows);
   for (let row = 0; row < rows; row++) {
     if (drop[row]) paints[row] = DROPPED;
+    else paints[row] = state[row] === RUNNING ? ofTask[task[row]] : OF_STATE[state[row]];
+  }
+  return paints;
+}
+
+/** @param {import('#store').State['colour']} colour */
+function paintSlices(colour) {
+  // To the trace, a worker that sleeps on its own stack is running.
+  const ofTask = tasks.thread.map((thread, task) => (thread ? THREAD : runningPaint(colour, task)));
+  const { rows, state, task } = slices;
+  const paints = new Uint8Array(rows);
+  for (let row = 0; row < rows; row++) {
+    if (state[row] === UNKNOWN) paints[row] = task[row] === NO_TASK ? DROPPED : FADED_WAIT;
     else paints[row] = state[row] === RUNNING ? ofTask[task[row]] : OF_STATE[state[row]];
   }
   return paints;
@@ -103,17 +120,13 @@ function fade(paints, mask, faded) {
 }
 
 /** By sample. */
-export const statePaints = paintRows(samples, 'state');
-export const chosenPaints = memo((/** @type {import('#store').State['colour']} */ colour) =>
-  paintRows(samples, colour),
-);
+export const statePaints = paintSamples('state');
+export const chosenPaints = memo(paintSamples);
 export const fadedForWorkers = fader(EVERY);
 export const fadedForTasks = fader(EVERY);
 
 /** By slice. */
-export const sliceStatePaints = paintRows(slices, 'state');
-export const chosenSlicePaints = memo((/** @type {import('#store').State['colour']} */ colour) =>
-  paintRows(slices, colour),
-);
+export const sliceStatePaints = paintSlices('state');
+export const chosenSlicePaints = memo(paintSlices);
 export const fadedSlicesForWorkers = fader(EVERY_SLICE);
 export const fadedSlicesForTasks = fader(EVERY_SLICE);

@@ -4,7 +4,17 @@ import { duration, moment } from '#numbers';
 import { holderLabel, sliceState, taskLabel, timeOf } from '#data/describe';
 import { near, taskLanes, taskSlices } from '#data/lanes';
 import { firstAtLeast } from '#data/order';
-import { NO_TASK, PARKED, READY, RUNNING, samples, slices, waits } from '#data/recording';
+import {
+  NO_TASK,
+  PARKED,
+  READY,
+  RUNNING,
+  UNKNOWN,
+  facts,
+  samples,
+  slices,
+  waits,
+} from '#data/recording';
 import { frameList, workerLine } from '#timeline/sample_card';
 
 /**
@@ -43,6 +53,12 @@ function sampleOf(slice, time) {
   return best;
 }
 
+/** @param {number} task */
+const whyUnknown = (task) =>
+  task === NO_TASK
+    ? 'The trace lost this worker’s events here.'
+    : 'This is before the task’s first event, or a lost event may have changed its state.';
+
 /**
  * @param {number} slice
  * @param {number} time
@@ -50,7 +66,8 @@ function sampleOf(slice, time) {
 export function sliceCard(slice, time) {
   const task = slices.task[slice];
   const wait = slices.wait[slice];
-  const lost = slices.drop[slice] !== 0;
+  const lost = slices.state[slice] === UNKNOWN;
+  const cut = slices.start[slice] <= facts.from || slices.end[slice] >= facts.to;
   const length = duration(slices.end[slice] - slices.start[slice]);
   const delay = lost ? undefined : delayOf(slice);
   const waker = delay === undefined ? NO_TASK : slices.waker[delay];
@@ -61,7 +78,7 @@ export function sliceCard(slice, time) {
     element('h2', {}, task === NO_TASK && lost ? 'Lost' : taskLabel(task)),
     definitions([
       ['State', sliceState(slice)],
-      ['Duration', slices.cut[slice] ? `at least ${length}` : length],
+      ['Duration', cut ? `at least ${length}` : length],
       ['From', moment(slices.start[slice], 1)],
       ['On', workerLine(slices.worker[slice])],
       ['Waits on', wait < 0 ? '' : waits.object[wait]],
@@ -72,7 +89,7 @@ export function sliceCard(slice, time) {
         waited ? duration(waited) : '',
       ],
     ]),
-    ...(lost ? [element('p', {}, 'The trace has a gap here, so what happened is not known.')] : []),
+    ...(lost ? [element('p', {}, whyUnknown(task))] : []),
     ...(sample < 0 ? [] : [frameList(samples.stack[sample])]),
   ];
 }

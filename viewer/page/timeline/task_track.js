@@ -31,9 +31,7 @@ const caption = (sample) =>
 
 /** @param {number} slice */
 const sliceCaption = (slice) =>
-  slices.worker[slice] >= 0 && !slices.drop[slice]
-    ? workerLabel(slices.worker[slice])
-    : sliceState(slice);
+  slices.worker[slice] >= 0 ? workerLabel(slices.worker[slice]) : sliceState(slice);
 
 const inOrder = memo((/** @type {State['order']} */ order) => {
   const rows = rowsWhere(tasks.rows, (task) => task !== NO_TASK);

@@ -35,7 +35,7 @@ const caption = (sample) =>
 
 /** @param {number} slice */
 const sliceCaption = (slice) =>
-  slices.drop[slice] ? sliceState(slice) : taskLabel(slices.task[slice]);
+  slices.state[slice] !== RUNNING ? sliceState(slice) : taskLabel(slices.task[slice]);
 
 const [runs, runsOfTasks] = hasTrace ? [slices, taskSlices] : [samples, taskLanes];
 
