@@ -88,7 +88,7 @@ const CASES = [
   ['Type a letter of a search', 'search'],
 ];
 
-const recording = writeRecording('big', bigRecording());
+const recording = writeRecording('big', bigRecording({ traced: process.argv[2] === '--trace' }));
 const began = performance.now();
 const path = writePage(recording);
 const writing = performance.now() - began;

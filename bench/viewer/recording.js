@@ -1,4 +1,5 @@
-// A made-up server: 1,000,000 samples of 100,000 tasks on 8 workers, over 60 s.
+// A made-up server: 1,000,000 samples of 100,000 tasks on 8 workers, over 60 s. Its trace has
+// about 1,000,000 slices.
 import { Script } from '../../viewer/tests/script.js';
 
 const SAMPLES = 1_000_000;
@@ -9,6 +10,7 @@ const NAMES = 40;
 const FUNCTIONS = 3000;
 const STACKS = 20_000;
 const LIVE_TASKS = 2000;
+const TURNS = 300_000;
 
 let seed = 1;
 function random(below) {
@@ -31,7 +33,21 @@ function makeStacks(script) {
   return paths.map((path) => script.stack(...path));
 }
 
-export function bigRecording() {
+// Each turn makes three slices: ready, running and parked.
+function addTrace(script) {
+  const step = Math.floor((ROUNDS * 1e6) / TURNS);
+  for (let turn = 0; turn < TURNS; turn++) {
+    const time = turn * step;
+    const task = 1 + ((Math.floor((turn * TASKS) / TURNS) + random(LIVE_TASKS)) % TASKS);
+    const worker = turn % WORKERS;
+    const arrival = time + 1 + skewed(step);
+    script.event('wake', time, { task, other: 1 + random(TASKS), worker });
+    script.event('switch', arrival, { task, worker });
+    script.event('switch', arrival + 1 + random(6 * step), { other: task, worker });
+  }
+}
+
+export function bigRecording({ traced }) {
   const script = new Script('big-server');
   for (let worker = 0; worker < WORKERS; worker++) script.worker(worker, `worker-${worker}`);
   for (let task = 1; task <= TASKS; task++) script.task(task, `handler-${skewed(NAMES)}`);
@@ -56,5 +72,6 @@ export function bigRecording() {
         });
     }
   }
+  if (traced) addTrace(script);
   return script;
 }

@@ -84,7 +84,7 @@ export function mountStallTable(panel) {
   if (stalls.rows) {
     const tab = byId('stalls-tab');
     tab.append(' ', element('span', { className: 'badge' }, count(stalls.rows)));
-    tab.title = `Each time that a task kept its worker for ${duration(facts.stallThreshold)} or more`;
+    tab.title = `Each time that a task kept its worker for over ${duration(facts.stallThreshold)}`;
   }
   let chosen = -1;
   const render = mountSortedTable(panel, FIELDS, 'Duration', (stall) => {
