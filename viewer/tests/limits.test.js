@@ -108,6 +108,7 @@ test('the lane under the pointer stays there when zooming changes the list', asy
 
 test('one sample among thousands in a pixel is still drawn, and found', async (t) => {
   const script = new Script('idle');
+  script.task(1, '', { thread: true });
   const sleep = {
     worker: 0,
     task: 1,
