@@ -18,7 +18,7 @@ endfunction()
 add_library(bench_gaps OBJECT probes/gaps.cpp)
 add_library(bench-gaps-loop MODULE $<TARGET_OBJECTS:bench_gaps>)
 set_target_properties(bench-gaps-loop PROPERTIES PREFIX "")
-add_dependencies(bench-table bench-gaps-loop fiberscope_command)
+add_dependencies(bench-table bench-gaps-loop fiberscope_command example-server)
 
 fiberscope_probe(gaps $<TARGET_OBJECTS:bench_gaps>)
 fiberscope_probe(crowd probes/crowd.cpp fiberscope::fiberscope Boost::context)

@@ -12,18 +12,37 @@
 namespace fiberscope {
 namespace {
 
+// Records are written nearly in order, so each run that rises is merged into the few before it.
+template <typename Record>
+void sort_by_cycles(std::vector<Record>& records) {
+  const auto earlier = [](const Record& a, const Record& b) { return a.cycles < b.cycles; };
+  std::size_t moves_left = 8 * records.size();
+  for (auto run = records.begin(); run != records.end();) {
+    const auto end = std::is_sorted_until(run, records.end(), earlier);
+    const auto from = std::upper_bound(records.begin(), run, *run, earlier);
+    const auto moves = static_cast<std::size_t>(end - from);
+    if (moves > moves_left) return std::stable_sort(records.begin(), records.end(), earlier);
+    moves_left -= moves;
+    std::inplace_merge(from, run, end, earlier);
+    run = end;
+  }
+}
+
 class Reader {
  public:
   Profile read(std::string_view bytes) {
     profile_.header = decode_header(bytes);
     profile_.file_bytes = bytes.size();
     if (profile_.header.period_ns == 0) profile_.unreadable_bytes = kHeaderBytes;
+    // Pages that are never touched cost nothing, and growing by copying would touch twice as many.
+    constexpr std::size_t kUsualSampleBytes = 12;
+    profile_.samples.reserve(bytes.size() / kUsualSampleBytes);
     read_chunks(bytes.substr(kHeaderBytes));
     close_all();
     recover_period();
     weigh_and_count();
-    std::ranges::stable_sort(profile_.samples, {}, &Sample::cycles);
-    std::ranges::stable_sort(profile_.trace, {}, &TraceEvent::cycles);
+    sort_by_cycles(profile_.samples);
+    sort_by_cycles(profile_.trace);
     for (const auto& [task, stack] : spawn_stacks_) {
       profile_.tasks.try_emplace(task, TaskInfo{task}).first->second.spawn_stack = stack;
     }
@@ -250,13 +269,17 @@ class Reader {
 std::string load_file(int descriptor) {
   std::string bytes;
   std::array<char, 65536> block;
+  struct stat file {};
+  fstat(descriptor, &file);
   for (bool checked = false;;) {
     const ssize_t count = ::read(descriptor, block.data(), block.size());
     if (count == 0) return bytes;
     if (count < 0 && errno == EINTR) continue;
     if (count < 0) throw UserError(std::generic_category().message(errno));
     bytes.append(block.data(), static_cast<std::size_t>(count));
-    if (bytes.size() >= kHeaderBytes && !std::exchange(checked, true)) decode_header(bytes);
+    if (bytes.size() < kHeaderBytes || std::exchange(checked, true)) continue;
+    decode_header(bytes);
+    bytes.reserve(static_cast<std::size_t>(file.st_size));
   }
 }
 

@@ -3,6 +3,7 @@
 #include <dlfcn.h>
 
 #include <chrono>
+#include <csignal>
 #include <cstdio>
 #include <numeric>
 #include <string>
@@ -69,4 +70,15 @@ extern "C" void print_lost_share(int workers) {
   std::fflush(stdout);
 }
 
-int main(int argc, char** argv) { print_lost_share(argc > 1 ? std::stoi(argv[1]) : 1); }
+// The arguments are the number of workers, and any word for the floor under every sampler that
+// interrupts a thread from another: a signal each millisecond, which does nothing.
+int main(int argc, char** argv) {
+  std::signal(SIGWINCH, [](int) {});
+  const std::jthread sender([argc, worker = pthread_self()](const std::stop_token& stop) {
+    for (auto due = std::chrono::steady_clock::now(); argc > 2 && !stop.stop_requested();) {
+      std::this_thread::sleep_until(due += 1ms);
+      pthread_kill(worker, SIGWINCH);
+    }
+  });
+  print_lost_share(argc > 1 ? std::stoi(argv[1]) : 1);
+}

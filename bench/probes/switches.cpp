@@ -5,12 +5,13 @@
 #include <boost/fiber/fiber.hpp>
 #include <boost/fiber/operations.hpp>
 #include <fiberscope/session.hpp>
+#include <thread>
 
 namespace {
 
 namespace fcontext = boost::context::detail;
 
-template <bool kHooked>
+template <bool kHooked, int kBurst = 0>
 void ping_pong(benchmark::State& state) {
   std::vector<char> stack(std::size_t{64} << 10);
   const fiberscope_task_info info{
@@ -24,7 +25,14 @@ void ping_pong(benchmark::State& state) {
     }
   };
   void* context = fcontext::make_fcontext(stack.data() + stack.size(), stack.size(), entry);
+  int in_burst = 0;
   for ([[maybe_unused]] auto iteration : state) {
+    if (kBurst != 0 && ++in_burst == kBurst) {
+      state.PauseTiming();
+      std::this_thread::sleep_for(std::chrono::milliseconds(10));
+      state.ResumeTiming();
+      in_burst = 0;
+    }
     if (kHooked) fiberscope_switch_begin();
     context = fcontext::jump_fcontext(context, task).fctx;
     if (kHooked) fiberscope_switch_end(nullptr);
@@ -44,6 +52,13 @@ void sampled(benchmark::State& state) {
   ping_pong<true>(state);
 }
 BENCHMARK(sampled);
+
+// In bursts that fit in the ring, since an event that is lost costs less than one that is logged.
+void traced(benchmark::State& state) {
+  const fiberscope::Session session({.trace = true});
+  ping_pong<true, 10'000>(state);
+}
+BENCHMARK(traced)->Iterations(500'000);
 
 // It calls no hook, so under `fiberscope record` it goes through the adapter.
 void fiber_yield(benchmark::State& state) {

@@ -54,6 +54,7 @@ void lost_time() {
   auto runs = interleave(
       kRepeats,
       {{"plain", command(gaps)},
+       {"bare", command(gaps + Words{"1", "signal"})},
        {"suspend", command(record({}, gaps))},
        {"inline", command(record({"--capture", "inline"}, gaps))},
        {"perf", if_installed(perf + Words{"true"}, command(perf + gaps))},
@@ -67,6 +68,7 @@ void lost_time() {
   print_ratio(work, lost("suspend"), "perf", lost("perf"), "%", at_most(0.6));
   print_ratio(work, lost("suspend"), "gperftools", lost("gperftools"), "%", at_most(0.25));
   print_ratio(work, lost("suspend"), "Julia", lost("julia"), "%", at_most(0.1));
+  print_ratio(work, lost("suspend"), "a signal whose handler is empty", lost("bare"), "%");
   print_value("The same with `--capture inline`", lost("inline"), "%");
 }
 
@@ -145,12 +147,23 @@ void idle_tasks() {
               runs["many beats"]["delay_us"], "100 tasks", runs["few beats"]["delay_us"], " µs");
 }
 
+void live_snapshot() {
+  fiberscope::test::Process server({built("fiberscope"), "run", "--", built("example-server"),
+                                    "--fault", "deadlock", "--clients", "0", "--seconds", "100"});
+  server.await_output("planted");
+  auto runs = interleave(
+      kRepeats,
+      {{"ours", command({built("fiberscope"), "tasks", "--pid", std::to_string(server.pid())})}});
+  print_value("`tasks --pid` on 100,000 tasks", runs["ours"]["seconds"], " s", at_most(1));
+}
+
 void switches() {
   const Words program = {built("bench-switches")};
   auto runs =
       interleave(kRepeats, {{"bare", micro(program, "bare")},
                             {"hooked", micro(program, "hooked")},
                             {"sampled", micro(program, "sampled")},
+                            {"traced", micro(program, "traced")},
                             {"yield", micro(program, "fiber_yield")},
                             {"recorded", micro(record({}, program), "fiber_yield")},
                             {"all", micro(record({"--all-tasks"}, program), "fiber_yield")}});
@@ -158,6 +171,8 @@ void switches() {
   print_value("Both hooks add, idle", runs["hooked"]["ns"] - runs["bare"]["ns"], " ns", at_most(5));
   print_value("Both hooks add, sampling all tasks", runs["sampled"]["ns"] - runs["bare"]["ns"],
               " ns", at_most(10));
+  print_value("`--trace` adds, an event", runs["traced"]["ns"] - runs["hooked"]["ns"], " ns",
+              at_most(30));
   print_ratio("Boost.Fiber yield under `record`", runs["recorded"]["ns"], "plain",
               runs["yield"]["ns"], " ns", at_most(1.3));
   print_ratio("The same with `--all-tasks`", runs["all"]["ns"], "plain", runs["yield"]["ns"], " ns",
@@ -194,7 +209,8 @@ void reports() {
   const std::string exported = kFolder / "pprof.gz";
   command(
       {built("fiberscope"), "export", kFolder / "1000000", "--format", "pprof", "-o", exported})();
-  const Words pprof = {"go", "tool", "pprof", "-top", exported};
+  // With the labels, which -top does not show, it is ten times slower still.
+  const Words pprof = {"go", "tool", "pprof", "-top", "-taghide=.*", exported};
   rivals["pprof"] = if_installed(pprof, command(pprof));
   auto runs = interleave(3, rivals);
   print_ratio("`report` on 1,000,000 samples", runs["million"]["seconds"], "`go tool pprof -top`",
@@ -209,10 +225,11 @@ void reports() {
 int main(int argc, char** argv) try {
   using namespace bench;
   using Group = std::pair<std::string, void (*)()>;
-  const std::vector<Group> groups = {{"lost", lost_time},     {"crowded", lost_time_when_crowded},
-                                     {"unwind", unwinding},   {"walk", first_walk},
-                                     {"idle", idle_tasks},    {"switch", switches},
-                                     {"rate", rate_and_size}, {"report", reports}};
+  const std::vector<Group> groups = {{"lost", lost_time},   {"crowded", lost_time_when_crowded},
+                                     {"unwind", unwinding}, {"walk", first_walk},
+                                     {"idle", idle_tasks},  {"live", live_snapshot},
+                                     {"switch", switches},  {"rate", rate_and_size},
+                                     {"report", reports}};
   const Words chosen(argv + 1, argv + argc);
   for (const std::string& name : chosen) {
     if (std::ranges::count(groups, name, &Group::first) != 0) continue;

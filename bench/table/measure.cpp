@@ -50,8 +50,8 @@ Rival command(const Words& words, const Words& environment) {
 Rival micro(const Words& program, const std::string& name) {
   return [=] {
     const std::string json =
-        output_of(program + Words{"--benchmark_filter=^" + name + "$", "--benchmark_format=json",
-                                  "--benchmark_min_time=0.2"});
+        output_of(program + Words{"--benchmark_filter=^" + name + "(/|$)",
+                                  "--benchmark_format=json", "--benchmark_min_time=0.2"});
     const std::string key = "\"items_per_second\":";
     return Figures{{"ns", 1e9 / std::stod(json.substr(json.find(key) + key.size()))}};
   };

@@ -2,6 +2,7 @@
 
 #include <pthread.h>
 #include <sched.h>
+#include <sys/uio.h>
 
 #include <algorithm>
 #include <new>
@@ -153,6 +154,18 @@ Task* task_holding(const Worker& worker, std::uintptr_t sp) noexcept {
     if (holder != nullptr) return holder;
   }
   return on_thread_stack ? worker.root : nullptr;
+}
+
+Task* task_really_holding(const Worker& worker, std::uintptr_t sp) noexcept {
+  Task* task = task_holding(worker, sp);
+  if (task == nullptr || !task->found()) return task;
+  const ErrnoGuard errno_guard;
+  // The top of that stack may have been unmapped.
+  TaskId marked{};
+  const iovec local{&marked, sizeof marked};
+  const iovec mark{reinterpret_cast<void*>(task->stack_high.get()), sizeof marked};
+  process_vm_readv(worker.tid.get(), &local, 1, &mark, 1, 0);
+  return marked == task->id.get() ? task : nullptr;
 }
 
 }  // namespace fiberscope

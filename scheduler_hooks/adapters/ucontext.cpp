@@ -37,7 +37,7 @@ void arrive_early_if_needed(Worker& worker, const ucontext_t& to) noexcept {
   const bool comes_through_us = task != nullptr && task != worker.running() &&
                                 (task->load(std::memory_order_relaxed).phase() == Phase::kNew ||
                                  processor::pc_of(to) == swap_resumes_at.get());
-  if (!comes_through_us) worker.end_switch(task);
+  if (!comes_through_us) worker.end_switch(task_really_holding(worker, sp));
 }
 
 [[gnu::noinline]] FIBERSCOPE_ON_HOST_STACK void begin_fiber(const Launch& launch) noexcept {

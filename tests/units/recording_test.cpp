@@ -152,6 +152,23 @@ TEST(File, SkipsRecordsOfALaterReleaseAndAbsurdSizes) {
   EXPECT_EQ(profile.unreadable_bytes, 500'000 * kChunkOverhead);
 }
 
+TEST(File, GivesSamplesInCycleClockOrderHoweverTheyWereWritten) {
+  for (const std::uint64_t disorder : {20, 100'000}) {
+    std::mt19937_64 random(disorder);
+    MemorySink sink;
+    Writer writer(sink, {.period_ns = kPeriod}, UINT64_MAX, [] { return Status{}; });
+    for (Round round = 0; round < 2000; ++round) {
+      writer.add(Sample{.cycles = Cycles{round * 5 + random() % disorder}, .round = round});
+    }
+    writer.flush(true);
+    const Profile profile = read_profile(sink.bytes());
+    EXPECT_EQ(profile.samples.size(), 2000U);
+    EXPECT_TRUE(std::ranges::is_sorted(profile.samples, {}, [](const Sample& sample) {
+      return std::pair(sample.cycles, sample.round);
+    }));
+  }
+}
+
 TEST(File, ASampleStandsForAtLeastOneTick) {
   std::string bytes = encode_header({.period_ns = kPeriod});
   append_chunk(bytes, std::string_view("\x0a\x02\x48\x00", 4));

@@ -48,13 +48,17 @@ void end_found_task(Task& task) noexcept;
 // The found task, or the worker's own, whose stack holds `sp`.
 Task* task_holding(const Worker& worker, std::uintptr_t sp) noexcept;
 
+// The same, for a stack that was entered unseen. It costs a system call, to see that the stack has
+// not passed to a coroutine that is not tracked.
+Task* task_really_holding(const Worker& worker, std::uintptr_t sp) noexcept;
+
 // The first half of a switch. It also notices that the program changed stacks unseen, as longjmp
 // does, so that the context is never filed under the wrong task.
 inline void begin_found_switch(Worker& worker, const SavedContext& context) noexcept {
   const Task* task = worker.running();
   if (task == nullptr || !task->holds(context.sp)) [[unlikely]] {
     worker.switching.set(false);
-    worker.end_switch(task_holding(worker, context.sp));
+    worker.end_switch(task_really_holding(worker, context.sp));
   }
   worker.begin_switch(context);
 }
