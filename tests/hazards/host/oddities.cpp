@@ -174,7 +174,7 @@ SCENARIO(waits_for_its_own_sigurg) {
     kill(getpid(), SIGURG);
     spin_for(1ms);
     const timespec long_enough{20, 0};
-    REQUIRE(sigtimedwait(&urgent, nullptr, &long_enough) == SIGURG);
+    REQUIRE(TEMP_FAILURE_RETRY(sigtimedwait(&urgent, nullptr, &long_enough)) == SIGURG);
   }
 }
 
