@@ -23,9 +23,11 @@ fiberscope_module(analysis
   reports/sections.cpp
   reports/source.cpp
   reports/source_files.cpp
+  reports/stalls.cpp
   reports/summary.cpp
   reports/tasks.cpp
   reports/timeline.cpp
+  reports/trace.cpp
   reports/trees.cpp
   selection.cpp
   stacks.cpp
@@ -39,6 +41,7 @@ fiberscope_module(analysis
   task_snapshot.cpp
   text.cpp
   trace.cpp
+  trace_summary.cpp
   weigher.cpp)
 target_include_directories(fiberscope_analysis
   SYSTEM PUBLIC ${RAPIDJSON_INCLUDE_DIR} PRIVATE ${PROTOZERO_INCLUDE_DIR})

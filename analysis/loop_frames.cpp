@@ -25,4 +25,29 @@ std::vector<LoopFrames> find_loop_frames(const Profile& profile) {
   return by_node;
 }
 
+std::map<WorkerId, LoopUse> find_loop_use(const Selection& selection) {
+  const Profile& profile = selection.profile();
+  const std::vector<LoopFrames> by_node = find_loop_frames(profile);
+  const auto frames_of = [&](const Sample& sample) {
+    return by_node[static_cast<std::size_t>(sample.stack)];
+  };
+  std::map<WorkerId, LoopUse> loops;
+  for (const Sample& sample : selection.samples()) {
+    if (sample.worker && frames_of(sample).in_uv_run) loops.try_emplace(*sample.worker);
+  }
+  for (const Sample& sample : selection.samples()) {
+    const auto loop = sample.worker ? loops.find(*sample.worker) : loops.end();
+    if (loop == loops.end() || sample.dropped()) continue;
+    const LoopFrames frames = frames_of(sample);
+    if (sample.idle || (frames.in_uv_run && frames.polls)) {
+      loop->second.polling_ns += sample.weight_ns;
+    } else if (frames.in_uv_run) {
+      loop->second.callback_ns += sample.weight_ns;
+    } else if (sample.task != TaskId{} && !profile.task(sample.task).is_thread) {
+      loop->second.fiber_ns += sample.weight_ns;
+    }
+  }
+  return loops;
+}
+
 }  // namespace fiberscope

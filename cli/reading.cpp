@@ -76,7 +76,13 @@ void show_info(const std::vector<std::string>& paths, bool json) {
   for (const std::string& path : paths) {
     Progress progress;
     progress.begin("reading " + path);
-    const Profile profile = read_profile_file(path);
+    Profile profile = read_profile_file(path);
+    // Event loops are known by the names of their frames. What else lacks a name is no matter here.
+    if (profile.symbols.frames.empty()) {
+      const std::vector<std::string> notes = profile.symbols.notes;
+      symbolize(profile, {});
+      profile.symbols.notes = notes;
+    }
     print_after(progress, [&](Output& out) {
       if (!json && &path != &paths.front()) out.write("\n");
       (json ? print_info_json : print_info)(out, profile);

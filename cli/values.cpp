@@ -9,8 +9,6 @@
 #include <cstring>
 #include <map>
 
-#include "recording/events.hpp"
-
 namespace fiberscope {
 namespace {
 
@@ -77,6 +75,15 @@ double parse_share(std::string_view text) {
 
 double parse_percent(std::string_view text) {
   return parse_quantity(text, {{"", 1}, {"%", 1}}, 100, "a percentage from 0 to 100");
+}
+
+TaskId parse_task_id(std::string_view text) {
+  std::uint64_t id = 0;
+  const auto [end, error] = std::from_chars(text.begin(), text.end(), id);
+  if (error != std::errc{} || end != text.end() || id == 0) {
+    throw UserError(fmt::format("'{}' is not a task's id", text));
+  }
+  return TaskId{id};
 }
 
 int parse_signal(std::string_view text) {

@@ -4,6 +4,8 @@
 #include <cstdint>
 #include <string_view>
 
+#include "recording/events.hpp"
+
 namespace fiberscope {
 
 double parse_number(std::string_view text);
@@ -16,6 +18,7 @@ std::uint64_t parse_time(std::string_view text);
 double parse_share(std::string_view text);
 // "25" or "25%".
 double parse_percent(std::string_view text);
+TaskId parse_task_id(std::string_view text);
 // "URG", "SIGPROF", "RTMIN+3" or a number.
 int parse_signal(std::string_view text);
 

@@ -34,7 +34,7 @@ class ThreadWriter {
     event("M", "thread_name", 0, [&] { arguments([&] { json_.field("name", track_.name); }); });
     event("M", "thread_sort_index", 0,
           [&] { arguments([&] { json_.field("sort_index", number_); }); });
-    for (const TaskRun& run : task_runs(profile_, track_)) write_run(run);
+    for (const TaskRun& run : track_.runs) write_run(run);
     profile_event("Profile", [&] { json_.field("startTime", kOriginUs); });
 
     Round end = 0;
@@ -53,7 +53,8 @@ class ThreadWriter {
     return kOriginUs + round * profile_.header.period_ns / 1000;
   }
 
-  void event(const char* phase, std::string_view name, std::uint64_t time_us,
+  template <typename Time>
+  void event(const char* phase, std::string_view name, Time time_us,
              const std::function<void()>& rest) {
     json_.object([&] {
       const char* category = *phase == 'M'   ? "__metadata"
@@ -75,8 +76,9 @@ class ThreadWriter {
   }
 
   void write_run(const TaskRun& run) {
-    event("X", task_label(profile_, run.task), microseconds(run.begin), [&] {
-      json_.field("dur", microseconds(run.end) - microseconds(run.begin));
+    const auto exactly = [](std::uint64_t ns) { return static_cast<double>(ns) / 1000; };
+    event("X", task_label(profile_, run.task), exactly(kOriginUs * 1000 + run.begin_ns), [&] {
+      json_.field("dur", exactly(run.end_ns - run.begin_ns));
       arguments([&] {
         json_.field("task", run.task).field("task_name", profile_.task_name(run.task));
         json_.field("task_ptr", fmt::format("{:#x}", profile_.task(run.task).pointer));

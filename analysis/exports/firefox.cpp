@@ -103,12 +103,12 @@ class ThreadWriter {
 
   void write_markers() {
     constexpr int kInterval = 1;
-    const std::vector<TaskRun> runs = task_runs(profile_, track_);
+    const std::vector<TaskRun>& runs = track_.runs;
     Table(json_, runs)
         .column("name",
                 [&](const TaskRun& run) { return strings_.intern(task_kind(profile_, run.task)); })
-        .column("startTime", [&](const TaskRun& run) { return time_of(run.begin); })
-        .column("endTime", [&](const TaskRun& run) { return time_of(run.end); })
+        .column("startTime", [&](const TaskRun& run) { return milliseconds(run.begin_ns); })
+        .column("endTime", [&](const TaskRun& run) { return milliseconds(run.end_ns); })
         .constant({"phase"}, kInterval)
         .constant({"category"}, 1 + static_cast<int>(TaskState::kRunning));
     json_.key("data").array([&] {

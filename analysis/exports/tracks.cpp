@@ -4,8 +4,31 @@
 
 #include "analysis/labels.hpp"
 #include "analysis/pair_map.hpp"
+#include "analysis/trace.hpp"
 
 namespace fiberscope {
+namespace {
+
+std::vector<TaskRun> sampled_runs(const Profile& profile, const Track& track) {
+  const std::uint64_t period = profile.header.period_ns;
+  std::vector<TaskRun> runs;
+  for (const Sample* sample : track.samples) {
+    if (sample->dropped() || sample->state != TaskState::kRunning || sample->task == TaskId{} ||
+        profile.task(sample->task).is_thread) {
+      continue;
+    }
+    const std::uint64_t begin = std::max(sample->round * period, runs.empty() ? 0 : runs.back().end_ns);
+    const std::uint64_t end = std::max(begin, (sample->round + sample->ticks) * period);
+    if (!runs.empty() && runs.back().task == sample->task && runs.back().end_ns == begin) {
+      runs.back().end_ns = end;
+    } else if (begin != end) {
+      runs.push_back({sample->task, begin, end});
+    }
+  }
+  return runs;
+}
+
+}  // namespace
 
 std::optional<Sample> overflow_of(const Selection& selection) {
   const Loss loss = selection.overflow();
@@ -60,6 +83,7 @@ Tracks::Tracks(const Selection& selection, Layout layout, std::size_t most)
                        .samples = {&*overflow_}});
   }
   for (Track& track : tracks_) std::ranges::stable_sort(track.samples, {}, &Sample::round);
+  if (by_workers) add_runs(selection);
 }
 
 void Tracks::keep_heaviest(std::vector<Track> tracks, std::size_t most, const char* rest_name) {
@@ -76,23 +100,21 @@ void Tracks::keep_heaviest(std::vector<Track> tracks, std::size_t most, const ch
   if (!rest.samples.empty()) tracks_.push_back(std::move(rest));
 }
 
-std::vector<TaskRun> task_runs(const Profile& profile, const Track& track) {
-  std::vector<TaskRun> runs;
-  if (!track.worker) return runs;
-  for (const Sample* sample : track.samples) {
-    if (sample->dropped() || sample->state != TaskState::kRunning || sample->task == TaskId{} ||
-        profile.task(sample->task).is_thread) {
-      continue;
-    }
-    const Round begin = std::max(sample->round, runs.empty() ? 0 : runs.back().end);
-    const Round end = std::max(begin, sample->round + sample->ticks);
-    if (!runs.empty() && runs.back().task == sample->task && runs.back().end == begin) {
-      runs.back().end = end;
-    } else if (begin != end) {
-      runs.push_back({sample->task, begin, end});
-    }
+void Tracks::add_runs(const Selection& selection) {
+  const Profile& profile = selection.profile();
+  std::unordered_map<WorkerId, std::vector<TaskRun>> exact;
+  // Only samples have stacks to filter by.
+  if (selection.filter().function.empty()) {
+    for_each_span(selection, [&](const TaskSpan& span) {
+      if (span.kind != SpanKind::kRunning || profile.task(span.task).is_thread) return;
+      exact[*span.worker].push_back({span.task, span.begin_ns, span.end_ns});
+    });
   }
-  return runs;
+  for (Track& track : tracks_) {
+    if (!track.worker) continue;
+    track.runs = std::move(exact[*track.worker]);
+    if (track.runs.empty()) track.runs = sampled_runs(profile, track);
+  }
 }
 
 }  // namespace fiberscope

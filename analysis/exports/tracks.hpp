@@ -17,6 +17,13 @@ void for_each_sample(const Selection& selection, Visit visit) {
   if (const auto overflow = overflow_of(selection)) visit(*overflow);
 }
 
+// A fiber's time on a worker: exact if there is a trace, or else consecutive rounds that saw it.
+struct TaskRun {
+  TaskId task{};
+  std::uint64_t begin_ns = 0;
+  std::uint64_t end_ns = 0;
+};
+
 struct Track {
   std::string name;
   const ProcessInfo* process = nullptr;  // Null if it has samples of none, or of several.
@@ -24,6 +31,7 @@ struct Track {
   bool is_rest = false;  // It holds all that was beyond the limit.
   std::uint64_t weight_ns = 0;
   std::vector<const Sample*> samples;  // By round.
+  std::vector<TaskRun> runs;
 };
 
 enum class Layout : std::uint8_t {
@@ -43,18 +51,11 @@ class Tracks {
   [[nodiscard]] auto end() const { return tracks_.end(); }
 
  private:
+  void add_runs(const Selection& selection);
   void keep_heaviest(std::vector<Track> tracks, std::size_t most, const char* rest_name);
 
   std::optional<Sample> overflow_;
   std::vector<Track> tracks_;
 };
-
-// Consecutive rounds in which a worker was seen running one fiber.
-struct TaskRun {
-  TaskId task{};
-  Round begin = 0;
-  Round end = 0;
-};
-std::vector<TaskRun> task_runs(const Profile& profile, const Track& track);
 
 }  // namespace fiberscope

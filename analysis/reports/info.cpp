@@ -1,5 +1,6 @@
 #include <algorithm>
 
+#include "../loop_frames.hpp"
 #include "analysis/json.hpp"
 #include "analysis/reports.hpp"
 
@@ -19,6 +20,50 @@ EndCounts count_ends(const Profile& profile) {
 std::uint64_t fibers_sampled(const Profile& profile) {
   return static_cast<std::uint64_t>(std::ranges::count_if(
       profile.tasks, [](const auto& task) { return !task.second.is_thread; }));
+}
+
+using NamedUse = std::pair<std::string, StackUse>;
+
+// Deepest first.
+std::vector<NamedUse> deepest_by_name(const Profile& profile) {
+  std::map<std::string, StackUse> by_name;
+  for (const StackUse& use : profile.stack_uses) {
+    StackUse& deepest = by_name[task_kind(profile, use.task)];
+    if (use.used_bytes >= deepest.used_bytes) deepest = use;
+  }
+  std::vector<NamedUse> rows(by_name.begin(), by_name.end());
+  std::ranges::stable_sort(rows, std::greater{},
+                           [](const NamedUse& row) { return row.second.used_bytes; });
+  return rows;
+}
+
+void print_stack_use(Output& out, const Profile& profile) {
+  constexpr std::size_t kMostRows = 20;
+  constexpr std::string_view kRow = "{:>13} {:>10} {:>7}  {}";
+  constexpr std::size_t kBeforeName = 34;
+  const std::vector<NamedUse> rows = deepest_by_name(profile);
+  if (rows.empty()) return;
+  out.print("\n{}\n", out.styled(Output::Style::kFaint,
+                                 fmt::format(kRow, "deepest stack", "of", "share", "task name")));
+  for (const auto& [name, use] : std::span(rows).first(std::min(rows.size(), kMostRows))) {
+    out.print(kRow, format_bytes(use.used_bytes), format_bytes(use.size_bytes),
+              format_share(use.used_bytes, use.size_bytes), fit(name, out.room_after(kBeforeName)));
+    out.write("\n");
+  }
+  if (rows.size() > kMostRows) {
+    out.print("and {} (see --json)\n", format_count(rows.size() - kMostRows, "more name"));
+  }
+}
+
+void write_stack_use(Json& json, const NamedUse& row) {
+  json.field("name", row.first).field("used_bytes", row.second.used_bytes);
+  json.field("size_bytes", row.second.size_bytes);
+}
+
+void write_loop(Json& json, const LoopUse& loop) {
+  json.field("polling_ns", loop.polling_ns).field("callback_ns", loop.callback_ns);
+  json.field("utilisation", static_cast<double>(loop.busy_ns()) /
+                                static_cast<double>(std::max<std::uint64_t>(loop.total_ns(), 1)));
 }
 
 void write_samples(Json& json, const Profile& profile) {
@@ -73,6 +118,7 @@ void print_info(Output& out, const Profile& profile) {
   line("file",
        fmt::format("{}, format {}", format_bytes(profile.file_bytes), profile.header.version));
   print_workers(out, Selection(profile, {}));
+  print_stack_use(out, profile);
   out.write("\n");
   print_warnings(out, profile);
   print_counts(out, profile);
@@ -89,6 +135,7 @@ void print_info_json(Output& out, const Profile& profile) {
         .field("requested_hz", profile.run.requested_hz)
         .field("achieved_hz", profile.achieved_hz())
         .field("all_tasks", profile.run.all_tasks)
+        .field("trace", profile.run.trace)
         .field("threads", profile.run.threads)
         .field("capture", profile.run.capture)
         .field("order", profile.run.order)
@@ -106,6 +153,15 @@ void print_info_json(Output& out, const Profile& profile) {
           .field("max", status.pause_max_ns);
     });
     json.key("samples").object([&] { write_samples(json, profile); });
+    json.key("events").object([&] {
+      json.field("recorded", count_events(profile)).field("lost", status.lost_events);
+    });
+    json.key("stack_use").array([&] {
+      for (const NamedUse& row : deepest_by_name(profile)) {
+        json.object([&] { write_stack_use(json, row); });
+      }
+    });
+    const auto loops = find_loop_use(Selection(profile, {}));
     json.key("workers").array([&] {
       for (const auto& entry : profile.workers) {
         const WorkerInfo& worker = entry.second;
@@ -114,6 +170,9 @@ void print_info_json(Output& out, const Profile& profile) {
               .field("tid", worker.tid)
               .field("name", worker.name)
               .field("cpu_ns", worker.cpu_ns);
+          if (loops.contains(worker.id)) {
+            json.key("loop").object([&] { write_loop(json, loops.at(worker.id)); });
+          }
         });
       }
     });

@@ -2,6 +2,7 @@
 #include <system_error>
 #include <unordered_set>
 
+#include "../loop_frames.hpp"
 #include "analysis/reports.hpp"
 
 namespace fiberscope {
@@ -73,6 +74,15 @@ void print_heading(Output& out, const Selection& selection) {
   if (processes.size() > kMostRows) out.print("and {} more\n", processes.size() - kMostRows);
 }
 
+void print_stack(Output& out, Stacks& stacks, StackKey key) {
+  for (const StackFrame& frame : stacks.frames(key)) {
+    const std::string place = stacks.place(frame);
+    out.print("    {}{}\n",
+              fit(printable(stacks.name(frame.function)), out.room_after(6 + place.size())),
+              place.empty() ? "" : "  " + out.styled(Style::kFaint, place));
+  }
+}
+
 void print_workers(Output& out, const Selection& selection) {
   const auto all = usage_of(selection);
   if (all.empty()) return;
@@ -82,24 +92,36 @@ void print_workers(Output& out, const Selection& selection) {
   rows.resize(std::min(rows.size(), kMostRows));
   std::ranges::sort(rows, {}, [](const auto& row) { return row.first; });
 
-  constexpr std::string_view kRow = "{:>7} {:>8} {:>9} {:>8} {:>9} {:>9} {:>8}  {}";
-  constexpr std::size_t kBeforeName = 66;
+  constexpr std::string_view kRow = "{:>7} {:>8} {:>9} {:>8} {:>9} {:>9} {:>8}{}  {}";
+  const auto loops = find_loop_use(selection);
+  const auto loop_cells = [&](std::string_view polling, std::string_view callbacks, std::string_view use) {
+    return loops.empty() ? "" : fmt::format(" {:>8} {:>9} {:>8}", polling, callbacks, use);
+  };
+  const std::string loop_titles = loop_cells("polling", "callbacks", "loop use");
+  const std::size_t before_name = 66 + loop_titles.size();
   out.print("\n{}\n",
             out.styled(Style::kFaint, fmt::format(kRow, "worker", "tid", "time", "running",
-                                                  "in tasks", "sleeping", "dropped", "name")));
+                                                  "in tasks", "sleeping", "dropped", loop_titles, "name")));
   for (const auto& [id, usage] : rows) {
     const WorkerInfo& worker = selection.profile().worker(id);
     const std::uint64_t total = usage.total();
+    const LoopUse loop = loops.contains(id) ? loops.at(id) : LoopUse();
     out.print(kRow, static_cast<std::uint32_t>(id), worker.tid, format_duration(total),
               format_share(usage.running(), total), format_share(usage.in_tasks, total),
               format_share(usage.sleeping, total), format_share(usage.dropped, total),
-              fit(printable(worker.name), out.room_after(kBeforeName)));
+loop_cells(format_share(loop.polling_ns, total), format_share(loop.callback_ns, total), format_share(loop.busy_ns(), loop.total_ns())),
+fit(printable(worker.name), out.room_after(before_name)));
     out.write("\n");
   }
   if (rows.size() < all.size()) {
     out.print("and {} (see --threads)\n",
               format_count(all.size() - rows.size(), "less busy worker"));
   }
+}
+
+std::uint64_t count_events(const Profile& profile) {
+  const auto gaps = std::ranges::count(profile.trace, TraceEvent::Kind::kGap, &TraceEvent::kind);
+  return profile.trace.size() - static_cast<std::uint64_t>(gaps);
 }
 
 std::vector<std::string> warnings_about(const Profile& profile) {
@@ -140,6 +162,12 @@ void print_counts(Output& out, const Profile& profile, std::string_view prefix) 
   if (counts.stale_sticky_walked != 0 || stale.count != 0) {
     out.print("{}sticky tasks with a stale tid: {} walked from their own context, {} dropped\n",
               prefix, counts.stale_sticky_walked, stale.count);
+  }
+  if (const std::uint64_t lost = profile.status.lost_events; profile.run.trace) {
+    const std::string text = fmt::format("trace: {} events recorded, {} lost", count_events(profile), lost);
+    out.print("{}{}\n", prefix, lost == 0 ? text : out.styled(Style::kWarning, text));
+  } else if (lost != 0) {
+    out.print("{}{} lost, so some spawn stacks may be missing\n", prefix, format_count(lost, "event"));
   }
   out.print("{}samples: {} attempted = {} recorded + {} dropped\n", prefix, counts.attempted,
             counts.recorded, counts.all_dropped().count);

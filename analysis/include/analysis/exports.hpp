@@ -5,6 +5,7 @@
 #include "analysis/labels.hpp"
 #include "analysis/selection.hpp"
 #include "analysis/stacks.hpp"
+#include "analysis/trace.hpp"
 
 namespace fiberscope {
 
@@ -24,6 +25,14 @@ void export_pprof(Output& out, const Selection& selection, const ExportOptions& 
 void export_firefox(Output& out, const Selection& selection, const ExportOptions& options);
 void export_speedscope(Output& out, const Selection& selection, const ExportOptions& options);
 void export_chrome(Output& out, const Selection& selection, const ExportOptions& options);
+
+inline std::optional<TaskId> task_or_null(TaskId task) {
+  return task == TaskId{} ? std::nullopt : std::optional(task);
+}
+
+// These add fields to an open object.
+void write_wait(Json& json, const Profile& profile, std::uint32_t wait);
+void write_span(Json& json, const Profile& profile, const TaskSpan& span);
 
 // Writes stacks as arrays of names, leaf first.
 class JsonStacks {

@@ -4,6 +4,7 @@
 #include "analysis/labels.hpp"
 #include "analysis/selection.hpp"
 #include "analysis/stacks.hpp"
+#include "analysis/stalls.hpp"
 #include "analysis/text.hpp"
 
 namespace fiberscope {
@@ -49,16 +50,33 @@ struct TasksOptions {
 };
 void print_tasks(Output& out, const Selection& selection, const TasksOptions& options);
 
+struct StallsOptions {
+  std::uint64_t threshold_ns = kDefaultStallNs;
+  Legibility legibility;
+  bool json = false;
+};
+void print_stalls(Output& out, const Selection& selection, const StallsOptions& options);
+
+struct TraceOptions {
+  std::optional<TaskId> task;
+  bool json = false;
+};
+// Throws UserError if the recording has no trace, or nothing of the task.
+void print_trace(Output& out, const Selection& selection, const TraceOptions& options);
+
 void print_info(Output& out, const Profile& profile);
 void print_info_json(Output& out, const Profile& profile);
 
 // Lines that several of them share. Each line of the last two begins with `prefix`.
 void print_heading(Output& out, const Profile& profile);
 void print_heading(Output& out, const Selection& selection);
+void print_stack(Output& out, Stacks& stacks, StackKey key);
 void print_workers(Output& out, const Selection& selection);
 void print_warnings(Output& out, const Profile& profile, std::string_view prefix = "");
 void print_counts(Output& out, const Profile& profile, std::string_view prefix = "");
 
+// Of the trace, without the marks of its gaps.
+std::uint64_t count_events(const Profile& profile);
 // What is wrong with a recording. They are not printable yet.
 std::vector<std::string> warnings_about(const Profile& profile);
 
