@@ -17,7 +17,7 @@ std::vector<LoopFrames> find_loop_frames(const Profile& profile);
 struct LoopUse {
   std::uint64_t polling_ns = 0;
   std::uint64_t callback_ns = 0;  // All the rest under uv_run.
-  std::uint64_t fiber_ns = 0;     // The loop cannot poll then either, though uv_run is not in sight.
+  std::uint64_t fiber_ns = 0;  // The loop cannot poll then either, though uv_run is not in sight.
 
   [[nodiscard]] std::uint64_t busy_ns() const { return callback_ns + fiber_ns; }
   [[nodiscard]] std::uint64_t total_ns() const { return busy_ns() + polling_ns; }

@@ -23,7 +23,9 @@ void offer(std::vector<TaskTimes>& top, const TaskTimes& task,
 
 void find_rivals(const Selection& selection, const TaskSpan& delay, TaskStory& story) {
   const Profile& profile = selection.profile();
-  const auto process = [&](TaskId task) { return process_of(selection.processes(), {.task = task}); };
+  const auto process = [&](TaskId task) {
+    return process_of(selection.processes(), {.task = task});
+  };
   const std::optional<WorkerId> pinned = profile.task(delay.task).sticky_worker;
   const auto overlap = [&](TaskId task, std::optional<WorkerId> worker, std::uint64_t begin,
                            std::uint64_t end) -> std::uint64_t {

@@ -17,7 +17,8 @@ std::vector<TaskRun> sampled_runs(const Profile& profile, const Track& track) {
         profile.task(sample->task).is_thread) {
       continue;
     }
-    const std::uint64_t begin = std::max(sample->round * period, runs.empty() ? 0 : runs.back().end_ns);
+    const std::uint64_t begin =
+        std::max(sample->round * period, runs.empty() ? 0 : runs.back().end_ns);
     const std::uint64_t end = std::max(begin, (sample->round + sample->ticks) * period);
     if (!runs.empty() && runs.back().task == sample->task && runs.back().end_ns == begin) {
       runs.back().end_ns = end;

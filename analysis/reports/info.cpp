@@ -153,9 +153,8 @@ void print_info_json(Output& out, const Profile& profile) {
           .field("max", status.pause_max_ns);
     });
     json.key("samples").object([&] { write_samples(json, profile); });
-    json.key("events").object([&] {
-      json.field("recorded", count_events(profile)).field("lost", status.lost_events);
-    });
+    json.key("events").object(
+        [&] { json.field("recorded", count_events(profile)).field("lost", status.lost_events); });
     json.key("stack_use").array([&] {
       for (const NamedUse& row : deepest_by_name(profile)) {
         json.object([&] { write_stack_use(json, row); });

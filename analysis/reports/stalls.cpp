@@ -15,9 +15,10 @@ constexpr std::size_t kMostShown = 50;
 std::string split(const Stall& stall) {
   const std::uint64_t seen = stall.computing_ns + stall.blocked_ns + stall.descheduled_ns;
   std::vector<std::string> parts;
-  for (const auto& [ns, what] :
-       {std::pair(stall.computing_ns, "computing"), {stall.blocked_ns, "blocked in a system call"},
-        {stall.descheduled_ns, "descheduled"}, {stall.duration_ns - seen, "not sampled"}}) {
+  for (const auto& [ns, what] : {std::pair(stall.computing_ns, "computing"),
+                                 {stall.blocked_ns, "blocked in a system call"},
+                                 {stall.descheduled_ns, "descheduled"},
+                                 {stall.duration_ns - seen, "not sampled"}}) {
     if (ns != 0) parts.push_back(format_duration(ns) + " " + what);
   }
   return fmt::format("{}", fmt::join(parts, ", "));
@@ -61,10 +62,10 @@ void print_stalls(Output& out, const Selection& selection, const StallsOptions& 
   }
   Stacks stacks(profile, options.legibility.style());
   for (const Stall& stall : std::span(stalls).first(std::min(stalls.size(), kMostShown))) {
-    const std::string title = fmt::format(
-        "{} from {:.3f} s: {} on {}", format_duration(stall.duration_ns),
-        static_cast<double>(stall.start_ns) / 1e9, task_label(profile, stall.task),
-        worker_label(profile, stall.worker));
+    const std::string title =
+        fmt::format("{} from {:.3f} s: {} on {}", format_duration(stall.duration_ns),
+                    static_cast<double>(stall.start_ns) / 1e9, task_label(profile, stall.task),
+                    worker_label(profile, stall.worker));
     out.print("\n{}\n  {}\n", out.styled(Style::kHeading, fit(title, out.room_after(0))),
               split(stall));
     print_stack(out, stacks, StackKey::of(*stall.example));

@@ -94,23 +94,26 @@ void print_workers(Output& out, const Selection& selection) {
 
   constexpr std::string_view kRow = "{:>7} {:>8} {:>9} {:>8} {:>9} {:>9} {:>8}{}  {}";
   const auto loops = find_loop_use(selection);
-  const auto loop_cells = [&](std::string_view polling, std::string_view callbacks, std::string_view use) {
+  const auto loop_cells = [&](std::string_view polling, std::string_view callbacks,
+                              std::string_view use) {
     return loops.empty() ? "" : fmt::format(" {:>8} {:>9} {:>8}", polling, callbacks, use);
   };
   const std::string loop_titles = loop_cells("polling", "callbacks", "loop use");
   const std::size_t before_name = 66 + loop_titles.size();
-  out.print("\n{}\n",
-            out.styled(Style::kFaint, fmt::format(kRow, "worker", "tid", "time", "running",
-                                                  "in tasks", "sleeping", "dropped", loop_titles, "name")));
+  out.print("\n{}\n", out.styled(Style::kFaint,
+                                 fmt::format(kRow, "worker", "tid", "time", "running", "in tasks",
+                                             "sleeping", "dropped", loop_titles, "name")));
   for (const auto& [id, usage] : rows) {
     const WorkerInfo& worker = selection.profile().worker(id);
     const std::uint64_t total = usage.total();
     const LoopUse loop = loops.contains(id) ? loops.at(id) : LoopUse();
-    out.print(kRow, static_cast<std::uint32_t>(id), worker.tid, format_duration(total),
-              format_share(usage.running(), total), format_share(usage.in_tasks, total),
-              format_share(usage.sleeping, total), format_share(usage.dropped, total),
-loop_cells(format_share(loop.polling_ns, total), format_share(loop.callback_ns, total), format_share(loop.busy_ns(), loop.total_ns())),
-fit(printable(worker.name), out.room_after(before_name)));
+    out.print(
+        kRow, static_cast<std::uint32_t>(id), worker.tid, format_duration(total),
+        format_share(usage.running(), total), format_share(usage.in_tasks, total),
+        format_share(usage.sleeping, total), format_share(usage.dropped, total),
+        loop_cells(format_share(loop.polling_ns, total), format_share(loop.callback_ns, total),
+                   format_share(loop.busy_ns(), loop.total_ns())),
+        fit(printable(worker.name), out.room_after(before_name)));
     out.write("\n");
   }
   if (rows.size() < all.size()) {
@@ -164,10 +167,12 @@ void print_counts(Output& out, const Profile& profile, std::string_view prefix) 
               prefix, counts.stale_sticky_walked, stale.count);
   }
   if (const std::uint64_t lost = profile.status.lost_events; profile.run.trace) {
-    const std::string text = fmt::format("trace: {} events recorded, {} lost", count_events(profile), lost);
+    const std::string text =
+        fmt::format("trace: {} events recorded, {} lost", count_events(profile), lost);
     out.print("{}{}\n", prefix, lost == 0 ? text : out.styled(Style::kWarning, text));
   } else if (lost != 0) {
-    out.print("{}{} lost, so some spawn stacks may be missing\n", prefix, format_count(lost, "event"));
+    out.print("{}{} lost, so some spawn stacks may be missing\n", prefix,
+              format_count(lost, "event"));
   }
   out.print("{}samples: {} attempted = {} recorded + {} dropped\n", prefix, counts.attempted,
             counts.recorded, counts.all_dropped().count);

@@ -46,8 +46,9 @@ void print_fact(Output& out, const TaskGroup& group, const std::string& fact,
   std::size_t count = 0;
   for (const Sample* sample : group.samples) count += is_true_of(*sample) ? 1 : 0;
   const std::size_t all = group.samples.size();
-  const std::string share = all == 1 ? "" : count == all ? " (all of them)"
-      : fmt::format(" ({} of them)", format_count(count));
+  const std::string share = all == 1       ? ""
+                            : count == all ? " (all of them)"
+                                           : fmt::format(" ({} of them)", format_count(count));
   out.print("  {}{}\n", fit(fact, out.room_after(2 + share.size())), share);
 }
 
@@ -61,7 +62,8 @@ void print_group(Output& out, const Profile& profile, Stacks& stacks, const Task
   out.print("\n{}\n  {}\n", out.styled(Style::kHeading, title),
             out.styled(Style::kFaint, fit(members(profile, group), out.room_after(2))));
   const Sample& example = *group.example;
-  if (const WaitInfo* wait = wait_of(profile, example); wait != nullptr && (wait->object != 0 || wait->holder != TaskId{})) {
+  if (const WaitInfo* wait = wait_of(profile, example);
+      wait != nullptr && (wait->object != 0 || wait->holder != TaskId{})) {
     print_fact(out, group, "waits for " + waited_for(profile, *wait), [&](const Sample& other) {
       const WaitInfo* its = wait_of(profile, other);
       return its != nullptr && its->object == wait->object && its->holder == wait->holder;
@@ -72,11 +74,13 @@ void print_group(Output& out, const Profile& profile, Stacks& stacks, const Task
   const TaskInfo& task = profile.task(example.task);
   const bool has_stack = task.spawn_stack != StackId::kEmpty;
   if (task.parent == TaskId{} && !has_stack) return;
-  const std::string maker = task.parent == TaskId{} ? "" : " by " + task_label(profile, task.parent);
-  print_fact(out, group, "made" + maker + (has_stack ? " in this call" : ""), [&](const Sample& other) {
-    const TaskInfo& its = profile.task(other.task);
-    return its.parent == task.parent && its.spawn_stack == task.spawn_stack;
-  });
+  const std::string maker =
+      task.parent == TaskId{} ? "" : " by " + task_label(profile, task.parent);
+  print_fact(out, group, "made" + maker + (has_stack ? " in this call" : ""),
+             [&](const Sample& other) {
+               const TaskInfo& its = profile.task(other.task);
+               return its.parent == task.parent && its.spawn_stack == task.spawn_stack;
+             });
   if (has_stack) print_stack(out, stacks, {task.spawn_stack});
 }
 
@@ -84,7 +88,8 @@ void print_deadlocks(Output& out, const Profile& profile, Stacks& stacks,
                      const std::vector<Deadlock>& deadlocks) {
   constexpr std::size_t kMost = 10;
   for (const Deadlock& cycle : std::span(deadlocks).first(std::min(deadlocks.size(), kMost))) {
-    out.print("\n{}\n", out.styled(Style::kBad, "Deadlock of " + format_count(cycle.size(), "task")));
+    out.print("\n{}\n",
+              out.styled(Style::kBad, "Deadlock of " + format_count(cycle.size(), "task")));
     for (const Sample* sample : std::span(cycle).first(std::min(cycle.size(), kMost))) {
       out.print("  {} waits for {}\n", task_label(profile, sample->task),
                 waited_for(profile, *wait_of(profile, *sample)));

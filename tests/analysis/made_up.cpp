@@ -9,12 +9,14 @@ MadeUp::MadeUp(MadeUpRun run)
       writer_(sink_, {.pid = run_.pid, .period_ns = run_.period_ns}, run_.limit_bytes, [this] {
         return Status{.cycles = cycles_at(rounds_),
                       .time_ns = rounds_ * run_.period_ns,
-                      .rounds_taken = rounds_};
+                      .rounds_taken = rounds_,
+.lost_events = run_.lost_events};
       }) {
   writer_.add(RunInfo{.command = {run_.program},
                       .start_unix_ns = run_.start_unix_ns,
                       .requested_hz = 1e9 / static_cast<double>(run_.period_ns),
-                      .all_tasks = true});
+                      .all_tasks = true,
+.trace = run_.trace});
   writer_.add(ModuleInfo{1, run_.program, "\x12\x34", 0x400000, 0x400000, 0x4000000});
   writer_.add(ModuleInfo{2, "/made/up/libc.so.6", "\x56", 0x8000000, 0x8000000, 0x9000000});
 }
@@ -28,9 +30,15 @@ WorkerId MadeUp::worker(const std::string& name, std::uint64_t cpu_ns) {
   return WorkerId{number};
 }
 
-TaskId MadeUp::task(const std::string& name) {
+TaskId MadeUp::task(const std::string& name, TaskId parent) {
   ++tasks_;
-  writer_.add_task(TaskId{tasks_}, 0x1000 * tasks_, name, std::nullopt, false);
+  writer_.add_task(TaskId{tasks_}, 0x1000 * tasks_, name, std::nullopt, false, parent);
+  return TaskId{tasks_};
+}
+
+TaskId MadeUp::own_stack(WorkerId worker) {
+  ++tasks_;
+  writer_.add_task(TaskId{tasks_}, 0x1000 * tasks_, "", worker, true);
   return TaskId{tasks_};
 }
 
@@ -77,6 +85,14 @@ void MadeUp::add(Sample sample) {
   writer_.add(sample);
   if (sample.open)
     sample.worker ? writer_.close(*sample.worker, end) : writer_.close(sample.task, end);
+}
+
+void MadeUp::event(std::uint64_t time_us, TraceEvent event) {
+  const std::uint64_t ns = time_us * 1000;
+  event.cycles = Cycles{static_cast<std::uint64_t>(cycles_at(0)) + 3 * ns};
+  rounds_ = std::max(rounds_, (ns + run_.period_ns - 1) / run_.period_ns);
+  writer_.advance_to(rounds_);
+  writer_.add(event);
 }
 
 void MadeUp::run(WorkerId worker, TaskId task, const Frames& frames, std::uint64_t samples) {
@@ -132,6 +148,37 @@ std::string save_server(const std::string& path, MadeUpRun run) {
   app.run(second, indexer, {"reindex()@41", "walk()@45", "walk()@45", "walk()@46"}, 20);
   app.drop(second, DropReason::kMissedTick, 10);
   app.sleep(second, indexer, {"reindex()@42", "poll"}, 50);
+  return app.save(path);
+}
+
+std::string save_traced(const std::string& path, MadeUpRun run) {
+  using enum TraceEvent::Kind;
+  run.trace = true;
+  MadeUp app(std::move(run));
+  const WorkerId first = app.worker("main");
+  const WorkerId second = app.worker("io");
+  const TaskId request = app.task("request", TaskId{5});
+  const TaskId loader = app.task("loader");
+  const TaskId batch = app.task("batch");
+  const TaskId other_batch = app.task("batch");
+  const TaskId main = app.own_stack(first);
+  const TaskId io = app.own_stack(second);
+  const std::uint32_t disk = app.writer().add(WaitInfo{"disk", 0x77});
+  app.event(1000, {{}, request, main, first, 0, kCreate});
+  app.event(1050, {{}, request, main, first, 0, kWake});
+  app.event(1100, {{}, request, main, first});
+  app.event(2000, {{}, batch, request, first, disk});
+  app.event(2500, {{}, loader, io, second});
+  app.event(3000, {{}, request, loader, second, 0, kWake});
+  app.event(3500, {{}, io, loader, second});
+  app.event(4900, {{}, batch, batch, first, 0, kWake});
+  app.event(5000, {{}, other_batch, batch, first});
+  app.event(7250, {{}, request, other_batch, first});
+  app.event(8000, {{}, request, {}, first, 0, kEnd});
+  app.event(8000, {{}, batch, {}, first});
+  app.run(first, batch, {"crunch"}, 10);
+  app.run(second, loader, {"load"}, 3);
+  app.add({.ticks = 7, .task = io, .worker = second, .state = TaskState::kSleeping, .open = true, .idle = true});
   return app.save(path);
 }
 

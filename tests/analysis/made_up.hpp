@@ -21,6 +21,8 @@ struct MadeUpRun {
   std::uint64_t limit_bytes = UINT64_MAX;
   std::string program = "/made/up/app";
   std::string source = "/made/up/app.cpp";
+  bool trace = false;
+  std::uint64_t lost_events = 0;
 };
 
 // Each worker has its own clock, which its samples move on.
@@ -29,7 +31,8 @@ class MadeUp {
   explicit MadeUp(MadeUpRun run = {});
 
   WorkerId worker(const std::string& name, std::uint64_t cpu_ns = 0);
-  TaskId task(const std::string& name);
+  TaskId task(const std::string& name, TaskId parent = {});
+  TaskId own_stack(WorkerId worker);
   StackId stack(const Frames& frames);
 
   void run(WorkerId worker, TaskId task, const Frames& frames, std::uint64_t samples);
@@ -39,6 +42,9 @@ class MadeUp {
             const std::string& reason = "");
   // With a worker, it comes at that worker's next round.
   void add(Sample sample);
+  // The recording lasts until the last of these at least.
+  void event(std::uint64_t time_us, TraceEvent event);
+  Writer& writer() { return writer_; }
 
   // Ends the recording. Returns the path.
   std::string save(const std::string& path);
@@ -61,6 +67,11 @@ class MadeUp {
 // Two workers for 100 ms. Running: hash 60 ms, parse 40, lookup 20, walk 20 and 10 dropped. Asleep:
 // 50 ms. Parked: two readers for 100 ms each, and a timer from 20 to 60 ms.
 std::string save_server(const std::string& path, MadeUpRun run = {});
+
+// 10 ms on two workers, traced. On the first, task 1 "request" is made at 1 ms and runs from 1.1 to
+// 2 ms. It parks on "disk" until task 2 "loader" wakes it at 3 ms, stands ready while two tasks
+// named "batch" run, runs from 7.25 ms and ends at 8 ms. The second worker is idle from 3.5 ms on.
+std::string save_traced(const std::string& path, MadeUpRun run = {});
 
 // Names that mean something to a terminal, to JSON, to HTML or to a flame graph.
 std::string save_awkward_names(const std::string& path);

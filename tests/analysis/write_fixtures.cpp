@@ -6,5 +6,6 @@ int main(int argc, char** argv) {
   if (argc != 2) return 2;
   const std::string folder = argv[1];
   save_server(folder + "/server.fscope");
+  save_traced(folder + "/traced.fscope");
   save_awkward_names(folder + "/awkward.fscope");
 }

@@ -115,3 +115,11 @@ test('DevTools sees waiting tasks, and runs as slices', async () => {
   assertRoughly(runs.get('task 1 request'), 100e6, 'the runs of a task');
   assertRoughly(runs.get('task 2 indexer'), 40e6, 'the runs of a task');
 });
+
+test("DevTools and the Firefox Profiler see a trace's exact slices", async () => {
+  const traced = [inFolder('traced.fscope')];
+  const { runs } = await devtools(exported(traced, 'chrome'));
+  assertRoughly(runs.get('task 1 request'), 1.65e6, 'the runs of a task');
+  const { markers } = firefox(exported(traced, 'firefox'));
+  assert.equal(markers.get('request'), 2);
+});
