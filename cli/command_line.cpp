@@ -215,6 +215,19 @@ void define_tasks(CLI::App& command, TasksOptions& options) {
   define_legibility(command, options.legibility);
 }
 
+void define_stalls(CLI::App& command, StallsOptions& options) {
+  add_parsed(command, "--threshold", "TIME", options.threshold_ns, parse_time,
+             "List turns that lasted longer than this [25ms]");
+  command.add_flag("--json", options.json, "Print JSON");
+  define_legibility(command, options.legibility);
+}
+
+void define_trace(CLI::App& command, TraceOptions& options) {
+  add_parsed(command, "--task", "ID", options.task, parse_task_id,
+             "Tell this task's history [the one with the worst delay]");
+  command.add_flag("--json", options.json, "Print JSON");
+}
+
 void define_diff(CLI::App& command, DiffOptions& options) {
   command.get_option("FILE")->expected(2)->description("The recordings before and after");
   command.footer("Without --states, running time is compared.");
@@ -326,6 +339,16 @@ int run_command_line(std::vector<std::string> arguments) {
                                 define_tasks, print_tasks);
   lister.get_option("FILE")->required(false);
   add_pid(lister, pid, "Ask this running process instead")->excludes("--at");
+  StallsOptions stalls;
+  add_query("stalls", "List the times that a task kept its worker too long", stalls, define_stalls,
+            print_stalls);
+  TraceOptions trace;
+  CLI::App& tracer = *add_query("trace", "Show how long tasks ran, stood ready and were parked",
+                                trace, define_trace, print_trace);
+  // A span has no stack, and the others would leave holes in a lifetime.
+  for (const char* name : {"--function", "--threads", "--states"}) {
+    tracer.remove_option(tracer.get_option(name));
+  }
 
   DiffOptions diff;
   CLI::App& differ = add_reader(app, "diff", "Say what grew and what shrank", source);

@@ -10,13 +10,13 @@ MadeUp::MadeUp(MadeUpRun run)
         return Status{.cycles = cycles_at(rounds_),
                       .time_ns = rounds_ * run_.period_ns,
                       .rounds_taken = rounds_,
-.lost_events = run_.lost_events};
+                      .lost_events = run_.lost_events};
       }) {
   writer_.add(RunInfo{.command = {run_.program},
                       .start_unix_ns = run_.start_unix_ns,
                       .requested_hz = 1e9 / static_cast<double>(run_.period_ns),
                       .all_tasks = true,
-.trace = run_.trace});
+                      .trace = run_.trace});
   writer_.add(ModuleInfo{1, run_.program, "\x12\x34", 0x400000, 0x400000, 0x4000000});
   writer_.add(ModuleInfo{2, "/made/up/libc.so.6", "\x56", 0x8000000, 0x8000000, 0x9000000});
 }
@@ -178,7 +178,12 @@ std::string save_traced(const std::string& path, MadeUpRun run) {
   app.event(8000, {{}, batch, {}, first});
   app.run(first, batch, {"crunch"}, 10);
   app.run(second, loader, {"load"}, 3);
-  app.add({.ticks = 7, .task = io, .worker = second, .state = TaskState::kSleeping, .open = true, .idle = true});
+  app.add({.ticks = 7,
+           .task = io,
+           .worker = second,
+           .state = TaskState::kSleeping,
+           .open = true,
+           .idle = true});
   return app.save(path);
 }
 

@@ -182,7 +182,8 @@ TEST_F(Report, TasksAreGroupedAtOneMoment) {
   const std::string text = output_of({"tasks", server, "--at", "30ms"});
   EXPECT_THAT(text, HasSubstr("5 tasks in 4 groups at 0.030 s"));
   EXPECT_EQ(rows_under("2 tasks parked on channel, the longest for 30.0 ms", text),
-            (Words{"receive app.cpp:55", "read_loop app.cpp:50"}));
+            (Words{"waits for channel 0x77 (all of them)", "receive app.cpp:55",
+                   "read_loop app.cpp:50"}));
   EXPECT_EQ(rows_under("1 task parked for 10.0 ms", text), Words{"tick app.cpp:60"});
   EXPECT_THAT(output_of({"tasks", server}), Not(HasSubstr("timer")));
 }

@@ -11,7 +11,9 @@ namespace {
 using Value = nlohmann::json;
 using enum TraceEvent::Kind;
 
-Value json_of(const Words& arguments) { return Value::parse(output_of(arguments + Words{"--json"})); }
+Value json_of(const Words& arguments) {
+  return Value::parse(output_of(arguments + Words{"--json"}));
+}
 
 // Each object as its values under `keys`, with times in milliseconds.
 Words rows(const Value& objects, const Words& keys) {
@@ -50,10 +52,12 @@ class Scheduling : public testing::Test {
              .open = true});
   }
   Words stalls(const Words& flags = {}) {
-    return rows(json_of(Words{"stalls", path} + flags)["stalls"], {"task_name", "time_ns", "duration_ns"});
+    return rows(json_of(Words{"stalls", path} + flags)["stalls"],
+                {"task_name", "time_ns", "duration_ns"});
   }
   Words history(const std::string& task) {
-    return rows(json_of({"trace", path, "--task", task})["task"]["history"], {"state", "duration_ns"});
+    return rows(json_of({"trace", path, "--task", task})["task"]["history"],
+                {"state", "duration_ns"});
   }
 
   TempDir folder;
@@ -66,16 +70,22 @@ TEST_F(Scheduling, AStallIsOneTurnAcrossDropsSplitByCause) {
   const TaskId hog = app.task("hog");
   turn(hog, {"handle", "parse"}, 10);
   app.drop(worker, DropReason::kMissedTick, 5);
-  turn(hog, {"handle", "read"}, 1, {.ticks = 30, .state = TaskState::kSleeping, .open = true, .same_turn = true});
+  turn(hog, {"handle", "read"}, 1,
+       {.ticks = 30, .state = TaskState::kSleeping, .open = true, .same_turn = true});
   turn(hog, {"handle", "parse"}, 1, {.ticks = 7, .same_turn = true, .off_core = true});
   turn(app.task("sum"), {"add"}, 60);
   turn(app.task("victim"), {"add"}, 1, {.ticks = 40, .off_core = true});
   const Value found = json_of({"stalls", app.save(path)})["stalls"];
-  EXPECT_THAT(rows(found, {"task", "worker", "cause", "duration_ns", "computing_ns", "blocked_ns", "descheduled_ns", "stack"}),
-              ElementsAre(R"(2 0 computing 60 60 0 0 ["add"])", R"(1 0 blocked 52 10 30 7 ["read","handle"])",
+  EXPECT_THAT(rows(found, {"task", "worker", "cause", "duration_ns", "computing_ns", "blocked_ns",
+                           "descheduled_ns", "stack"}),
+              ElementsAre(R"(2 0 computing 60 60 0 0 ["add"])",
+                          R"(1 0 blocked 52 10 30 7 ["read","handle"])",
                           R"(3 0 descheduled 40 0 0 40 ["add"])"));
-  EXPECT_THAT(rows_under("52.0 ms from 0.000 s: task 1 hog on worker 0 main", output_of({"stalls", path}), 0),
-              ElementsAre("10.0 ms computing, 30.0 ms blocked in a system call, 7.00 ms descheduled, 5.00 ms not sampled", "read", "handle"));
+  EXPECT_THAT(rows_under("52.0 ms from 0.000 s: task 1 hog on worker 0 main",
+                         output_of({"stalls", path}), 0),
+              ElementsAre("10.0 ms computing, 30.0 ms blocked in a system call, 7.00 ms "
+                          "descheduled, 5.00 ms not sampled",
+                          "read", "handle"));
   EXPECT_THAT(stalls({"--function", "parse"}), ElementsAre("hog 0 52"));
   EXPECT_THAT(stalls({"--from", "100ms", "--to", "101ms"}), ElementsAre("sum 52 60"));
 }
@@ -85,7 +95,8 @@ TEST_F(Scheduling, ATaskThatYieldsInTimeIsNoStall) {
   for (const int samples : {25, 25, 1, 26}) turn(task, {"work"}, samples);
   app.save(path);
   EXPECT_THAT(stalls(), ElementsAre("polite 51 26"));
-  EXPECT_THAT(stalls({"--threshold", "0"}), ElementsAre("polite 51 26", "polite 0 25", "polite 25 25"));
+  EXPECT_THAT(stalls({"--threshold", "0"}),
+              ElementsAre("polite 51 26", "polite 0 25", "polite 25 25"));
   EXPECT_THAT(output_of({"stalls", path, "--threshold", "1ms"}), HasSubstr("higher --rate"));
   expect_refusal({"stalls", path, "--threshold", "soon"}, 2, "'soon' is not a time");
 }
@@ -116,28 +127,40 @@ TEST_F(Scheduling, ALoopsTimeIsPollingOrCallbacks) {
   turn(app.task("fiber"), {"work"}, 5);
   app.run(app.worker("pool"), app.task("job"), {"work"}, 10);
   const Value workers = json_of({"info", app.save(path)})["workers"];
-  EXPECT_EQ(workers[0]["loop"], Value({{"polling_ns", 60 * kMs}, {"callback_ns", 15 * kMs}, {"utilisation", 0.25}}));
+  EXPECT_EQ(workers[0]["loop"],
+            Value({{"polling_ns", 60 * kMs}, {"callback_ns", 15 * kMs}, {"utilisation", 0.25}}));
   EXPECT_FALSE(workers[1].contains("loop"));
-  EXPECT_THAT(rows_under("worker tid", output_of({"info", path}), 0),
-              ElementsAre(testing::EndsWith("60.0% 15.0% 25.0% main"), testing::EndsWith("- - - pool")));
+  EXPECT_THAT(
+      rows_under("worker tid", output_of({"info", path}), 0),
+      ElementsAre(testing::EndsWith("60.0% 15.0% 25.0% main"), testing::EndsWith("- - - pool")));
 }
 
 TEST_F(Scheduling, ATraceAddsUpAndExplainsTheWorstDelay) {
   const Value trace = json_of({"trace", save_traced(path)});
-  EXPECT_THAT(rows(trace["names"], {"name", "tasks", "lifetime_ns", "running_ns", "ready_ns", "parked_ns", "unknown_ns"}),
-              ElementsAre("batch 2 20 7.25 3 2.75 7", "io (thread) 1 10 6.5 0 1 2.5", "request 1 7 1.65 4.3 1.05 0",
-                          "loader 1 10 1 0 6.5 2.5", "main (thread) 1 10 0 0 8.9 1.1"));
-  EXPECT_THAT(rows(trace["slowest"], {"task", "worst_delay_ns"}), ElementsAre("1 4.25", "3 3", "2 null", "4 null"));
-  EXPECT_THAT(rows(trace["task"]["history"], {"state", "duration_ns", "worker", "woken_by", "wait_reason"}),
-              ElementsAre("parked 0.05 null null null", "ready 0.05 null 5 null", "running 0.9 0 null null",
-                          "parked 1 null null disk", "ready 4.25 null 2 null", "running 0.75 0 null null"));
+  EXPECT_THAT(rows(trace["names"], {"name", "tasks", "lifetime_ns", "running_ns", "ready_ns",
+                                    "parked_ns", "unknown_ns"}),
+              ElementsAre("batch 2 20 7.25 3 2.75 7", "io (thread) 1 10 6.5 0 1 2.5",
+                          "request 1 7 1.65 4.3 1.05 0", "loader 1 10 1 0 6.5 2.5",
+                          "main (thread) 1 10 0 0 8.9 1.1"));
+  EXPECT_THAT(rows(trace["slowest"], {"task", "worst_delay_ns"}),
+              ElementsAre("1 4.25", "3 3", "2 null", "4 null"));
+  EXPECT_THAT(
+      rows(trace["task"]["history"], {"state", "duration_ns", "worker", "woken_by", "wait_reason"}),
+      ElementsAre("parked 0.05 null null null", "ready 0.05 null 5 null", "running 0.9 0 null null",
+                  "parked 1 null null disk", "ready 4.25 null 2 null", "running 0.75 0 null null"));
   const Value& delay = trace["task"]["worst_delay"];
   EXPECT_EQ(delay["woken_by"], 2);
-  EXPECT_THAT(rows(delay["ran_meanwhile"], {"name", "tasks", "running_ns"}), ElementsAre("batch 2 4.25", "loader 1 0.5"));
-  EXPECT_THAT(rows_under("While it stood ready for 4.25 ms from 0.003000 s, woken by task 2 loader", output_of({"trace", path})),
-              ElementsAre("4.25 ms 2 batch", "500 us 1 loader", "Workers were idle for about 3.75 ms of it, in all."));
-  EXPECT_THAT(lines_of(output_of({"trace", path, "--task", "3"})), Contains("0.005000 3.00 ms ready, after it yielded"));
-  EXPECT_THAT(rows(json_of({"trace", path, "--tasks", "req*", "--from", "7ms"})["names"], {"name", "lifetime_ns"}), ElementsAre("request 1"));
+  EXPECT_THAT(rows(delay["ran_meanwhile"], {"name", "tasks", "running_ns"}),
+              ElementsAre("batch 2 4.25", "loader 1 0.5"));
+  EXPECT_THAT(rows_under("While it stood ready for 4.25 ms from 0.003000 s, woken by task 2 loader",
+                         output_of({"trace", path})),
+              ElementsAre("4.25 ms 2 batch", "500 us 1 loader",
+                          "Workers were idle for about 3.75 ms of it, in all."));
+  EXPECT_THAT(lines_of(output_of({"trace", path, "--task", "3"})),
+              Contains("0.005000 3.00 ms ready, after it yielded"));
+  EXPECT_THAT(rows(json_of({"trace", path, "--tasks", "req*", "--from", "7ms"})["names"],
+                   {"name", "lifetime_ns"}),
+              ElementsAre("request 1"));
 }
 
 TEST_F(Scheduling, DelayPercentilesAreByNearestRank) {
@@ -176,7 +199,9 @@ TEST_F(Scheduling, SpansLeaveNoHoleWhateverTheEvents) {
   const auto any_task = [&] { return TaskId{random() % 300}; };
   for (std::uint64_t us = 0; us < 2000; ++us) {
     const auto kind = static_cast<TraceEvent::Kind>(random() % (us % 10 == 0 ? 5 : 2));
-    app.event(us, {{}, any_task(), any_task(), WorkerId{static_cast<std::uint32_t>(random() % 3)}, 0, kind});
+    app.event(
+        us,
+        {{}, any_task(), any_task(), WorkerId{static_cast<std::uint32_t>(random() % 3)}, 0, kind});
   }
   const Profile profile = read_profile_file(app.save(path));
   std::map<TaskId, std::uint64_t> ends;
@@ -212,11 +237,13 @@ TEST_F(Scheduling, ExportsHaveExactSlices) {
   Value lines = Value::array();
   std::istringstream text(output_of({"export", path, "--format", "jsonl"}));
   for (std::string line; std::getline(text, line);) lines.push_back(Value::parse(line));
-  EXPECT_THAT(rows(lines, {"kind", "task", "state", "time_ns", "duration_ns"}), Contains("span 1 running 7.25 0.75"));
+  EXPECT_THAT(rows(lines, {"kind", "task", "state", "time_ns", "duration_ns"}),
+              Contains("span 1 running 7.25 0.75"));
   EXPECT_TRUE(std::is_sorted(lines.begin(), lines.end(), [](const Value& left, const Value& right) {
     return left["cycles"] < right["cycles"];
   }));
-  EXPECT_THAT(rows(Value::parse(output_of({"export", path, "--format", "chrome"}))["traceEvents"], {"name", "ts", "dur"}),
+  EXPECT_THAT(rows(Value::parse(output_of({"export", path, "--format", "chrome"}))["traceEvents"],
+                   {"name", "ts", "dur"}),
               Contains("task 1 request 1007250.0 750.0"));
 }
 
@@ -228,8 +255,10 @@ TEST_F(Scheduling, OnlyCyclesOfParkedTasksAreDeadlocks) {
   wait(TaskId{5}, TaskId{6}, TaskState::kReady);
   const Value deadlocks = json_of({"tasks", app.save(path)})["deadlocks"];
   ASSERT_EQ(deadlocks.size(), 2U);
-  EXPECT_THAT(rows(deadlocks[0], {"task", "task_name", "holder"}), ElementsAre("2 a 4", "4 c 3", "3 b 2"));
-  EXPECT_THAT(rows(deadlocks[1], {"task", "wait_reason", "stack"}), ElementsAre(R"(7 mutex ["lock","transfer"])"));
+  EXPECT_THAT(rows(deadlocks[0], {"task", "task_name", "holder"}),
+              ElementsAre("2 a 4", "4 c 3", "3 b 2"));
+  EXPECT_THAT(rows(deadlocks[1], {"task", "wait_reason", "stack"}),
+              ElementsAre(R"(7 mutex ["lock","transfer"])"));
   EXPECT_THAT(rows_under("Deadlock of 3 tasks", output_of({"tasks", path}), 0),
               Contains("task 2 a waits for mutex 0x70, held by task 4 c"));
 }
@@ -252,14 +281,16 @@ TEST_F(Scheduling, OriginsHoldersAndTracesSurviveCombining) {
   wait(child, acceptor);
   wait(app.task("child"), acceptor);
   app.save(path);
-  EXPECT_THAT(rows_under("2 tasks parked on mutex", output_of({"tasks", path})),
-              ElementsAre("waits for mutex 0x70, held by task 1 acceptor (all of them)", "lock", "transfer",
-                          "made by task 1 acceptor in this call (1 of them)", "spawn", "accept_loop"));
+  EXPECT_THAT(
+      rows_under("2 tasks parked on mutex", output_of({"tasks", path})),
+      ElementsAre("waits for mutex 0x70, held by task 1 acceptor (all of them)", "lock", "transfer",
+                  "made by task 1 acceptor in this call (1 of them)", "spawn", "accept_loop"));
   EXPECT_THAT(output_of({"export", path, "--format", "jsonl"}),
               HasSubstr(R"("parent":1,"wait_reason":"mutex","wait_object":112,"holder":1)"));
 
-  const std::string traced = save_traced(folder / "traced.fscope");
-  EXPECT_THAT(rows(json_of({"tasks", traced, path, "--tasks", "child"})["groups"], {"holder", "parent", "parent_name", "spawn_stack"}),
+  const std::string traced = save_traced(folder / "traced.fscope", {.program = "/made/up/other"});
+  EXPECT_THAT(rows(json_of({"tasks", traced, path, "--tasks", "child"})["groups"],
+                   {"holder", "parent", "parent_name", "spawn_stack"}),
               ElementsAre(R"(7 7 acceptor ["spawn","accept_loop"])"));
   const Value task = json_of({"trace", path, traced})["task"];
   EXPECT_THAT(rows(task["history"], {"time_ns", "worker", "woken_by", "wait_reason"}),
@@ -270,9 +301,11 @@ TEST_F(Scheduling, InfoGivesTheDeepestStackOfEachName) {
   app.writer().add(StackUse{app.task("flat"), 1024, 65536});
   app.writer().add(StackUse{app.task("deep"), 32768, 65536});
   app.writer().add(StackUse{app.task("deep"), 2048, 8192});
-  EXPECT_THAT(rows(json_of({"info", app.save(path)})["stack_use"], {"name", "used_bytes", "size_bytes"}),
-              ElementsAre("deep 32768 65536", "flat 1024 65536"));
-  EXPECT_THAT(rows_under("deepest stack", output_of({"info", path}), 0), Contains("32.0 KiB 64.0 KiB 50.0% deep"));
+  EXPECT_THAT(
+      rows(json_of({"info", app.save(path)})["stack_use"], {"name", "used_bytes", "size_bytes"}),
+      ElementsAre("deep 32768 65536", "flat 1024 65536"));
+  EXPECT_THAT(rows_under("deepest stack", output_of({"info", path}), 0),
+              Contains("32.0 KiB 64.0 KiB 50.0% deep"));
 }
 
 }  // namespace

@@ -121,5 +121,5 @@ test("DevTools and the Firefox Profiler see a trace's exact slices", async () =>
   const { runs } = await devtools(exported(traced, 'chrome'));
   assertRoughly(runs.get('task 1 request'), 1.65e6, 'the runs of a task');
   const { markers } = firefox(exported(traced, 'firefox'));
-  assert.equal(markers.get('request'), 2);
+  assert.equal(markers.get('worker 0 main'), 5);
 });
