@@ -119,6 +119,7 @@ test('a traced recording with faults', async (t) => {
         '30.0 ms',
       ]);
     }
+    assert.deepEqual((await ui.rows('Name')).flat(), ['reader', EVIL_TASK, 'handler']);
     assert.deepEqual(await handler('Deepest stack'), ['5.0 KiB of 64.0 KiB']);
     await ui.drag(on(0, 'slices', 0.55), on(0, 'slices', 0.7));
     assert.deepEqual(await handler('Running', 'Delays', 'Longest delay'), [
@@ -142,6 +143,7 @@ test('a traced recording with faults', async (t) => {
     assert.deepEqual(await ui.texts('#task li'), [
       `${LOCK} 0xc0 held by reader #5`,
       `30.0 ms at 0.020 s, woken by ${EVIL}`,
+      `${EVIL_TASK} for 30.0 ms in 1 turn`,
       EVIL,
       EVIL_FUNCTION,
       'serve',

@@ -1,6 +1,7 @@
 // The recording's rows in words.
 import {
   NO_TASK,
+  RUNNING,
   STATES,
   UNKNOWN,
   clock,
@@ -44,6 +45,7 @@ export function stateLabel(sample) {
 export function sliceState(slice) {
   if (slices.state[slice] === UNKNOWN)
     return slices.task[slice] === NO_TASK ? 'events lost' : 'unknown';
+  if (slices.state[slice] === RUNNING && tasks.thread[slices.task[slice]]) return 'own stack';
   const wait = slices.wait[slice];
   return STATES[slices.state[slice]] + (wait < 0 ? '' : ` on ${waits.reason[wait]}`);
 }

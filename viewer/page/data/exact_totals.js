@@ -1,7 +1,7 @@
 // Adds up the trace's slices in a range.
 import { memo } from '#memo';
 import { firstAtLeast, rowsWhere, sortRows } from '#data/order';
-import { RUNNING, UNKNOWN, groups, omitted, slices, tasks } from '#data/recording';
+import { NO_TASK, RUNNING, UNKNOWN, groups, omitted, slices, tasks } from '#data/recording';
 
 /** @typedef {import('#data/filters').Mask} Mask */
 /** @typedef {import('#data/recording').Range} Range */
@@ -105,9 +105,10 @@ function addUp(range, mask, countsOmitted) {
     figures[at + omitted.state[row]] += omitted.time[row];
     figures[at + DELAYS] += omitted.delays[row];
   }
-  // The row for no task holds the workers' gaps.
-  figures.fill(0, 0, EXACT_FIGURES);
-  for (let at = 0; at < figures.length; at += EXACT_FIGURES) {
+  for (let task = 0; task < tasks.rows; task++) {
+    const at = task * EXACT_FIGURES;
+    // Without a total it is not listed. A worker's sleep on its own stack would pass for running.
+    if (task === NO_TASK || tasks.thread[task]) continue;
     for (let figure = 0; figure < TOTAL; figure++) figures[at + TOTAL] += figures[at + figure];
   }
   return figures;

@@ -15,7 +15,18 @@ import {
 } from '#data/exact_totals';
 import { sliceMasks, tasksFound } from '#data/filters';
 import { rowsWhere } from '#data/order';
-import { PARKED, READY, RUNNING, UNKNOWN, extent, facts, slices, tasks } from '#data/recording';
+import {
+  NO_TASK,
+  PARKED,
+  READY,
+  RUNNING,
+  UNKNOWN,
+  extent,
+  facts,
+  omitted,
+  slices,
+  tasks,
+} from '#data/recording';
 import { mountSortedTable } from '#details/sorted_table';
 import { GROUP_FIELDS, TASK_FIELDS } from '#details/task_tables';
 
@@ -55,12 +66,18 @@ const PARTS = [
   ['faded', UNKNOWN],
 ];
 
+const anyUnknown = [slices, omitted].some((table) =>
+  table.task.some(
+    (task, row) => table.state[row] === UNKNOWN && task !== NO_TASK && !tasks.thread[task],
+  ),
+);
+
 /** @type {Field[]} */
 const FIELDS = [
   field('Running', RUNNING),
   field('Ready', READY),
   field('Parked', PARKED),
-  ...(slices.state.includes(UNKNOWN) ? [field('Unknown', UNKNOWN)] : []),
+  ...(anyUnknown ? [field('Unknown', UNKNOWN)] : []),
   field('Total', TOTAL),
   field('Delays', DELAYS, count),
   field('Median delay', MEDIAN_DELAY),

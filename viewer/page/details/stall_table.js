@@ -2,14 +2,16 @@
 import { byId, element, faint, swatch } from '#dom';
 import { memo } from '#memo';
 import { count, duration, moment } from '#numbers';
-import { state, update } from '#store';
+import { render as redraw, state, update } from '#store';
 import { frameLabels, taskLabel, workerLabel } from '#data/describe';
 import { matchStacks, matchTasks } from '#data/filters';
 import { ranksOf, rowsWhere } from '#data/order';
 import { extent, facts, stalls, tasks } from '#data/recording';
 import { mountSortedTable } from '#details/sorted_table';
+import { revealLane } from '#timeline/cursor';
 import { groupColour } from '#timeline/paints';
 import { stallItem } from '#timeline/stall_lane';
+import { surface } from '#timeline/surface';
 
 const lengths = stalls.end.map((end, stall) => end - stalls.start[stall]);
 const causeRanks = memo(ranksOf);
@@ -54,7 +56,7 @@ const FIELDS = [
   },
   {
     title: 'Cause',
-    width: 180,
+    width: 104,
     key: (stall) => causeRanks(stalls.cause)[stall],
     cell: (stall) => stalls.cause[stall],
   },
@@ -91,6 +93,10 @@ export function mountStallTable(panel) {
     chosen = stall;
     stallItem(stall).activate?.();
     update({ lanes: 'workers' });
+    // The workers' lanes have no places until they have been laid out.
+    redraw();
+    const place = surface.layout.find({ track: { name: 'workers' }, key: stalls.worker[stall] });
+    if (place) revealLane(place);
   });
   return () => {
     const { range, workers, group, task, search, allFrames } = state;

@@ -1,11 +1,11 @@
 // Where the followed task came from, and whom it waits for. Hidden if none of that is known.
 import { byId, element, faint, link } from '#dom';
 import { memo } from '#memo';
-import { count, duration, moment } from '#numbers';
+import { count, counted, duration, moment } from '#numbers';
 import { NO_FILTERS, state, update } from '#store';
-import { frameLabels, taskLabel, waitLabel } from '#data/describe';
-import { taskLanes, taskSlices, wasSeen } from '#data/lanes';
-import { NO_TASK, deadlocked, facts, samples, slices, stacks, tasks, waits } from '#data/recording';
+import { frameLabels, taskLabel, waitLabel, workerLabel } from '#data/describe';
+import { near, taskLanes, taskSlices, wasSeen, workerSlices } from '#data/lanes';
+import { NO_TASK, deadlocked, facts, groups, samples, slices, tasks, waits } from '#data/recording';
 import { showAround } from '#timeline/view';
 
 /** @typedef {import('#dom').Child} Child */
@@ -44,14 +44,10 @@ function section(title, lines, more = 0) {
  */
 function stackSection(title, stack) {
   if (stack < 0) return [];
-  const place = stacks.place[stack];
   const items = frameLabels(stack, state.allFrames).map((label) =>
     element('li', { title: label }, label),
   );
-  return [
-    element('h3', {}, place ? `${title} (${place})` : title),
-    element('ol', { className: 'code' }, ...items),
-  ];
+  return [element('h3', {}, title), element('ol', { className: 'code' }, ...items)];
 }
 
 /**
@@ -76,6 +72,32 @@ function holders(task) {
   return section('Waited on', lines, distinct.length - MOST_LISTED);
 }
 
+/**
+ * What a worker ran, by name.
+ * @param {number} worker
+ * @param {import('#data/recording').Range} range
+ */
+function meanwhile(worker, range) {
+  const lane = workerSlices.at(worker);
+  /** @type {Map<number, {time: number, turns: number}>} */
+  const ran = new Map();
+  const [first, last] = near(lane, range);
+  for (let i = first; i < last; i++) {
+    const group = tasks.group[slices.task[lane.rows[i]]];
+    const { time, turns } = ran.get(group) ?? { time: 0, turns: 0 };
+    const inside = Math.min(lane.end[i], range.to) - Math.max(lane.start[i], range.from);
+    ran.set(group, { time: time + inside, turns: turns + 1 });
+  }
+  const lines = [...ran]
+    .sort(([, one], [, other]) => other.time - one.time)
+    .slice(0, MOST_LISTED)
+    .map(([group, { time, turns }]) => [
+      groups.name[group],
+      faint(` for ${duration(time)} in ${counted(turns, 'turn')}`),
+    ]);
+  return section(`Meanwhile ${workerLabel(worker)} ran`, lines, ran.size - MOST_LISTED);
+}
+
 /** @param {number} task */
 function longestDelay(task) {
   const lengthOf = (/** @type {number} */ slice) => slices.end[slice] - slices.start[slice];
@@ -88,7 +110,10 @@ function longestDelay(task) {
     link(`${duration(lengthOf(slice))} at ${moment(range.from, 1e6)}`, () => showAround(range)),
     ...(waker === NO_TASK ? [] : [faint(', woken by '), taskLink(waker)]),
   ];
-  return section('Longest delay', [line]);
+  const { rows } = taskSlices.at(task);
+  // Where slices were left out, the next one need not be its run, and the sums would be short.
+  const worker = facts.shortestSlice ? -1 : (slices.worker[rows[rows.indexOf(slice) + 1]] ?? -1);
+  return [...section('Longest delay', [line]), ...(worker < 0 ? [] : meanwhile(worker, range))];
 }
 
 const anyHolder = waits.holder.some((holder) => holder !== NO_TASK);
@@ -111,6 +136,7 @@ const render = memo((task) => {
   const sections = task < 0 || facts.tasksMerged ? [] : sectionsOf(task);
   const panel = byId('task');
   panel.hidden = sections.length === 0;
+  byId('panels').classList.toggle('narrowed', !panel.hidden);
   if (!panel.hidden) panel.replaceChildren(element('h2', {}, taskLabel(task)), ...sections);
 });
 

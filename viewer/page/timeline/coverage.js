@@ -12,8 +12,6 @@ import { timeAt } from '#timeline/view';
 /** @typedef {import('#timeline/view').Scale} Scale */
 
 const COUNT = PAINTS.length;
-// In columns. Rounding the edges of such a slice changes little, and keeps them straight.
-const WIDE_SLICE = 4;
 const scratch = element('canvas');
 
 /** @param {string} colour "#rrggbb" */
@@ -62,7 +60,7 @@ export class Coverage {
     for (let i = first; i < last; i++) {
       let left = (start[i] - from) * perTime;
       let right = (end[i] - from) * perTime;
-      if (snapped || (!lane.sampled && right - left > WIDE_SLICE)) {
+      if (snapped) {
         left = Math.round(left);
         right = Math.round(right);
       }

@@ -37,6 +37,11 @@ function moveTo(place, item) {
   if (!place || !item) return;
   setCursor({ place, item });
   reveal(item);
+  revealLane(place);
+}
+
+/** @param {Place} place Scrolled into view. */
+export function revealLane(place) {
   if (place.track.pinned) return;
   const { scrolled, height, pinnedTop } = surface.layout;
   const top = scrolled + place.y;

@@ -4,7 +4,7 @@ import { themed } from '#theme';
 import { sliceState, stateLabel, taskLabel, workerLabel } from '#data/describe';
 import { masks, sliceMasks } from '#data/filters';
 import { taskLanes, taskSlices, workerLanes, workerSlices, workerStalls } from '#data/lanes';
-import { RUNNING, facts, hasTrace, samples, slices, stalls, workers } from '#data/recording';
+import { RUNNING, facts, hasTrace, samples, slices, stalls, tasks, workers } from '#data/recording';
 import { Bands } from '#timeline/bands';
 import {
   chosenPaints,
@@ -35,7 +35,9 @@ const caption = (sample) =>
 
 /** @param {number} slice */
 const sliceCaption = (slice) =>
-  slices.state[slice] !== RUNNING ? sliceState(slice) : taskLabel(slices.task[slice]);
+  slices.state[slice] !== RUNNING || tasks.thread[slices.task[slice]]
+    ? sliceState(slice)
+    : taskLabel(slices.task[slice]);
 
 const [runs, runsOfTasks] = hasTrace ? [slices, taskSlices] : [samples, taskLanes];
 
