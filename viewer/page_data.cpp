@@ -145,7 +145,7 @@ class PageData {
         .field("mostSamples", kMostSpans)
         .field("slot", spans_.slot_ns)
         .field("tasksMerged", spans_.tasks_merged)
-        .field("traced", !profile_.trace.empty())
+        .field("traced", profile_.run.trace)
         .field("hasWakes", has_wakes(profile_))
         .field("lostEvents", profile_.status.lost_events)
         .field("mostSlices", kMostSlices)

@@ -48,7 +48,7 @@ function addTrace(script) {
 }
 
 export function bigRecording({ traced }) {
-  const script = new Script('big-server');
+  const script = new Script('big-server', { trace: traced });
   for (let worker = 0; worker < WORKERS; worker++) script.worker(worker, `worker-${worker}`);
   for (let task = 1; task <= TASKS; task++) script.task(task, `handler-${skewed(NAMES)}`);
   const stacks = makeStacks(script);

@@ -36,7 +36,9 @@ function notices() {
     );
   }
   if (facts.traced && facts.tasksMerged) lines.push('The trace is left out for the same reason.');
-  if (facts.lostEvents) {
+  if (facts.lostEvents && !facts.traced) {
+    lines.push(`${counted(facts.lostEvents, 'event')} lost, so some spawn stacks may be missing.`);
+  } else if (facts.lostEvents) {
     lines.push(
       `The trace lost ${counted(facts.lostEvents, 'event')}. Its gaps are red in the workers’ ` +
         'lanes, and a state that they put in doubt is unknown.',

@@ -58,8 +58,11 @@ class Fixture {
       return static_cast<void>(writer_.add(WaitInfo{text(), number(), number<TaskId>()}));
     }
     if (kind != "run") throw UserError("unknown record: " + kind);
-    writer_.add(RunInfo{
-        .command = {text()}, .requested_hz = 1000, .all_tasks = number<bool>(), .clock = "tsc"});
+    writer_.add(RunInfo{.command = {text()},
+                        .requested_hz = 1000,
+                        .all_tasks = number<bool>(),
+                        .trace = number<bool>(),
+                        .clock = "tsc"});
   }
 
   std::string finish() {

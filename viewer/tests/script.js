@@ -11,8 +11,8 @@ export class Script {
   #frames = new Map();
   #waits = 0;
 
-  constructor(command, { allTasks = true } = {}) {
-    this.lines.push(`run ${quoted(command)} ${Number(allTasks)}`);
+  constructor(command, { allTasks = true, trace = false } = {}) {
+    this.lines.push(`run ${quoted(command)} ${Number(allTasks)} ${Number(trace)}`);
   }
 
   worker(id, name) {

@@ -17,7 +17,7 @@ const LOCK = '</script><b>lock';
 //
 // #3 wakes #4 at 20 ms, and #5 wakes it 2 µs before its second run. #6 and #7 wait for each other.
 function faults() {
-  const script = new Script('faults');
+  const script = new Script('faults', { trace: true });
   script.worker(0, 'main');
   script.worker(1, 'io');
   script.task(1, '', { pinned: 0, thread: true });
@@ -97,7 +97,7 @@ test('a traced recording with faults', async (t) => {
   });
 
   await check('lost events are said and marked', async () => {
-    assert.match(await ui.text('#notices'), /lost 1,234 /);
+    assert.match(await ui.text('#notices'), /trace lost 1,234 events/);
     await ui.assertColour(on(1, 'slices', 0.94), 'dropped');
     const card = await ui.hover(on(1, 'slices', 0.94));
     assert.deepEqual([card.State, card.Duration], ['events lost', '5.00 ms']);
@@ -185,7 +185,7 @@ test('a traced recording with faults', async (t) => {
 });
 
 test('beyond the limit, the shortest slices are left out and still counted', async (t) => {
-  const script = new Script('chatty');
+  const script = new Script('chatty', { trace: true });
   script.task(1, 'chatty');
   script.sample({ round: 0, ticks: 4000, worker: 0, task: 1, state: 'sleeping' });
   // Every 10 µs it is ready for 1, runs for 3 and is parked for 6.
