@@ -49,8 +49,8 @@ std::string task_label(const Profile& profile, TaskId task) {
 std::string task_kind(const Profile& profile, TaskId task) {
   if (task == TaskId{}) return "(no task)";
   const std::string& name = profile.task_name(task);
-  if (profile.task(task).is_thread) return printable(name) + " (thread)";
-  return name.empty() ? "(unnamed)" : printable(name);
+  const std::string kind = name.empty() ? "(unnamed)" : printable(name);
+  return profile.task(task).is_thread ? kind + " (thread)" : kind;
 }
 
 std::string state_label(const Profile& profile, const Sample& sample) {

@@ -19,7 +19,8 @@ std::vector<LoopFrames> find_loop_frames(const Profile& profile) {
       found.dispatches |= name.starts_with("boost::fibers::scheduler::dispatch(") ||
                           name.starts_with("boost::fibers::dispatcher_context::run_(") ||
                           (name.starts_with("boost::fibers::algo::") &&
-                           name.find("::suspend_until(") != std::string_view::npos);
+                           (name.find("::suspend_until(") != std::string_view::npos ||
+                            name.find("::pick_next(") != std::string_view::npos));
     }
   }
   return by_node;

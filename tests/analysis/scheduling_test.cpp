@@ -107,6 +107,7 @@ TEST_F(Scheduling, OfIdlersThreadsAndLoopsOnlyACallbackStalls) {
   turn(fiber, {"wait_for_work"}, 30, {.idle = true});
   turn(fiber, {"boost::fibers::scheduler::dispatch()", "pthread_cond_wait"}, 30);
   turn(fiber, {"boost::fibers::algo::round_robin::suspend_until(time_point const&)"}, 30);
+  turn(fiber, {"boost::fibers::algo::work_stealing::pick_next()"}, 30);
   turn(thread, {"main", "compute"}, 30);
   turn(thread, {"compute"}, 30, {.end = StackEnd::kNoUnwindInfo});
   turn(thread, {"main", "uv_run", "epoll_pwait"}, 50);
@@ -115,7 +116,7 @@ TEST_F(Scheduling, OfIdlersThreadsAndLoopsOnlyACallbackStalls) {
   turn(thread, {"main", "uv_run", "on_read"}, 15, {.same_turn = true});
   turn(thread, {"main", "after_the_loop"}, 30, {.same_turn = true});
   app.save(path);
-  EXPECT_THAT(stalls(), ElementsAre("main 200 35"));
+  EXPECT_THAT(stalls(), ElementsAre("main 230 35"));
 }
 
 TEST_F(Scheduling, ALoopsTimeIsPollingOrCallbacks) {
