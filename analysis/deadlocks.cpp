@@ -35,7 +35,7 @@ std::vector<Deadlock> find_deadlocks(const Profile& profile, const TaskSnapshot&
     for (TaskId next = at->second.holder; next != at->first; next = waiters.at(next).holder) {
       cycle.push_back(waiters.at(next).sample);
     }
-    std::ranges::rotate(cycle, std::ranges::min_element(cycle, {}, &Sample::task));
+    std::rotate(cycle.begin(), std::ranges::min_element(cycle, {}, &Sample::task), cycle.end());
   }
   std::ranges::sort(deadlocks, {}, [](const Deadlock& cycle) { return cycle.front()->task; });
   return deadlocks;
