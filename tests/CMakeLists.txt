@@ -65,7 +65,7 @@ endforeach()
 
 add_subdirectory(programs)
 fiberscope_test(record
-  SOURCES record/command_test.cpp record/live_test.cpp record/runtimes_test.cpp
+  SOURCES record/command_test.cpp record/guide_test.cpp record/live_test.cpp record/runtimes_test.cpp
   PROGRAMS fiberscope_command fiberscope_report example-server boost-fiber boost-fiber-static
     boost-fiber-wrapped boost-coroutines simulation ucontext-session fully-static
     boost-profiled uv-loop locked-allocator)
