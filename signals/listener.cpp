@@ -1,6 +1,5 @@
 #include "signals/listener.hpp"
 
-#include <sched.h>
 #include <sys/syscall.h>
 #include <unistd.h>
 
@@ -54,6 +53,12 @@ void require_safe_reads() {
   }
 }
 
+// On a busy machine, to yield would be to give away a whole time slice.
+void pause_briefly() noexcept {
+  const NoCancellation no_cancellation;
+  usleep(10);
+}
+
 void set_coarse_time(Clock::time_point now) {
   task_table.set_coarse_time(static_cast<std::uint32_t>(now.time_since_epoch() / 1ms));
 }
@@ -75,7 +80,7 @@ std::shared_ptr<Listener> Listener::shared() {
   pthread_once(&once, [] { pthread_atfork(nullptr, nullptr, forget_after_fork); });
   const std::lock_guard lock(the_shared().mutex);
   if (auto listener = the_shared().listener.lock()) return listener;
-  while (thread_exists.load()) sched_yield();
+  while (thread_exists.load()) pause_briefly();
   auto listener = std::make_shared<Listener>();
   the_shared().listener = listener;
   return listener;
@@ -116,7 +121,7 @@ Listener::~Listener() {
   pthread_join(thread_, nullptr);
   // The join returns a moment before the kernel stops counting the thread.
   const Clock::time_point deadline = Clock::now() + 100ms;
-  while (tgkill(getpid(), tid_, 0) == 0 && Clock::now() < deadline) sched_yield();
+  while (tgkill(getpid(), tid_, 0) == 0 && Clock::now() < deadline) pause_briefly();
   sem_destroy(&doorbell_);
   sem_destroy(&reply_);
   thread_exists.store(false);

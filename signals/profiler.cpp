@@ -1,5 +1,7 @@
 #include "signals/profiler.hpp"
 
+#include <utility>
+
 #include "signals/handler.hpp"
 #include "signals/run.hpp"
 
@@ -18,11 +20,16 @@ Profiler::Profiler(Settings settings, Sink& sink) : settings_(std::move(settings
 }
 
 Profiler::~Profiler() {
+  leave_listener();
+  sem_destroy(&ending_);
+}
+
+void Profiler::leave_listener() {
+  if (std::exchange(left_, true)) return;
   listener_->call([&] {
     conclude();
     listener_->remove(*this);
   });
-  sem_destroy(&ending_);
 }
 
 // It fails when memory runs out, in practice. The profile ends there, and the program goes on.
@@ -71,7 +78,7 @@ void Profiler::inspect(const std::function<void()>& read) {
 }
 
 std::string Profiler::stop() {
-  listener_->call([&] { conclude(); });
+  leave_listener();
   return failure_.data();
 }
 

@@ -35,12 +35,14 @@ class Profiler final : Duty {
   template <typename Step>
   void attempt(Step step) noexcept;
   void end() noexcept;
+  void leave_listener();
 
   std::shared_ptr<Listener> listener_ = Listener::shared();
   Settings settings_;
   Sink& sink_;
   std::unique_ptr<Run> run_;
   std::array<char, 64> failure_{};
+  bool left_ = false;
   sem_t ending_{};
   std::atomic<bool> stopping_{};
   std::atomic<bool> ended_{};

@@ -90,13 +90,17 @@ SCENARIO(starts_and_stops) {
   const WorkerThread busy("busy", [](auto& stop) {
     while (!stop) std::this_thread::yield();
   });
+  const WorkerThread sleeper("sleeper", [](auto& stop) { stop.wait(false); });
   std::atomic<std::uint64_t> recorded = 0;
   const auto cycle = [&](int sessions) {
     std::atomic<int> left = sessions;
     on_threads(3, [&](unsigned index) {
       while (left > 0) {
         try {
-          fiberscope::Session session({.all_tasks = index == 0, .rate_hz = 50'000});
+          // On a busy machine, a stop waits until each sampled worker has had a core.
+          fiberscope::Session session({.threads = left % 20 == 0 ? "busy" : "sleeper",
+                                       .all_tasks = index == 0,
+                                       .rate_hz = 50'000});
           recorded += session.stop().recorded();
           --left;
         } catch (const fiberscope::Error& error) {
@@ -111,7 +115,7 @@ SCENARIO(starts_and_stops) {
   const long descriptors = open_descriptors();
   cycle(std::stoi(argument));
   REQUIRE(recorded > 30);
-  REQUIRE(threads_come_down_to(2) && open_descriptors() == descriptors);
+  REQUIRE(threads_come_down_to(3) && open_descriptors() == descriptors);
   require_no_growth(memory, 4096);
 }
 
