@@ -32,9 +32,9 @@ std::size_t walk_spawner(const Task& parent, const SavedContext& from, EventRing
 
 template <typename Visit>
 void for_each_ring(Visit visit) {
-  if (EventRing* ring = trace::shared_ring.load()) visit(*ring);
+  if (EventRing* ring = trace::shared_ring.load()) visit(*ring, std::optional<WorkerId>());
   for (Worker* worker = first_worker(); worker != nullptr; worker = worker->next) {
-    if (EventRing* ring = worker->events.load()) visit(*ring);
+    if (EventRing* ring = worker->events.load()) visit(*ring, worker->id());
   }
 }
 
@@ -52,9 +52,10 @@ Kind kind_of(LoggedEvent::Kind kind) {
 
 EventDrain::EventDrain(Sampling& sampling) : sampling_(sampling) {
   if (trace::wants_creations()) throw UserError("another recording is tracing this process");
-  for_each_ring([](EventRing& ring) {
+  for_each_ring([](EventRing& ring, auto) {
     ring.drain([](const LoggedEvent&, auto) {});
     std::ignore = ring.take_lost();
+    std::ignore = ring.take_gap();
   });
   trace::stamp_in_ns.set(!sampling.clock.uses_counter());
   if (sampling.settings.spawn_stacks) trace::spawn_walk.set(walk_spawner);
@@ -63,7 +64,7 @@ EventDrain::EventDrain(Sampling& sampling) : sampling_(sampling) {
 
 void EventDrain::drain() {
   trace::stamp_in_ns.set(!sampling_.clock.uses_counter());
-  for_each_ring([&](EventRing& ring) {
+  for_each_ring([&](EventRing& ring, auto) {
     ring.drain([&](const LoggedEvent& event, auto words) { take(event, words); });
     lost_ += ring.take_lost();
   });
@@ -72,6 +73,11 @@ void EventDrain::drain() {
 void EventDrain::finish() {
   trace::turn_off();
   drain();
+  for_each_ring([&](EventRing& ring, std::optional<WorkerId> worker) {
+    if (!ring.take_gap() || !sampling_.settings.trace) return;
+    sampling_.recorder.writer().add(
+        TraceEvent{.cycles = sampling_.clock.now(), .worker = worker, .kind = Kind::kGap});
+  });
 }
 
 void EventDrain::take(const LoggedEvent& event, std::span<const std::uint64_t> words) {

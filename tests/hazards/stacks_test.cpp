@@ -139,6 +139,13 @@ TEST_P(Stacks, AProgramWithAddressSanitizerReportsNothing) {
 
 FIBERSCOPE_IN_BOTH_MODES(Stacks);
 
+TEST(Lease, AStackThatIsUnmappedInMidWalkIsLetGo) {
+  const auto [result, seen] = record(
+      kFast + Words{"--all-tasks", "--task-budget", "1", "--depth", "16384"}, host("deep_churn"));
+  EXPECT_EQ(result.status, 0) << result;
+  EXPECT_GT(seen.in(TaskState::kParked).through("descend").size(), 0U);
+}
+
 TEST(Library, ASessionRunsWhileAThreadHoldsTheLoadersLock) {
   const TempDir folder;
   const Result result = run(host("loader_lock_held", folder / "out"));

@@ -52,13 +52,11 @@ TEST(Trace, CountsWhatItLosesAndMarksWhere) {
   fiber.resume();
   Session session({.trace = true});
   for (std::uint64_t i = 0; i < kResumes; ++i) fiber.resume();
-  await_rounds(session, 5);
-  fiber.resume();
   const Profile profile = profile_of(session.stop());
   const auto count = [&](Kind kind) {
     return static_cast<std::uint64_t>(std::ranges::count(profile.trace, kind, &TraceEvent::kind));
   };
-  EXPECT_EQ(count(Kind::kSwitch) + profile.status.lost_events, 2 * (kResumes + 1));
+  EXPECT_EQ(count(Kind::kSwitch) + profile.status.lost_events, 2 * kResumes);
   EXPECT_EQ(count(Kind::kGap) != 0, profile.status.lost_events != 0);
   EXPECT_GT(count(Kind::kSwitch), 60'000U);
 }

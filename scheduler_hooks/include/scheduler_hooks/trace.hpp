@@ -65,6 +65,9 @@ class EventRing {
     return lost_.load(std::memory_order_relaxed) != 0 ? lost_.exchange(0) : 0;
   }
 
+  // Whether events were lost after the last one.
+  [[nodiscard]] bool take_gap() noexcept { return gap_.exchange(false); }
+
   Words more;
   // Where the writer walks its stack, which its fiber may have no room for.
   alignas(16) std::array<std::byte, std::size_t{32} << 10> walk_stack;

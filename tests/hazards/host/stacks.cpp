@@ -229,6 +229,16 @@ SCENARIO(churn) {
   });
 }
 
+// A walk of such a stack takes longer than its task waits to end.
+SCENARIO(deep_churn) {
+  std::mt19937 random;
+  repeat_for_cpu(300ms, [&] {
+    Fiber fiber({}, [] { descend(15'000, Fiber::park); });
+    fiber.resume();
+    spin_for(std::chrono::microseconds(random() % 400));
+  });
+}
+
 // It prints the address of a count of its progress.
 SCENARIO(churn_until_told) {
   Churn tasks(Runtime::kHooks);
