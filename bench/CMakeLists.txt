@@ -4,7 +4,8 @@ add_compile_options(-O2 -fomit-frame-pointer)
 
 add_executable(bench-table table/main.cpp table/measure.cpp)
 target_link_libraries(bench-table PRIVATE test_support)
-target_compile_definitions(bench-table PRIVATE PROBES_DIR="${CMAKE_CURRENT_SOURCE_DIR}/probes")
+target_compile_definitions(bench-table PRIVATE
+  GO_PROBE="${CMAKE_CURRENT_SOURCE_DIR}/probes/goroutines.go")
 target_compile_options(bench-table PRIVATE -O0 -g1)
 
 function(fiberscope_probe name source)

@@ -106,8 +106,7 @@ void first_walk() {
        {"million", command(crowd("walk", "hooks", 1'000'000))},
        {"preloaded", command(crowd("walk", "boost", 100'000),
                              {"LD_PRELOAD=" + built_library("libfiberscope-preload.so")})},
-       {"go", if_installed({"go", "build", "-o", go_program, PROBES_DIR "/goroutines.go"},
-                           command({go_program}))}});
+       {"go", if_installed({"go", "build", "-o", go_program, GO_PROBE}, command({go_program}))}});
   print_ratio("First walk of 100,000 parked tasks", runs["hooks"]["walk_ms"], "Go",
               runs["go"]["walk_ms"], " ms", at_most(1.0 / 3));
   print_ratio("The same, preloaded", runs["preloaded"]["walk_ms"], "Go", runs["go"]["walk_ms"],

@@ -209,7 +209,7 @@ TEST(Workers, DeepStacksAreCutAndMarked) {
     });
   });
   spin_until_set(deep);
-  for (const std::uint32_t depth : {0, 10, 1000}) {
+  for (const std::uint32_t depth : {0U, 10U, 1000U}) {
     Session session({.threads = "deep", .max_depth = depth});
     await_samples(session, worker, 5);
     session.stop().for_each([&](const fiberscope_sample& sample) {

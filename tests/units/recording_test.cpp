@@ -153,7 +153,7 @@ TEST(File, SkipsRecordsOfALaterReleaseAndAbsurdSizes) {
 }
 
 TEST(File, GivesSamplesInCycleClockOrderHoweverTheyWereWritten) {
-  for (const std::uint64_t disorder : {20, 100'000}) {
+  for (const std::uint64_t disorder : {20U, 100'000U}) {
     std::mt19937_64 random(disorder);
     MemorySink sink;
     Writer writer(sink, {.period_ns = kPeriod}, UINT64_MAX, [] { return Status{}; });
