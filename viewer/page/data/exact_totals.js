@@ -1,6 +1,6 @@
 // Adds up the trace's slices in a range.
 import { memo } from '#memo';
-import { firstAtLeast, rowsWhere, sortRows } from '#data/order';
+import { firstAtLeast, gather, groupRows, rowsWhere, sortRows } from '#data/order';
 import { NO_TASK, RUNNING, UNKNOWN, groups, omitted, slices, tasks } from '#data/recording';
 
 /** @typedef {import('#data/filters').Mask} Mask */
@@ -27,25 +27,27 @@ export function exactRunning() {
   return times;
 }
 
-/** The scheduling delays, shortest first, so that a percentile is found by counting. */
-const delays = memo(() => {
+/**
+ * The scheduling delays of each row of a table together, shortest first, so that a percentile is
+ * found by counting and a pass goes through memory in order.
+ */
+const delaysBy = memo((/** @type {Int32Array} */ rowOf) => {
   const { start, end, task, delay } = slices;
-  const lengthOf = (/** @type {number} */ row) => end[row] - start[row];
-  const ready = rowsWhere(slices.rows, (row) => delay[row]);
-  const rows = sortRows(ready, lengthOf, false);
-  // Copies, so that a pass reads memory in order.
-  const copies = {
+  const lengthOf = (/** @type {number} */ slice) => end[slice] - start[slice];
+  const byLength = sortRows(
+    rowsWhere(slices.rows, (slice) => delay[slice]),
+    lengthOf,
+    false,
+  );
+  const owners = new Int32Array(byLength).map((slice) => rowOf[task[slice]]);
+  const { first, rows } = groupRows(owners, tasks.rows);
+  gather(byLength, rows);
+  return {
+    first,
     rows,
-    end: new Float64Array(rows.length),
-    length: new Float64Array(rows.length),
-    task: new Int32Array(rows.length),
+    end: new Float64Array(rows).map((slice) => end[slice]),
+    length: new Float64Array(rows).map(lengthOf),
   };
-  rows.forEach((row, i) => {
-    copies.end[i] = end[row];
-    copies.length[i] = lengthOf(row);
-    copies.task[i] = task[row];
-  });
-  return copies;
 });
 
 /**
@@ -60,7 +62,7 @@ function addSlices(figures, { from, to }, mask) {
     const at = task[row] * EXACT_FIGURES;
     figures[at + state[row]] +=
       (end[row] < to ? end[row] : to) - (start[row] > from ? start[row] : from);
-    if (delay[row] && end[row] <= to) figures[at + DELAYS]++;
+    if (end[row] <= to) figures[at + DELAYS] += delay[row];
   }
 }
 
@@ -73,18 +75,17 @@ function addSlices(figures, { from, to }, mask) {
  * @param {Mask} mask
  */
 function rankDelays(figures, rowOf, { from, to }, mask) {
-  const { rows, end, length, task } = delays();
-  const longer = new Uint32Array(figures.length / EXACT_FIGURES);
-  for (let i = rows.length - 1; i >= 0; i--) {
-    if (end[i] <= from || end[i] > to || !mask[rows[i]]) continue;
-    const row = rowOf[task[i]];
-    const at = row * EXACT_FIGURES;
+  const { first, rows, end, length } = delaysBy(rowOf);
+  for (let row = 0, at = 0; at < figures.length; row++, at += EXACT_FIGURES) {
     const count = figures[at + DELAYS];
-    const rank = count - longer[row]++;
-    if (rank === count) figures[at + LONGEST_DELAY] = length[i];
-    if (rank * 100 >= count * 99 && (rank - 1) * 100 < count * 99)
-      figures[at + P99_DELAY] = length[i];
-    if (rank === (count + 1) >>> 1) figures[at + MEDIAN_DELAY] = length[i];
+    const median = Math.ceil(count / 2);
+    const p99 = Math.ceil((count * 99) / 100);
+    for (let i = first[row + 1] - 1, rank = count; i >= first[row] && rank >= median; i--) {
+      if (end[i] <= from || end[i] > to || !mask[rows[i]]) continue;
+      if (rank === count) figures[at + LONGEST_DELAY] = length[i];
+      if (rank === p99) figures[at + P99_DELAY] = length[i];
+      if (rank-- === median) figures[at + MEDIAN_DELAY] = length[i];
+    }
   }
 }
 
