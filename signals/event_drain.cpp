@@ -19,11 +19,13 @@ std::size_t walk_spawner(const Task& parent, const SavedContext& from, EventRing
   const auto run = [](void* raw) {
     Job& self = *static_cast<Job*>(raw);
     const shared_code_map::Pin pin;
-    std::array<Frame, EventRing::kMostWords> frames;
+    // The first is the hook's own.
+    std::array<Frame, 1 + EventRing::kMostWords> frames;
     self.depth = walk(pin.map(), registers_of(self.from), bounds_of(self.parent.stack()),
                       StackMemory(), frames)
                      .depth;
-    std::memcpy(self.ring.more.data(), frames.data(), self.depth * sizeof(Frame));
+    self.depth -= std::min<std::size_t>(self.depth, 1);
+    std::memcpy(self.ring.more.data(), &frames[1], self.depth * sizeof(Frame));
   };
   const ErrnoGuard errno_guard;
   processor::fiberscope_call_on_stack(&job, run, ring.walk_stack.data() + ring.walk_stack.size());

@@ -52,6 +52,10 @@ Pin::Pin() noexcept {
 
 Pin::~Pin() { pins.fetch_sub(1); }
 
+bool only_permanent_modules() noexcept {
+  return at_first_start != nullptr && at_first_start->only_permanent();
+}
+
 // Starting again from the first list avoids the loader, whose lock a lost thread may hold.
 void reset_after_fork() noexcept {
   owner = nullptr;

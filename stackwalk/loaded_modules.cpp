@@ -125,6 +125,10 @@ bool LoadedModules::refresh() {
   return changed;
 }
 
+bool LoadedModules::only_permanent() const noexcept {
+  return _r_debug.r_state == r_debug::RT_CONSISTENT && last_permanent_->l_next == nullptr;
+}
+
 ModuleList LoadedModules::list() const {
   ModuleList all = permanent_;
   all.insert(all.end(), unloadable_.begin(), unloadable_.end());

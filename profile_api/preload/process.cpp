@@ -13,6 +13,7 @@
 #include "recorded_process.hpp"
 #include "scheduler_hooks/worker.hpp"
 #include "signals/listener_thread.hpp"
+#include "signals/shared_code_map.hpp"
 
 using namespace fiberscope;
 using namespace std::chrono_literals;
@@ -33,6 +34,11 @@ namespace {
 std::atomic<long> program_threads{1};
 pthread_key_t thread_exit_key;
 
+// A fork in the middle of another thread's dlopen can leave the loader in a state in which starting
+// a thread aborts. Where that cannot be ruled out, the listener waits for the child to start one.
+bool parent_had_threads = false;
+std::atomic<bool> listener_put_off;
+
 void count_thread_out(void*) {
   if (program_threads.fetch_sub(1) == 1) recorded_process::end_and_join();
 }
@@ -49,7 +55,7 @@ void adopt_main_thread() noexcept {
   pthread_once(&once, [] {
     pthread_key_create(&thread_exit_key, count_thread_out);
     become_worker(std::nullopt);
-    pthread_atfork(nullptr, nullptr, [] { program_threads.store(1); });
+    pthread_atfork(nullptr, nullptr, [] { parent_had_threads = program_threads.exchange(1) > 1; });
   });
 }
 
@@ -76,6 +82,7 @@ struct Launch {
 template <typename Result, typename Create>
 int create_worker(Result (*body)(void*), void* argument, int no_memory, Create create) noexcept {
   adopt_main_thread();
+  if (listener_put_off.exchange(false)) recorded_process::begin_again();
   auto* launch = new (std::nothrow) Launch<Result>{body, argument};
   if (launch == nullptr) return no_memory;
   program_threads.fetch_add(1);
@@ -91,14 +98,17 @@ int create_worker(Result (*body)(void*), void* argument, int no_memory, Create c
 pid_t carry_on_in_child(pid_t result) noexcept {
   if (result != 0) return result;
   become_worker(std::nullopt);
-  recorded_process::begin_again();
+  // A grandchild inherits the doubt.
+  if (parent_had_threads && !shared_code_map::only_permanent_modules())
+    listener_put_off.store(true);
+  if (!listener_put_off.load()) recorded_process::begin_again();
   return 0;
 }
 
 // The kernel refuses some changes of namespace to a process with two threads.
 template <typename Call>
 int without_listener(Call call) noexcept {
-  if (program_threads.load() != 1) return call();
+  if (program_threads.load() != 1 || listener_put_off.load()) return call();
   recorded_process::end_and_join();
   const int result = call();
   recorded_process::begin_again();

@@ -147,6 +147,10 @@ TEST(Oddities, ThatASanitizerCannotBearRunAsTheyWouldAlone) {
   EXPECT_GT(seen.dropped(DropReason::kUnknownStack), 10U);
 }
 
+TEST(Forks, BesideTheLoaderGetTheirListenerOnlyWithTheirFirstThread) {
+  EXPECT_EQ(record({}, host("forks_beside_a_plugin")).result.out, "1 3\n");
+}
+
 TEST(Sessions, SurviveForks) {
   const Result result = run(host("forks_in_a_session"));
   EXPECT_EQ(result.status, 0) << result;

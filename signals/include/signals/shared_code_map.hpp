@@ -31,6 +31,9 @@ class Pin {
   const CodeMap* map_;
 };
 
+// See LoadedModules. False before the first prepare().
+bool only_permanent_modules() noexcept;
+
 // In a forked child, where a listener and handlers may have been cut off anywhere.
 void reset_after_fork() noexcept;
 

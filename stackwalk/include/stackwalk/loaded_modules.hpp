@@ -16,6 +16,8 @@ class LoadedModules {
   // Whether the list changed.
   bool refresh();
   [[nodiscard]] ModuleList list() const;
+  // Whether nothing is open by dlopen, or on its way in or out. Async-signal-safe.
+  [[nodiscard]] bool only_permanent() const noexcept;
 
  private:
   ModuleList permanent_;

@@ -1,6 +1,8 @@
 // Scenarios with the dynamic loader and the exception runtime.
 #include <dlfcn.h>
 #include <link.h>
+#include <sys/wait.h>
+#include <unistd.h>
 
 #include <fiberscope/session.hpp>
 #include <thread>
@@ -95,6 +97,19 @@ SCENARIO(loader_lock_held) {
   while (session.fetch().recorded() < 30) std::this_thread::sleep_for(10ms);
   session.stop().save(argument);
   std::_Exit(0);
+}
+
+// The child prints how many threads it has before and after it starts one.
+SCENARIO(forks_beside_a_plugin) {
+  REQUIRE(dlopen(library_path("plugin-a.so").c_str(), RTLD_NOW) != nullptr);
+  std::thread(pause).detach();
+  if (fork() == 0) {
+    std::printf("%ld ", status_field("Threads"));
+    on_threads(1, [](unsigned) { std::printf("%ld\n", status_field("Threads")); });
+    std::fflush(stdout);
+    _exit(0);
+  }
+  wait(nullptr);
 }
 
 SCENARIO(exceptions) {
