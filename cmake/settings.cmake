@@ -26,8 +26,13 @@ endif()
 # Only the product is instrumented. Tests compile as in a plain build, so a cache has them.
 function(fiberscope_sanitize target)
   if(FIBERSCOPE_SANITIZE)
+    # What reads recordings has no deadlines, and compiles twice as fast unoptimised.
+    set(level 1)
+    if(target MATCHES "analysis|viewer|command")
+      set(level 0)
+    endif()
     target_compile_options(${target} PRIVATE
-      -fsanitize=${FIBERSCOPE_SANITIZE} -fno-sanitize-recover=all -O1 -g1)
+      -fsanitize=${FIBERSCOPE_SANITIZE} -fno-sanitize-recover=all -O${level} -g1)
   endif()
 endfunction()
 

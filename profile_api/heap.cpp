@@ -14,6 +14,9 @@
 
 #include "signals/listener_thread.hpp"
 
+// NOLINTNEXTLINE(bugprone-reserved-identifier): LeakSanitizer's, if the program has it.
+extern "C" [[gnu::weak, gnu::visibility("default")]] void __lsan_ignore_object(const void* block);
+
 namespace fiberscope {
 namespace {
 
@@ -73,7 +76,10 @@ Header* from_malloc(std::size_t size) {
   }
   void* memory = std::malloc(sizeof(Header) + size);
   if (memory == nullptr) throw std::bad_alloc();
-  return new (memory) Header{0, nullptr};
+  auto* block = new (memory) Header{0, nullptr};
+  // The only pointer to it may be in the listener's memory, or be given up by a forked child.
+  if (__lsan_ignore_object != nullptr) __lsan_ignore_object(block);
+  return block;
 }
 
 }  // namespace

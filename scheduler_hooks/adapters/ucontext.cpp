@@ -65,10 +65,11 @@ void arrive_early_if_needed(Worker& worker, const ucontext_t& to) noexcept {
 }
 
 FIBERSCOPE_ON_HOST_STACK void enter_fiber(const Launch* launch) {
-  // Both are called alike, so that the first can tell where the second's frame will begin.
-  call_with(reinterpret_cast<void (*)()>(begin_fiber), {reinterpret_cast<std::uintptr_t>(launch)});
+  // All are called alike, so that the first can tell where the frames of the others will begin.
+  const Arguments<kTrackedArguments> own = {reinterpret_cast<std::uintptr_t>(launch)};
+  call_with(reinterpret_cast<void (*)()>(begin_fiber), own);
   call_with(launch->mark.entry, launch->arguments);
-  end_fiber(*launch);
+  call_with(reinterpret_cast<void (*)()>(end_fiber), own);
 }
 
 [[gnu::noinline]] void pass_through(MakeContext real, ucontext_t* context, void (*entry)(),

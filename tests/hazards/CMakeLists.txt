@@ -5,11 +5,15 @@ foreach(letter a b)
   target_compile_definitions(plugin-${letter} PRIVATE PLUGIN_FUNCTION=plugin_${letter}_spins)
 endforeach()
 
-fiberscope_program(hazard-host host/main.cpp test_fibers PkgConfig::LIBUV)
-target_sources(hazard-host PRIVATE
-  host/loader.cpp host/oddities.cpp host/processes.cpp host/soak.cpp host/stacks.cpp host/waits.cpp)
-target_compile_definitions(hazard-host PRIVATE
+add_library(hazard_scenarios OBJECT host/loader.cpp host/main.cpp host/oddities.cpp
+  host/processes.cpp host/soak.cpp host/stacks.cpp host/waits.cpp)
+fiberscope_workload(hazard_scenarios)
+target_link_libraries(hazard_scenarios PUBLIC test_fibers PkgConfig::LIBUV)
+target_compile_definitions(hazard_scenarios PRIVATE
   FIBERSCOPE_LIB_DIR="${CMAKE_LIBRARY_OUTPUT_DIRECTORY}")
+fiberscope_program(hazard-host $<TARGET_OBJECTS:hazard_scenarios> test_fibers PkgConfig::LIBUV)
+fiberscope_program(leak-checked-host $<TARGET_OBJECTS:hazard_scenarios> test_fibers PkgConfig::LIBUV
+  -fsanitize=address)
 
 fiberscope_program(locked-allocator locked_allocator.c)
 fiberscope_program(late-loader late_loader.c)
@@ -23,4 +27,4 @@ target_compile_options(sanitized-host PRIVATE -fsanitize=address)
 fiberscope_test(hazards
   SOURCES processes_test.cpp signals_test.cpp soak_test.cpp stacks_test.cpp
   PROGRAMS fiberscope_command hazard-host plugin-a plugin-b late-loader locked-allocator
-    sanitized-host)
+    leak-checked-host sanitized-host)

@@ -9,6 +9,9 @@ namespace {
 
 using testing::HasSubstr;
 
+constexpr const char* kForkIsUnsafe =
+    "a sanitized listener may hold the allocator's lock at a fork";
+
 class Processes : public BothModes {
  protected:
   [[nodiscard]] Words command(const Words& program) const {
@@ -27,6 +30,7 @@ class Processes : public BothModes {
 };
 
 TEST_P(Processes, ForkedChildrenAreHealthyAndWriteTheirOwnFiles) {
+  if (sanitized()) GTEST_SKIP() << kForkIsUnsafe;
   const Result result = run(command(host("forks")));
   ASSERT_EQ(result.status, 0) << result;
   const Seen parent = expect_the_fiber();
@@ -147,11 +151,21 @@ TEST(Oddities, ThatASanitizerCannotBearRunAsTheyWouldAlone) {
   EXPECT_GT(seen.dropped(DropReason::kUnknownStack), 10U);
 }
 
+TEST(Forks, LeaveNothingForTheProgramsLeakCheckerToFind) {
+  if (sanitized()) GTEST_SKIP() << kForkIsUnsafe;
+  for (const char* scenario : {"forks_alone", "replaced_library"}) {
+    const Result result = record({"--all-tasks"}, {built("leak-checked-host"), scenario}).result;
+    EXPECT_EQ(result.status, 0) << result;
+  }
+}
+
 TEST(Forks, BesideTheLoaderGetTheirListenerOnlyWithTheirFirstThread) {
+  if (sanitized()) GTEST_SKIP() << kForkIsUnsafe;
   EXPECT_EQ(record({}, host("forks_beside_a_plugin")).result.out, "1 3\n");
 }
 
 TEST(Sessions, SurviveForks) {
+  if (sanitized()) GTEST_SKIP() << kForkIsUnsafe;
   const Result result = run(host("forks_in_a_session"));
   EXPECT_EQ(result.status, 0) << result;
 }

@@ -44,6 +44,8 @@ void require_no_growth(long before_kib, long allowed_kib) {
 }  // namespace
 
 void workload::fork_a_child(unsigned how) {
+  // AddressSanitizer's allocator may be locked in the child, if another thread was using it.
+  if (sanitized()) return;
   const pid_t child = fork();
   REQUIRE(child >= 0);
   if (child == 0) {
@@ -67,6 +69,13 @@ SCENARIO(forks) {
   int status = 0;
   REQUIRE(waitpid(child, &status, 0) == child && status == 0);
   std::printf("%d\n", child);
+}
+
+SCENARIO(forks_alone) {
+  const pid_t child = fork();
+  work_in_a_fiber(child != 0, 10ms);
+  int status = 0;
+  REQUIRE(child == 0 || (waitpid(child, &status, 0) == child && status == 0));
 }
 
 // The parent's session goes on, and the child can start its own.
