@@ -56,14 +56,7 @@ namespace node {
 enum : std::uint32_t { kId = 1, kParentStep, kModule, kAddress };
 }
 namespace task {
-enum : std::uint32_t {
-  kIdStep = 1,
-  kPointerStep,
-  kName,
-  kStickyWorker,
-  kIsThread,
-  kParentDistance
-};
+enum : std::uint32_t { kIdStep = 1, kPointerStep, kName, kStickyWorker, kIsThread, kParentStep };
 }
 namespace wait {
 enum : std::uint32_t { kId = 1, kReason, kObject, kHolder };

@@ -88,7 +88,7 @@ TaskInfo read_task(std::string_view record, const TaskInfo& before) {
   using namespace field::task;
   constexpr std::size_t kLongestName = 255;
   TaskInfo task{before.id, before.pointer, before.name};
-  std::uint64_t distance = 0;
+  task.parent = before.parent;
   for_each_field(record, [&](const Field& field) {
     switch (field.tag) {
       case kIdStep: task.id = after_step(before.id, field); break;
@@ -97,12 +97,9 @@ TaskInfo read_task(std::string_view record, const TaskInfo& before) {
       case kName: task.name = field.bytes.substr(0, kLongestName); break;
       case kStickyWorker: task.sticky_worker = field.worker(); break;
       case kIsThread: field.into(task.is_thread); break;
-      case kParentDistance: field.into(distance); break;
+      case kParentStep: task.parent = after_step(before.parent, field); break;
     }
   });
-  // A parent's id is lower, so a chain of parents always ends.
-  const auto id = static_cast<std::uint64_t>(task.id);
-  if (distance != 0 && distance < id) task.parent = TaskId{id - distance};
   return task;
 }
 

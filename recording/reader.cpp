@@ -91,7 +91,7 @@ class Reader {
       case kClose: return read_close(record.bytes);
       case kNode: return add_node(record.bytes);
       case kStatus: return add_status(read_status(record.bytes));
-      case kTask: return put(profile_.tasks, last_task_ = read_task(record.bytes, last_task_));
+      case kTask: return add_task(record.bytes);
       case kWorker: return put(profile_.workers, read_worker(record.bytes));
       case kModule: return put(profile_.modules, read_module(record.bytes));
       case kSymbol: return read_symbol(record.bytes, texts_, profile_.symbols);
@@ -163,6 +163,13 @@ class Reader {
       }
     }
     profile_.samples.push_back(sample);
+  }
+
+  void add_task(std::string_view record) {
+    TaskInfo task = last_task_ = read_task(record, last_task_);
+    // A parent's id is lower, so a chain of parents always ends.
+    if (task.parent >= task.id) task.parent = {};
+    put(profile_.tasks, std::move(task));
   }
 
   void add_event(std::string_view record) {

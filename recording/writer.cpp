@@ -119,10 +119,7 @@ void Writer::add_task(TaskId id, std::uint64_t pointer, std::string_view name,
       .step(kPointerStep, last_.pointer, pointer)
       .number(kStickyWorker, plus_one(sticky_worker))
       .number(kIsThread, is_thread);
-  if (parent != TaskId{}) {
-    record.number(kParentDistance,
-                  static_cast<std::uint64_t>(id) - static_cast<std::uint64_t>(parent));
-  }
+  record.step(kParentStep, last_.parent, parent);
   if (name != last_.name) record.text(kName, last_.name = name);
   append_record(field::chunk::kTask, record.view());
 }

@@ -115,7 +115,9 @@ void fiberscope_task_end(fiberscope_task* task) {
 [[gnu::noinline]] void fiberscope_switch_begin() {
   const SavedContext context = caller_context();
   Worker* worker = this_worker;
-  if (worker == nullptr) return begin_first_switch(context.pc, context.sp, context.fp);
+  if (worker == nullptr) [[unlikely]] {
+    return begin_first_switch(context.pc, context.sp, context.fp);
+  }
   worker->begin_switch(context);
 }
 
@@ -129,7 +131,7 @@ void fiberscope_switch_context(const void* pc, const void* sp, const void* fp) {
 // whichever thread the task resumed.
 [[gnu::noinline]] void fiberscope_switch_end(fiberscope_task* arrived) {
   // The first half has made the thread a worker, unless memory has run out.
-  if (Worker* worker = this_worker) {
+  if (Worker* worker = this_worker) [[likely]] {
     worker->end_switch(arrived != nullptr ? record_of(arrived) : worker->root, Phase::kParked,
                        address_of(__builtin_dwarf_cfa()));
   }

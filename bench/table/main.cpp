@@ -209,7 +209,8 @@ void reports() {
   command(
       {built("fiberscope"), "export", kFolder / "1000000", "--format", "pprof", "-o", exported})();
   // With the labels, which -top does not show, it is ten times slower still.
-  const Words pprof = {"go", "tool", "pprof", "-top", "-taghide=.*", exported};
+  const Words pprof = {"env",   "CGO_ENABLED=0", "go",          "tool",
+                       "pprof", "-top",          "-taghide=.*", exported};
   rivals["pprof"] = if_installed(pprof, command(pprof));
   auto runs = interleave(3, rivals);
   print_ratio("`report` on 1,000,000 samples", runs["million"]["seconds"], "`go tool pprof -top`",

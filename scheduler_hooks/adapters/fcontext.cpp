@@ -32,11 +32,15 @@ FIBERSCOPE_ON_HOST_STACK void write_label(void* context, Task* task) noexcept {
   label->check = check_for(context, task);
 }
 
-FIBERSCOPE_ON_HOST_STACK Task* take_label(void* context) noexcept {
-  Label* label = static_cast<Label*>(context) - 1;
-  if (label->check != check_for(context, label->task)) return nullptr;
-  label->check = 0;
-  return label->task != nullptr && label->task->id.get() == label->id ? label->task : nullptr;
+FIBERSCOPE_ON_HOST_STACK inline Task* read_label(const void* context) noexcept {
+  const Label* label = static_cast<const Label*>(context) - 1;
+  Task* task = label->task;
+  if (task == nullptr || label->check != check_for(context, task)) return nullptr;
+  return task->id.get() == label->id ? task : nullptr;
+}
+
+FIBERSCOPE_ON_HOST_STACK void spend_label(void* context) noexcept {
+  static_cast<Label*>(context)[-1].check = 0;
 }
 
 // The label is missing if the task last left for a context that is not tracked.
@@ -62,7 +66,8 @@ FIBERSCOPE_ON_HOST_STACK bool is_exit(const Task& task, const void* data) noexce
          reinterpret_cast<const StackMark*>(task.stack_high.get())->first_data == data;
 }
 
-void finish_switch(Worker& worker, Task* arrived, void* left_context) noexcept {
+[[gnu::always_inline]] inline void finish_switch(Worker& worker, Task* arrived,
+                                                 void* left_context) noexcept {
   if (Task* left = worker.running()) write_label(left_context, left);
   worker.end_switch(arrived, std::exchange(worker.jump.leave_as, Phase::kParked));
 }
@@ -112,6 +117,39 @@ Transfer pass_through(void* to, void* data, OnTop function, const Fcontext* real
   return function != nullptr ? real->ontop(to, data, function) : real->jump(to, data);
 }
 
+[[gnu::noinline]] Transfer switch_in_general(void* to, void* data, OnTop function,
+                                             const Fcontext* real) {
+  if (adapters_stood_down.get() || function == arrive) [[unlikely]] {
+    return pass_through(to, data, function, real);
+  }
+  Worker* worker = this_or_new_worker();
+  if (worker == nullptr) return pass_through(to, data, function, real);
+
+  begin_found_switch(*worker, caller_context());
+  if (worker->jump.priming) [[unlikely]] {
+    note_priming(*worker, data, function);
+  }
+  if (Task* leaving = worker->running(); leaving != nullptr && is_exit(*leaving, data)) {
+    if (function != nullptr) end_found_task(*leaving);
+  }
+  Task* arriving = read_label(to);
+  if (arriving != nullptr) spend_label(to);
+  if (arriving == nullptr || !arriving->holds(address_of(to))) [[unlikely]] {
+    arriving = search_for(*worker, to);
+  }
+  if (arriving == nullptr) [[unlikely]] {
+    worker->end_switch(nullptr, std::exchange(worker->jump.leave_as, Phase::kParked));
+    return pass_through(to, data, function, real);
+  }
+  worker->jump.to = arriving;
+  // ontop_fcontext cannot start a fiber: enter_fiber() is the second half there.
+  if (function == nullptr && arriving->load(std::memory_order_relaxed).phase() == Phase::kNew) {
+    return real->jump(to, data);
+  }
+  worker->jump.on_top = reinterpret_cast<void*>(function);
+  return real->ontop(to, data, arrive);
+}
+
 }  // namespace
 
 void* fiberscope_fcontext_make(void* top, std::size_t size, FiberEntry entry,
@@ -129,34 +167,26 @@ void* fiberscope_fcontext_make(void* top, std::size_t size, FiberEntry entry,
   return context;
 }
 
+// The usual switch, between two fibers that are known and have run, makes no call and saves no
+// register.
 [[gnu::noinline]] Transfer fiberscope_fcontext_switch(void* to, void* data, OnTop function,
                                                       const Fcontext* real) {
-  if (adapters_stood_down.get() || function == arrive) [[unlikely]] {
-    return pass_through(to, data, function, real);
+  const SavedContext from = caller_context();
+  Worker* worker = this_worker;
+  Task* leaving = worker != nullptr ? worker->running() : nullptr;
+  if (leaving == nullptr || !leaving->holds(from.sp) || worker->jump.priming ||
+      may_be_control_record(data, leaving->stack_high.get()) || worker->is_waiting() ||
+      adapters_stood_down.get() || function == arrive) [[unlikely]] {
+    return switch_in_general(to, data, function, real);
   }
-  Worker* worker = this_or_new_worker();
-  if (worker == nullptr) return pass_through(to, data, function, real);
-
-  begin_found_switch(*worker, caller_context());
-  if (worker->jump.priming) [[unlikely]] {
-    note_priming(*worker, data, function);
+  Task* arriving = read_label(to);
+  if (arriving == nullptr || arriving->load(std::memory_order_relaxed).phase() != Phase::kParked)
+      [[unlikely]] {
+    return switch_in_general(to, data, function, real);
   }
-  if (Task* leaving = worker->running(); leaving != nullptr && is_exit(*leaving, data)) {
-    if (function != nullptr) end_found_task(*leaving);
-  }
-  Task* arriving = take_label(to);
-  if (arriving == nullptr || !arriving->holds(address_of(to))) [[unlikely]] {
-    arriving = search_for(*worker, to);
-  }
-  if (arriving == nullptr) [[unlikely]] {
-    worker->end_switch(nullptr, std::exchange(worker->jump.leave_as, Phase::kParked));
-    return pass_through(to, data, function, real);
-  }
+  spend_label(to);
+  worker->begin_switch_from(*leaving, from);
   worker->jump.to = arriving;
-  // ontop_fcontext cannot start a fiber: enter_fiber() is the second half there.
-  if (function == nullptr && arriving->load(std::memory_order_relaxed).phase() == Phase::kNew) {
-    return real->jump(to, data);
-  }
   worker->jump.on_top = reinterpret_cast<void*>(function);
   return real->ontop(to, data, arrive);
 }

@@ -63,6 +63,7 @@ class Writer {
     Round round;
     TaskId task;
     TaskId described;
+    TaskId parent;
     std::uint64_t pointer;
     std::string name;
     TraceEvent event;

@@ -21,11 +21,9 @@ class WaitGate {
 
   // `signal_in_flight` is the signal's number, or zero.
   Ticket enter(const SavedContext& context, const std::atomic<int>& signal_in_flight) noexcept;
-  [[nodiscard]] bool is_open() const noexcept {
-    return (passage_.load(std::memory_order_relaxed) & kOpen) != 0;
-  }
+  static bool is_open(Ticket passages) noexcept { return (passages & kOpen) != 0; }
   void leave() noexcept {
-    if (is_open()) close();
+    if (is_open(passages())) close();
   }
   // The signal that enter() blocked, or zero.
   [[nodiscard]] int blocked_signal() const noexcept { return blocked_signal_.get(); }

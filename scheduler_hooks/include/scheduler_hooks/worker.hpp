@@ -64,9 +64,15 @@ struct alignas(64) Worker {
   // Null too if the task was ended behind this worker's back.
   [[nodiscard]] Task* running() const noexcept {
     Task* task = current.get();
-    return task != nullptr && task->word.load(std::memory_order_relaxed) == current_word.get()
-               ? task
-               : nullptr;
+    if (task != nullptr && task->word.load(std::memory_order_relaxed) == current_word.get())
+        [[likely]] {
+      return task;
+    }
+    return nullptr;
+  }
+
+  [[nodiscard]] bool is_waiting() const noexcept {
+    return WaitGate::is_open(idle.passages() | call.passages());
   }
 
   // For one task, it is the same until the worker switches, idles or polls.
@@ -76,10 +82,18 @@ struct alignas(64) Worker {
 
   // In both halves every call is rare and is a tail call, so that no register has to be saved.
   void begin_switch(const SavedContext& context) noexcept {
-    if (idle.is_open() || call.is_open()) [[unlikely]] {
+    if (is_waiting()) [[unlikely]] {
       return begin_switch_from_wait(context.pc, context.sp, context.fp);
     }
-    if (Task* task = running()) task->context.set(context);
+    Task* task = running();
+    if (task != nullptr) [[likely]] {
+      return begin_switch_from(*task, context);
+    }
+    switching.set(true);
+  }
+  // For a caller that knows the running task, and that the worker is not waiting.
+  void begin_switch_from(Task& task, const SavedContext& context) noexcept {
+    task.context.set(context);
     std::atomic_signal_fence(std::memory_order_seq_cst);
     switching.set(true);
   }
@@ -110,10 +124,13 @@ struct alignas(64) Worker {
     }
     const TaskWord before =
         arrived != nullptr ? arrived->load(std::memory_order_relaxed) : TaskWord();
-    if (before.phase() == Phase::kFree) [[unlikely]] {
-      current.set(nullptr);
-      switching.set(false);
-      return;
+    if (before.phase() <= Phase::kNew) [[unlikely]] {
+      if (before.phase() == Phase::kFree) {
+        current.set(nullptr);
+        switching.set(false);
+        return;
+      }
+      if (sp != 0) arrived->set_entry_sp(sp);
     }
     const std::uint64_t word = before.then(Phase::kRunning).bits();
     arrived->word.store(word, std::memory_order_relaxed);
@@ -122,9 +139,6 @@ struct alignas(64) Worker {
     current_word.set(word);
     arrived->ready.set(false);
     arrived->wait_reason.set(nullptr);
-    if (sp != 0 && before.phase() == Phase::kNew) [[unlikely]] {
-      arrived->set_entry_sp(sp);
-    }
     std::atomic_signal_fence(std::memory_order_seq_cst);
     switching.set(false);
     TaskTable::report_if_watched(*arrived);
