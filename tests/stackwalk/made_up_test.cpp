@@ -1,4 +1,4 @@
-// Walks over stacks that are written by hand, through functions whose frames are known.
+// Walks over made-up stacks, through functions whose frames are known.
 #include <gmock/gmock.h>
 
 #include "stackwalk/loaded_modules.hpp"
