@@ -15,15 +15,21 @@ namespace fiberscope {
   return sigismember(&before, signal) == 1;
 }
 
-WaitGate::Ticket WaitGate::enter(const SavedContext& context,
-                                 const std::atomic<int>& signal_in_flight) noexcept {
+WaitGate::Entry WaitGate::enter(const SavedContext& context,
+                                const std::atomic<int>& signal_in_flight) noexcept {
   leave();
   context_.set(context);
   const Ticket ticket = passage_.load(std::memory_order_relaxed) | kOpen;
   passage_.store(ticket);
   const int signal = signal_in_flight.load();
-  if (signal != 0 && !change_signal_mask(SIG_BLOCK, signal)) blocked_signal_.set(signal);
-  return ticket;
+  if (signal == 0 || change_signal_mask(SIG_BLOCK, signal)) return {ticket, 0};
+  blocked_signal_.set(signal);
+  return {ticket, signal};
+}
+
+void WaitGate::unblock(int signal) noexcept {
+  blocked_signal_.set(0);
+  change_signal_mask(SIG_UNBLOCK, signal);
 }
 
 void WaitGate::close() noexcept {

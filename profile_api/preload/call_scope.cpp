@@ -4,20 +4,15 @@ namespace fiberscope {
 
 [[gnu::noinline]] CallScope::CallScope() noexcept : worker_(this_worker) {
   if (worker_ == nullptr) return;
-  ticket_ = worker_->call.enter(caller_context(), worker_->signal_in_flight);
-  blocked_signal_ = worker_->call.blocked_signal();
+  entry_ = worker_->call.enter(caller_context(), worker_->signal_in_flight);
 }
 
 // The next library may have switched fibers inside the call, which closed the gate, and this fiber
 // may have come back on another thread.
 [[gnu::noinline]] CallScope::~CallScope() {
   if (worker_ == nullptr || worker_ != this_worker) return;
-  if (worker_->call.ticket() == ticket_) {
-    worker_->call.leave();
-  } else if (blocked_signal_ != 0) {
-    // A call from a signal handler closed the gate, and the handler's return put the mask back.
-    change_signal_mask(SIG_UNBLOCK, blocked_signal_);
-  }
+  if (worker_->call.ticket() == entry_.ticket) worker_->call.leave();
+  if (entry_.blocked_signal != 0) worker_->call.unblock(entry_.blocked_signal);
 }
 
 const sigset_t* CallScope::guard_mask(const sigset_t* mask, sigset_t&& room) const noexcept {

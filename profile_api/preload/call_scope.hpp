@@ -22,8 +22,7 @@ class CallScope {
 
  private:
   Worker* worker_;
-  WaitGate::Ticket ticket_ = 0;
-  int blocked_signal_ = 0;
+  WaitGate::Entry entry_;
 };
 
 // An event loop's poll is a turn of its own, between those of its callbacks.

@@ -152,7 +152,8 @@ class Stalls : public BothModes {
     expect_strands_keep_their_stacks(seen);
     expect_roots(seen);
     EXPECT_GT(seen.size(), 30U);
-    EXPECT_GT(seen.dropped(DropReason::kMissedTick), 1000U);
+    // Not all are drops: a worker that was waiting for a core meanwhile has not moved.
+    EXPECT_GT(seen.profile().status.rounds - seen.profile().status.rounds_taken, 3000U);
     return seen;
   }
 

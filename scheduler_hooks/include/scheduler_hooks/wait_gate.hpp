@@ -19,14 +19,20 @@ class WaitGate {
   // Names one passage through the gate.
   using Ticket = std::uint64_t;
 
+  struct Entry {
+    Ticket ticket = 0;
+    int blocked_signal = 0;
+  };
+
   // `signal_in_flight` is the signal's number, or zero.
-  Ticket enter(const SavedContext& context, const std::atomic<int>& signal_in_flight) noexcept;
+  Entry enter(const SavedContext& context, const std::atomic<int>& signal_in_flight) noexcept;
   static bool is_open(Ticket passages) noexcept { return (passages & kOpen) != 0; }
   void leave() noexcept {
     if (is_open(passages())) close();
   }
-  // The signal that enter() blocked, or zero.
-  [[nodiscard]] int blocked_signal() const noexcept { return blocked_signal_.get(); }
+  // For after a wait whose entry blocked the signal. A signal handler may have passed through the
+  // gate meanwhile and unblocked it, only for the handler's return to put the old mask back.
+  void unblock(int signal) noexcept;
   // For a gate left open by a thread that no longer exists.
   void forget() noexcept;
 
