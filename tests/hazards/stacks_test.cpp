@@ -40,6 +40,8 @@ TEST_P(Stacks, ExceptionsAreCaughtAndTimeShowsUnderTheThrow) {
 
 TEST_P(Stacks, NoInstructionOfASwitchGivesOneTaskAnothersStack) {
   for (const std::string& runtime : kRuntimes) {
+    // The sanitizer's own swapcontext runs for tens of thousands of instructions.
+    if (sanitized() && runtime == "ucontext") continue;
     SCOPED_TRACE(runtime);
     const Seen seen = record_well({"--rate", "5000"}, host("every_instruction", runtime)).seen;
     expect_strands_keep_their_stacks(seen);
