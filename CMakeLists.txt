@@ -9,6 +9,7 @@ option(FIBERSCOPE_FUZZ "Build the libFuzzer targets; see scripts/fuzz" OFF)
 option(FIBERSCOPE_WERROR "Treat warnings as errors" OFF)
 set(FIBERSCOPE_SANITIZE "" CACHE STRING "Sanitizers to build with, as -fsanitize takes them")
 
+include(cmake/processor.cmake)
 include(cmake/settings.cmake)
 include(cmake/dependencies.cmake)
 

@@ -20,6 +20,6 @@ fiberscope_module(signals
   tick_schedule.cpp
   worker_lane.cpp
   worker_round.cpp
-  x86_64.cpp)
+  ${FIBERSCOPE_PROCESSOR}.cpp)
 target_link_libraries(fiberscope_signals
   PUBLIC fiberscope_scheduler_hooks fiberscope_stackwalk fiberscope_recording)

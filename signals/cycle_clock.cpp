@@ -3,7 +3,7 @@
 #include <algorithm>
 #include <cmath>
 
-#include "signals/x86_64.hpp"
+#include "signals/processor.hpp"
 
 namespace fiberscope {
 namespace {

@@ -1,8 +1,8 @@
 #include "signals/event_drain.hpp"
 
 #include "scheduler_hooks/errno_guard.hpp"
+#include "signals/processor.hpp"
 #include "signals/shared_code_map.hpp"
-#include "signals/x86_64.hpp"
 
 namespace fiberscope {
 namespace {

@@ -6,8 +6,8 @@
 
 #include "scheduler_hooks/spin.hpp"
 #include "signals/handler.hpp"
+#include "signals/processor.hpp"
 #include "signals/shared_code_map.hpp"
-#include "signals/x86_64.hpp"
 
 namespace fiberscope {
 namespace {

@@ -1,4 +1,4 @@
-#include "signals/x86_64.hpp"
+#include "signals/processor.hpp"
 
 #include <cpuid.h>
 

@@ -2,8 +2,8 @@
 #include <tuple>
 
 #include "scheduler_hooks/found_stacks.hpp"
+#include "scheduler_hooks/processor.hpp"
 #include "scheduler_hooks/ucontext_adapter.hpp"
-#include "scheduler_hooks/x86_64.hpp"
 
 namespace fiberscope {
 namespace {

@@ -3,7 +3,7 @@
 
 #include <chrono>
 
-#include "scheduler_hooks/x86_64.hpp"
+#include "scheduler_hooks/processor.hpp"
 
 namespace fiberscope {
 

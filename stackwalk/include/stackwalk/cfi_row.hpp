@@ -5,7 +5,7 @@
 #include <optional>
 
 #include "stackwalk/eh_frame.hpp"
-#include "stackwalk/x86_64.hpp"
+#include "stackwalk/processor.hpp"
 
 namespace fiberscope {
 

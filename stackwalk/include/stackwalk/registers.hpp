@@ -1,7 +1,7 @@
 // Where a walk starts.
 #pragma once
 
-#include "stackwalk/x86_64.hpp"
+#include "stackwalk/processor.hpp"
 
 namespace fiberscope {
 

@@ -1,7 +1,7 @@
-// What the listener knows about x86-64.
+// What the listener knows about the processor.
 #pragma once
 
-#include "scheduler_hooks/x86_64.hpp"
+#include "scheduler_hooks/processor.hpp"
 
 namespace fiberscope::processor {
 

@@ -1,0 +1,90 @@
+// The commands that run or ask a program.
+#pragma once
+
+#include "../live/commands.hpp"
+#include "../record/record.hpp"
+#include "options.hpp"
+
+namespace fiberscope {
+
+inline void define_record(CLI::App& command, RecordOptions& options) {
+  Settings& settings = options.settings;
+  command.prefix_command();
+  command.footer("The program follows --. Its exit status becomes that of this command.");
+  command.add_option("-o,--output", options.path, "The recording [profile.fscope]")
+      ->type_name("FILE");
+  command.add_flag("--all-tasks", settings.all_tasks, "Also sample ready, parked and new tasks");
+  command.add_flag("--trace", settings.trace, "Also log every switch and wake-up");
+  command.add_flag("--spawn-stacks", settings.spawn_stacks, "Also record where each task is made");
+  add_parsed(command, "--threads", "LIST", settings.threads, parse_mask,
+             "Workers to sample: 1 or 0,2-5 or 0x3d or 'io-*' [all]");
+  add_parsed(command, "--rate", "HZ", settings.rate_hz, parse_number, "Ticks a second [1000]");
+  add_parsed(command, "--depth", "FRAMES", settings.max_depth, parse_count,
+             "Cut stacks at this depth [256]");
+  add_parsed(command, "--max-size", "BYTES", settings.limit_bytes, parse_bytes,
+             "Count samples beyond this size as dropped [256M]");
+  add_parsed(command, "--task-budget", "SHARE", settings.task_budget, parse_share,
+             "How much of a core may go to walking tasks that changed [10%]");
+  add_either(command, "--stale-sticky", "walk", "skip", settings.skip_stale_sticky,
+             "What to do with a pinned task that is off its worker");
+  add_either(command, "--capture", "suspend", "inline", settings.capture_inline,
+             "Whether the listener or the worker walks a worker's stack");
+  add_either(command, "--order", "reverse", "shuffle", settings.shuffle,
+             "The order of workers in a round");
+  add_parsed(command, "--signal", "NAME", settings.signal, parse_signal,
+             "The signal that stops workers: URG or WINCH [URG]");
+}
+
+inline void define_run(CLI::App& command, RunOptions& options) {
+  command.prefix_command();
+  command.footer("The program follows --, and takes the place of this command.");
+  add_parsed(command, "--report-on", "SIGNAL", options.report_signal, parse_signal,
+             "On this signal, profile for a second and print the report");
+}
+
+inline void define_top(CLI::App& command, TopOptions& options) {
+  add_pid(command, options.pid, "The process")->required();
+  add_parsed(command, "--interval", "SECONDS", options.interval_ns, parse_time,
+             "How long each screen is sampled for [1]");
+  add_parsed(command, "--count", "COUNT", options.count, parse_count,
+             "Stop after this many screens");
+}
+
+struct ProfilingCommands {
+  // The arguments must outlive the parsing.
+  void add_to(CLI::App& app, const std::vector<std::string>& after_dashes, int& status);
+
+  std::optional<pid_t> pid;
+  RecordOptions record_options;
+  std::optional<std::uint64_t> duration_ns;
+  RunOptions run_options;
+  TopOptions top;
+};
+
+inline void ProfilingCommands::add_to(CLI::App& app, const std::vector<std::string>& after_dashes,
+                                      int& status) {
+  CLI::App& record_command = *app.add_subcommand("record", "Run a program and profile it");
+  define_record(record_command, record_options);
+  CLI::Option* live = add_pid(record_command, pid, "Profile this running process instead");
+  add_parsed(record_command, "--duration", "SECONDS", duration_ns, parse_time,
+             "With --pid: for how long [until Ctrl-C]")
+      ->needs(live);
+  record_command.callback([&] {
+    record_options.program = whole_program(record_command, after_dashes);
+    if (pid) return record_live(*pid, duration_ns, record_options);
+    status = record(record_options);
+  });
+
+  CLI::App& runner = *app.add_subcommand("run", "Run a program so that it can be asked with --pid");
+  define_run(runner, run_options);
+  runner.callback([&] {
+    run_options.program = whole_program(runner, after_dashes);
+    run_program(run_options);
+  });
+
+  CLI::App& watcher = *app.add_subcommand("top", "Watch a process's workers, hot tasks and waits");
+  define_top(watcher, top);
+  watcher.callback([&] { run_top(top); });
+}
+
+}  // namespace fiberscope

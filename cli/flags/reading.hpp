@@ -1,0 +1,234 @@
+// The commands that read recordings.
+#pragma once
+
+#include "../live/commands.hpp"
+#include "../reading.hpp"
+#include "../view.hpp"
+#include "options.hpp"
+
+namespace fiberscope {
+
+inline CLI::App& add_reader(CLI::App& app, const char* name, const char* help, Source& source) {
+  CLI::App& command = *app.add_subcommand(name, help);
+  command.add_option("FILE", source.paths, "One recording or several")->required()->type_name("");
+  return command;
+}
+
+inline void define_selection(CLI::App& command, Source& source) {
+  Filter& filter = source.filter;
+  const auto parse_tasks = [](const std::string& text) { return TaskMask(text); };
+  for (CLI::Option* option : {
+           add_parsed(command, "--threads", "LIST", filter.threads, parse_mask,
+                      "Workers: 1 or 0,2-5 or 0x3d or 'io-*'"),
+           add_parsed(command, "--tasks", "LIST", filter.tasks, parse_tasks,
+                      "Task ids, ranges, pointers or name patterns"),
+           add_parsed(command, "--states", "LIST", filter.states, parse_states,
+                      "Of running, sleeping, ready, parked, new"),
+           add_parsed(command, "--from", "SECONDS", filter.from_ns, parse_time,
+                      "The start of the time range"),
+           add_parsed(command, "--to", "SECONDS", filter.to_ns, parse_time,
+                      "The end of the time range"),
+           command
+               .add_option("--function", filter.function,
+                           "Stacks through a function whose name has this in it")
+               ->type_name("PATTERN"),
+       }) {
+    option->group("Filters");
+  }
+  add_directories(command, "--debug-dir", source.symbols.debug_directories,
+                  "Look here for debug files too");
+}
+
+inline void define_legibility(CLI::App& command, Legibility& legibility) {
+  for (CLI::Option* option : {
+           command.add_flag("--full-names", legibility.full_names,
+                            "Keep template arguments and parameters"),
+           command.add_flag("--all-frames", legibility.all_frames,
+                            "Keep the frames of scheduler plumbing"),
+           command
+               .add_option("--plumbing", legibility.more_plumbing,
+                           "Fold these functions too, such as your scheduler's")
+               ->type_name("PATTERN")
+               ->allow_extra_args(false),
+           command.add_flag("--fold-recursion", legibility.fold_recursion,
+                            "Show a function once in a stack"),
+       }) {
+    option->group("Stacks");
+  }
+}
+
+inline void define_views(CLI::App& command, ReportOptions& options) {
+  const auto flag = [&](const char* name, View view, const char* help) {
+    return command.add_flag_callback(
+        name, [&options, view] { options.view = view; }, help);
+  };
+  const auto of_function = [&](const char* name, View view, const char* help) {
+    const auto parse = [&options, view](const std::string& text) {
+      if (text.empty()) throw UserError("expected the name of a function");
+      options.view = view;
+      return text;
+    };
+    return add_parsed(command, name, "FUNCTION", options.function, parse, help);
+  };
+  const auto parse_level = [&options](const std::string& text) {
+    options.view = View::kLevel;
+    if (parse_count(text) == 0) throw UserError("the roots are at depth 1");
+    return parse_count(text);
+  };
+  const std::vector<CLI::Option*> views = {
+      flag("--flat", View::kFlat, "Functions by their own time"),
+      flag("--bottom-up", View::kBottomUp, "The same, each with the tree of its callers"),
+      of_function("--callers", View::kCallers, "The tree of one function's callers"),
+      add_parsed(command, "--cross-section", "DEPTH", options.level, parse_level,
+                 "The functions at one depth of the tree"),
+      flag("--lines", View::kLines, "Source lines by their own time"),
+      of_function("--source", View::kSource, "One function's source, with the time of each line"),
+  };
+  for (CLI::Option* view : views) view->group("Views, in place of the top-down tree");
+  // CLI11's own exclusions would fill the help with lists.
+  command.parse_complete_callback([views] {
+    std::vector<std::string> given;
+    for (const CLI::Option* view : views) {
+      if (view->count() != 0) given.push_back(view->get_name());
+    }
+    if (given.size() > 1) {
+      throw Failure(Failure::kUsage, given[0] + " and " + given[1] + " are two views; choose one");
+    }
+  });
+}
+
+inline void define_report(CLI::App& command, ReportOptions& options) {
+  define_views(command, options);
+  add_directories(command, "--source-dir", options.source_directories,
+                  "Look here for source files first");
+  add_parsed(command, "--by", "LIST", options.by, parse_grouping,
+             "Group by process, thread, task, name or state, nested, or none [state]");
+  add_parsed(command, "--min-share", "PERCENT", options.least_percent, parse_percent,
+             "Hide rows below this [0.5]");
+  add_parsed(command, "--depth", "FRAMES", options.max_depth, parse_count,
+             "Cut trees at this depth");
+  add_parsed(command, "--groups", "COUNT", options.max_groups, parse_count,
+             "Show this many groups [20]");
+  define_legibility(command, options.legibility);
+}
+
+inline void define_timeline(CLI::App& command, TimelineOptions& options) {
+  add_parsed(command, "--frames", "COUNT", options.frames, parse_count,
+             "Frames shown for a sample [3]");
+  add_parsed(command, "--limit", "COUNT", options.max_samples, parse_count,
+             "Stop after this many samples");
+  define_legibility(command, options.legibility);
+}
+
+inline void define_tasks(CLI::App& command, TasksOptions& options) {
+  add_parsed(command, "--at", "SECONDS", options.at_ns, parse_time, "The moment to show [the end]");
+  command.add_flag("--json", options.json, "Print JSON");
+  define_legibility(command, options.legibility);
+}
+
+inline void define_stalls(CLI::App& command, StallsOptions& options) {
+  add_parsed(command, "--threshold", "TIME", options.threshold_ns, parse_time,
+             "List turns that lasted longer than this [25ms]");
+  command.add_flag("--json", options.json, "Print JSON");
+  define_legibility(command, options.legibility);
+}
+
+inline void define_trace(CLI::App& command, TraceOptions& options) {
+  add_parsed(command, "--task", "ID", options.task, parse_task_id,
+             "Tell this task's history [the one with the worst delay]");
+  command.add_flag("--json", options.json, "Print JSON");
+}
+
+inline void define_diff(CLI::App& command, DiffOptions& options) {
+  command.get_option("FILE")->expected(2)->description("The recordings before and after");
+  command.footer("Without --states, running time is compared.");
+  add_parsed(command, "--min-change", "PERCENT", options.least_change_percent, parse_percent,
+             "A smaller change is never a finding [10]");
+  command.add_flag("--json", options.json, "Print JSON");
+  define_legibility(command, options.legibility);
+}
+
+inline void define_export(CLI::App& command, ExportRequest& request) {
+  add_parsed(command, "--format", "NAME", request.format, find_format, format_names())->required();
+  command.add_option("-o,--output", request.path, "Where to write [standard output]")
+      ->type_name("FILE");
+  add_parsed(command, "--by", "LIST", request.options.by, parse_grouping,
+             "Add root frames for process, thread, task, name or state");
+  command.add_flag("--readable", request.options.readable,
+                   "Shorten names and fold plumbing, as report does");
+  command.add_flag("--drops", request.options.drops, "jsonl: add a line for each drop");
+}
+
+struct ReadingCommands {
+  void add_to(CLI::App& app);
+
+  Source source;
+  std::optional<pid_t> pid;
+  bool json = false;
+  ReportOptions report;
+  TimelineOptions timeline;
+  TasksOptions tasks;
+  StallsOptions stalls;
+  TraceOptions trace;
+  DiffOptions diff;
+  ViewRequest view;
+  ExportRequest request;
+};
+
+inline void ReadingCommands::add_to(CLI::App& app) {
+  const auto add_query = [&](const char* name, const char* help, auto& options, auto define,
+                             auto print) {
+    CLI::App& command = add_reader(app, name, help, source);
+    define(command, options);
+    define_selection(command, source);
+    command.callback([&, print] {
+      const Printer printer = [&](Output& out, const Selection& selection) {
+        print(out, selection, options);
+      };
+      if (pid) return show_live(*pid, source, printer);
+      if (source.paths.empty()) throw CLI::RequiredError("FILE or --pid");
+      show(source, printer);
+    });
+    return &command;
+  };
+
+  CLI::App& info = add_reader(app, "info", "Say what a recording holds, and what it cost", source);
+  info.add_flag("--json", json, "Print JSON");
+  info.callback([&] { show_info(source.paths, json); });
+
+  add_query("report", "Show where the time went", report, define_report, print_report);
+  add_query("timeline", "List the samples of all workers in cycle-clock order", timeline,
+            define_timeline, print_timeline);
+  CLI::App& lister = *add_query("tasks", "Show every task at one moment, grouped by stack", tasks,
+                                define_tasks, print_tasks);
+  lister.get_option("FILE")->required(false);
+  add_pid(lister, pid, "Ask this running process instead")->excludes("--at");
+  add_query("stalls", "List the times that a task kept its worker too long", stalls, define_stalls,
+            print_stalls);
+  CLI::App& tracer = *add_query("trace", "Show how long tasks ran, stood ready and were parked",
+                                trace, define_trace, print_trace);
+  // A span has no stack, and the others would leave holes in a lifetime.
+  for (const char* name : {"--function", "--threads", "--states"}) {
+    tracer.remove_option(tracer.get_option(name));
+  }
+
+  CLI::App& differ = add_reader(app, "diff", "Say what grew and what shrank", source);
+  define_diff(differ, diff);
+  define_selection(differ, source);
+  differ.callback([&] { show_diff(source, diff); });
+
+  CLI::App& viewer =
+      add_reader(app, "view", "Write a page with a timeline and a flame graph", source);
+  viewer.add_option("-o,--output", view.path, "The page [FILE with .html]")->type_name("PAGE");
+  viewer.add_flag("--no-open", view.no_open, "Do not open a browser");
+  define_selection(viewer, source);
+  viewer.callback([&] { run_view(source, view); });
+
+  CLI::App& exporter =
+      add_reader(app, "export", "Write a recording in another tool's format", source);
+  define_export(exporter, request);
+  define_selection(exporter, source);
+  exporter.callback([&] { run_export(source, request); });
+}
+
+}  // namespace fiberscope
