@@ -13,8 +13,8 @@ using namespace fiberscope;
 
 struct fiberscope_session {
   void start() {
-    sink.clear();
-    profiler.emplace(settings, sink);
+    sink = std::make_unique<MemorySink>();
+    profiler.emplace(settings, *sink);
   }
 
   // Returns what cut the run short, if anything did.
@@ -28,7 +28,7 @@ struct fiberscope_session {
   const pid_t pid = getpid();
   std::mutex mutex;
   Settings settings;
-  MemorySink sink;
+  std::unique_ptr<Sink> sink;
   std::optional<ListenerClaim> claim;
   std::optional<Profiler> profiler;
 };
@@ -110,8 +110,8 @@ fiberscope_status fiberscope_session_clear(fiberscope_session* session) {
       session->stop();
       session->start();
     } else {
-      session->sink.clear();
-      session->sink.append(encode_header(
+      session->sink = std::make_unique<MemorySink>();
+      session->sink->append(encode_header(
           {.period_ns = static_cast<std::uint64_t>(session->settings.period().count())}));
     }
   });
@@ -123,7 +123,7 @@ fiberscope_status fiberscope_session_fetch(fiberscope_session* session,
   *recording = nullptr;
   return with_session(session, FIBERSCOPE_FAILED, [&] {
     auto made = std::make_unique<fiberscope_recording>();
-    const auto copy = [&] { made->bytes = session->sink.bytes(); };
+    const auto copy = [&] { made->bytes = session->sink->contents(); };
     if (session->profiler) {
       session->profiler->inspect(copy);
     } else {

@@ -1,14 +1,22 @@
 fiberscope_module(recording
+  carry_over.cpp
   chunk.cpp
   control.cpp
   control_client.cpp
   events.cpp
+  keeping.cpp
   profile.cpp
+  read_annotations.cpp
+  read_file.cpp
   read_records.cpp
   reader.cpp
+  ring_sink.cpp
+  rolling_sink.cpp
   settings.cpp
   sink.cpp
   symbol_records.cpp
   thread_mask.cpp
+  window.cpp
+  write_annotations.cpp
   writer.cpp)
 target_include_directories(fiberscope_recording SYSTEM PUBLIC ${PROTOZERO_INCLUDE_DIR})

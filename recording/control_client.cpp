@@ -33,10 +33,10 @@ class Connection {
 
   [[nodiscard]] bool found_nobody() const { return error_ == ECONNREFUSED; }
 
-  void send_request(const Request& request) {
+  void send_request(Kind kind, std::string_view payload) {
     if (error_ == EADDRINUSE) fail("is not the one that holds its socket");
     if (error_ != 0) fail("cannot be reached: " + std::generic_category().message(error_));
-    const std::string frame = encode_frame(Kind::kRequest, request.encode());
+    const std::string frame = encode_frame(kind, payload);
     // If it has refused already, the reason is there to be read.
     send(socket_, frame.data(), frame.size(), MSG_NOSIGNAL);
   }
@@ -59,6 +59,7 @@ class Connection {
       heard = Clock::now();
       pending.append(block.data(), static_cast<std::size_t>(count));
       while (const auto frame = first_frame(pending)) {
+        if (frame->kind == Kind::kDone) return recording;
         take(*frame, recording);
         pending.erase(0, Frame::kOverhead + frame->payload.size());
       }
@@ -85,8 +86,14 @@ bool is_listening(pid_t pid) { return !Connection(pid).found_nobody(); }
 
 std::string ask(pid_t pid, const Request& request, const std::function<bool()>& enough) {
   Connection connection(pid);
-  connection.send_request(request);
+  connection.send_request(Kind::kRequest, request.encode());
   return connection.receive(enough);
+}
+
+std::string command(pid_t pid, Kind kind) {
+  Connection connection(pid);
+  connection.send_request(kind, {});
+  return connection.receive(nullptr);
 }
 
 }  // namespace fiberscope::control

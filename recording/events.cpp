@@ -12,7 +12,7 @@ constexpr Table<TaskState> kStates = {"running", "sleeping", "ready", "parked", 
 
 constexpr Table<StackEnd> kEnds = {
     "root",          "frame_pointer",    "depth_limit", "no_unwind_info", "unknown_code",
-    "out_of_bounds", "missing_register", "no_context",  "file_damaged"};
+    "out_of_bounds", "missing_register", "no_context",  "file_damaged",   "no_safepoint"};
 
 struct Reason {
   std::string_view name;
@@ -34,6 +34,7 @@ constexpr Table<DropReason, Reason> kReasons = {{
     {"unknown_stack", "the worker ran on a stack that no hook or adapter announced"},
     {"no_context", "the scheduler saved no context for the task"},
     {"file_damaged", "that part of the file could not be read"},
+    {"callback_failed", "the program's per-sample callback threw or failed"},
     {"other", "a reason known to a later release of fiberscope"},
 }};
 

@@ -24,6 +24,13 @@ enum : std::uint32_t {
   kEvent,
   kStackUse,
   kSpawnStack,
+  kContext,
+  kMarker,
+  kCounter,
+  kAllocation,
+  kFree,
+  kRetraction,
+  kWindow,
 };
 }
 namespace sample {
@@ -40,6 +47,7 @@ enum : std::uint32_t {
   kWeightNs,
   kWait,
   kRestedMs,
+  kContext,
 };
 // The low three bits of kFlags are the state.
 inline constexpr std::uint64_t kStateMask = 7;
@@ -62,7 +70,7 @@ namespace wait {
 enum : std::uint32_t { kId = 1, kReason, kObject, kHolder };
 }
 namespace worker {
-enum : std::uint32_t { kId = 1, kTid, kName, kCpuNs, kExited };
+enum : std::uint32_t { kId = 1, kTid, kName, kCpuNs, kExited, kForeign };
 }
 namespace module {
 enum : std::uint32_t {
@@ -89,6 +97,7 @@ enum : std::uint32_t {
   kClock,
   kMaxDepth,
   kTrace,
+  kAllocInterval,
 };
 }
 namespace status {
@@ -106,6 +115,11 @@ enum : std::uint32_t {
   kPauseMaxNs,
   kFinished,
   kLostEvents,
+  kLostMarkers,
+  kLostAllocations,
+  kMissedCallbacks,
+  kRoundsPaused,
+  kPaused,
 };
 }
 namespace event {
@@ -116,6 +130,28 @@ enum : std::uint32_t { kTask = 1, kUsedBytes, kSizeBytes };
 }
 namespace spawn_stack {
 enum : std::uint32_t { kTask = 1, kStack };
+}
+namespace context {
+enum : std::uint32_t { kId = 1, kPhase, kZone, kLabelKey, kLabelValue };
+}
+// The first fields of a marker, an allocation and a free.
+namespace occasion {
+enum : std::uint32_t { kCyclesStep = 1, kWorker, kTaskStep, kContext, kStack, kEnd };
+}
+namespace marker {
+enum : std::uint32_t { kName = 7, kLength, kEndWorker, kKey, kInteger, kNumber, kFlag, kText };
+}
+namespace allocation {
+enum : std::uint32_t { kIdStep = 7, kSize, kWeightBytes, kUntracked };
+}
+namespace counter {
+enum : std::uint32_t { kCyclesStep = 1, kName, kValue };
+}
+namespace retraction {
+enum : std::uint32_t { kCycles = 1, kTask, kWorker };
+}
+namespace window {
+enum : std::uint32_t { kFromNs = 1, kAttemptsLeftOut, kLastNs };
 }
 namespace ending {
 enum : std::uint32_t { kSignal = 1 };

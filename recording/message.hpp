@@ -2,8 +2,11 @@
 #pragma once
 
 #include <array>
+#include <protozero/pbf_writer.hpp>
 #include <protozero/varint.hpp>
-#include <string_view>
+
+#include "recording/chunk.hpp"
+#include "recording/events.hpp"
 
 namespace fiberscope {
 
@@ -33,8 +36,7 @@ class Message {
 
   // Cut to what fits, leaving room for a dozen numbers.
   Message& text(std::uint32_t field, std::string_view value) {
-    constexpr std::size_t kReserve = 160;
-    if (size_ + kReserve >= kCapacity) return *this;
+    if (is_nearly_full()) return *this;
     value = value.substr(0, kCapacity - kReserve - size_);
     varint(field << 3 | 2);
     varint(value.size());
@@ -42,9 +44,12 @@ class Message {
     return *this;
   }
 
+  [[nodiscard]] bool is_nearly_full() const { return size_ + kReserve >= kCapacity; }
   [[nodiscard]] std::string_view view() const { return {bytes_.data(), size_}; }
 
  private:
+  static constexpr std::size_t kReserve = 160;
+
   void varint(std::uint64_t value) {
     size_ +=
         static_cast<std::size_t>(protozero::add_varint_to_buffer(bytes_.data() + size_, value));
@@ -56,5 +61,23 @@ class Message {
 
 using SmallMessage = Message<256>;
 using LargeMessage = Message<8192>;
+
+inline std::uint64_t plus_one(std::optional<WorkerId> worker) {
+  return worker ? static_cast<std::uint64_t>(*worker) + 1 : 0;
+}
+
+// Zero means none, even in a run so long that the ids come round again.
+inline std::uint32_t next_id(std::uint32_t& last) { return last = std::max(last + 1, 1U); }
+
+// `packed` has the text numbers of a function and its file, and the line, for each frame.
+std::string encode_symbol(Location location, std::span<const std::uint32_t> packed);
+
+inline std::string chunk_of(std::uint32_t type, std::string_view record) {
+  std::string payload;
+  protozero::pbf_writer(payload).add_message(type, record.data(), record.size());
+  std::string chunk;
+  append_chunk(chunk, payload);
+  return chunk;
+}
 
 }  // namespace fiberscope

@@ -25,6 +25,17 @@ const WorkerInfo& Profile::worker(WorkerId id) const {
   return found == workers.end() ? kBlank : found->second;
 }
 
+const Context& Profile::context(std::uint32_t id) const {
+  static const Context kBlank;
+  const auto found = contexts.find(id);
+  return found == contexts.end() ? kBlank : found->second;
+}
+
+std::string_view Profile::phase(std::uint32_t context_id, std::optional<WorkerId> on) const {
+  const std::string& given = context(context_id).phase;
+  return given.empty() && on && worker(*on).foreign ? kForeignPhase : given;
+}
+
 const std::string& Profile::task_name(TaskId id) const {
   const TaskInfo& info = task(id);
   return info.is_thread && info.sticky_worker ? worker(*info.sticky_worker).name : info.name;
@@ -50,9 +61,9 @@ std::uint64_t Profile::duration_ns() const {
 }
 
 double Profile::achieved_hz() const {
-  if (status.rounds == 0) return 0;
+  if (status.rounds <= status.rounds_paused) return 0;
   return 1e9 / static_cast<double>(header.period_ns) * static_cast<double>(status.rounds_taken) /
-         static_cast<double>(status.rounds);
+         static_cast<double>(status.rounds - status.rounds_paused);
 }
 
 }  // namespace fiberscope

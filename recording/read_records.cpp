@@ -5,20 +5,6 @@
 #include "fields.hpp"
 
 namespace fiberscope {
-namespace {
-
-template <typename Enum>
-Enum known_or(std::uint64_t number, Enum fallback) {
-  return number < static_cast<std::uint64_t>(Enum::kCount) ? static_cast<Enum>(number) : fallback;
-}
-
-template <typename T>
-T after_step(T base, const Field& step) {
-  return static_cast<T>(static_cast<std::uint64_t>(base) +
-                        static_cast<std::uint64_t>(protozero::decode_zigzag64(step.number)));
-}
-
-}  // namespace
 
 std::vector<std::uint64_t> Field::packed() const {
   std::vector<std::uint64_t> numbers;
@@ -44,6 +30,7 @@ RunInfo read_run(std::string_view record) {
       case kOrder: field.into(run.order); break;
       case kClock: field.into(run.clock); break;
       case kMaxDepth: field.into(run.max_depth); break;
+      case kAllocInterval: field.into(run.alloc_interval); break;
     }
   });
   if (!(run.requested_hz > 0 && run.requested_hz <= 1e9)) run.requested_hz = 0;
@@ -79,6 +66,7 @@ WorkerInfo read_worker(std::string_view record) {
       case kName: field.into(worker.name); break;
       case kCpuNs: field.into(worker.cpu_ns); break;
       case kExited: field.into(worker.exited); break;
+      case kForeign: field.into(worker.foreign); break;
     }
   });
   return worker;
@@ -86,14 +74,12 @@ WorkerInfo read_worker(std::string_view record) {
 
 TaskInfo read_task(std::string_view record, const TaskInfo& before) {
   using namespace field::task;
-  constexpr std::size_t kLongestName = 255;
   TaskInfo task{before.id, before.pointer, before.name};
   task.parent = before.parent;
   for_each_field(record, [&](const Field& field) {
     switch (field.tag) {
       case kIdStep: task.id = after_step(before.id, field); break;
       case kPointerStep: task.pointer = after_step(before.pointer, field); break;
-      // Later records repeat it at no cost in the file.
       case kName: task.name = field.bytes.substr(0, kLongestName); break;
       case kStickyWorker: task.sticky_worker = field.worker(); break;
       case kIsThread: field.into(task.is_thread); break;
@@ -134,6 +120,11 @@ Status read_status(std::string_view record) {
       case kPauseP99Ns: field.into(status.pause_p99_ns); break;
       case kPauseMaxNs: field.into(status.pause_max_ns); break;
       case kLostEvents: field.into(status.lost_events); break;
+      case kLostMarkers: field.into(status.lost_markers); break;
+      case kLostAllocations: field.into(status.lost_allocations); break;
+      case kMissedCallbacks: field.into(status.missed_callbacks); break;
+      case kRoundsPaused: field.into(status.rounds_paused); break;
+      case kPaused: field.into(status.paused); break;
       case kFinished: field.into(status.finished); break;
     }
   });
@@ -204,6 +195,7 @@ Sample read_sample(std::string_view record, const Sample& before) {
       case kWeightNs: field.into(sample.weight_ns); break;
       case kWait: field.into(sample.wait); break;
       case kRestedMs: field.into(sample.rested_ms); break;
+      case kContext: field.into(sample.context); break;
     }
   });
   return sample;

@@ -7,6 +7,9 @@
 
 namespace fiberscope {
 
+// Later records repeat a name at little cost in the file, so a long one could fill memory.
+inline constexpr std::size_t kLongestName = 255;
+
 // One field of a message. Asking for the wrong kind gives zero or nothing, as for a missing field.
 struct Field {
   std::uint32_t tag = 0;
@@ -43,6 +46,17 @@ void for_each_field(std::string_view message, Visit visit) {
     }
     visit(field);
   }
+}
+
+template <typename Enum>
+Enum known_or(std::uint64_t number, Enum fallback) {
+  return number < static_cast<std::uint64_t>(Enum::kCount) ? static_cast<Enum>(number) : fallback;
+}
+
+template <typename T>
+T after_step(T base, const Field& step) {
+  return static_cast<T>(static_cast<std::uint64_t>(base) +
+                        static_cast<std::uint64_t>(protozero::decode_zigzag64(step.number)));
 }
 
 RunInfo read_run(std::string_view record);

@@ -1,13 +1,10 @@
-#include <fcntl.h>
-#include <sys/stat.h>
-#include <unistd.h>
-
 #include <algorithm>
-#include <system_error>
+#include <set>
 
 #include "fields.hpp"
-#include "read_records.hpp"
+#include "read_annotations.hpp"
 #include "recording/settings.hpp"
+#include "window.hpp"
 
 namespace fiberscope {
 namespace {
@@ -31,6 +28,19 @@ void sort_by_cycles(std::vector<Record>& records) {
 class Reader {
  public:
   Profile read(std::string_view bytes) {
+    gather(bytes);
+    apply_window();
+    weigh_and_count();
+    return std::move(profile_);
+  }
+
+  Profile read_as_written(std::string_view bytes) {
+    gather(bytes);
+    return std::move(profile_);
+  }
+
+ private:
+  void gather(std::string_view bytes) {
     profile_.header = decode_header(bytes);
     profile_.file_bytes = bytes.size();
     if (profile_.header.period_ns == 0) profile_.unreadable_bytes = kHeaderBytes;
@@ -40,16 +50,21 @@ class Reader {
     read_chunks(bytes.substr(kHeaderBytes));
     close_all();
     recover_period();
-    weigh_and_count();
+    apply_retractions();
+    match_frees();
     sort_by_cycles(profile_.samples);
     sort_by_cycles(profile_.trace);
+    sort_by_cycles(profile_.markers);
+    sort_by_cycles(profile_.allocations);
+    for (auto& [name, values] : profile_.counters) sort_by_cycles(values);
     for (const auto& [task, stack] : spawn_stacks_) {
       profile_.tasks.try_emplace(task, TaskInfo{task}).first->second.spawn_stack = stack;
     }
-    return std::move(profile_);
+    // The writer's own count tells how many attempts were in the chunks that were lost.
+    const std::uint64_t accounted = attempts_read_ + attempts_left_out_;
+    attempts_unread_ = profile_.status.attempted - std::min(profile_.status.attempted, accounted);
   }
 
- private:
   void read_chunks(std::string_view bytes) {
     // Each false start can cost a checksum over megabytes.
     constexpr int kMostFalseStarts = 256;
@@ -73,6 +88,7 @@ class Reader {
     last_task_ = {};
     last_event_ = {};
     texts_.clear();
+    annotations_.emplace(texts_, profile_.symbols);
     try {
       for_each_field(payload, [&](const Field& record) { read_record(record); });
       return true;
@@ -100,6 +116,16 @@ class Reader {
       case kWait: profile_.waits.insert(read_wait(record.bytes)); return;
       case kEnding: profile_.fatal_signal = read_ending(record.bytes); return;
       case kRun: profile_.run = read_run(record.bytes); return;
+      case kContext: profile_.contexts.insert(AnnotationReader::context(record.bytes)); return;
+      case kMarker:
+        return find_stack(profile_.markers.emplace_back(annotations_->marker(record.bytes)));
+      case kAllocation:
+        return find_stack(
+            profile_.allocations.emplace_back(annotations_->allocation(record.bytes)));
+      case kFree: return frees_.push_back(annotations_->free(record.bytes));
+      case kCounter: return add_counter(annotations_->counter(record.bytes));
+      case kRetraction: return add_retraction(record.bytes);
+      case kWindow: return add_window(record.bytes);
     }
   }
 
@@ -109,7 +135,13 @@ class Reader {
   }
 
   void add_status(const Status& status) {
+    if (profile_.status.paused) {
+      profile_.pauses.back().second = std::max(profile_.pauses.back().first, status.time_ns);
+    } else if (status.paused) {
+      profile_.pauses.emplace_back(status.time_ns, status.time_ns);
+    }
     profile_.status = status;
+    if (window_from_ns_ != 0 || window_last_ns_ != 0) statuses_.push_back(status);
     auto& clock = profile_.clock;
     if (clock.empty() ||
         (status.cycles > clock.back().first && status.time_ns >= clock.back().second)) {
@@ -148,12 +180,17 @@ class Reader {
     profile_.nodes.push_back(node);
   }
 
+  template <typename Record>
+  void find_stack(Record& record) {
+    const auto stack = find_node(static_cast<std::uint64_t>(record.stack));
+    record.stack = stack.value_or(StackId::kEmpty);
+    if (!stack || profile_.node(*stack).damaged) record.end = StackEnd::kFileDamaged;
+  }
+
   void add_sample(std::string_view record) {
     Sample sample = last_sample_ = read_sample(record, last_sample_);
-    const auto stack = find_node(static_cast<std::uint64_t>(sample.stack));
-    sample.stack = stack.value_or(StackId::kEmpty);
-    if (!stack || profile_.node(*stack).damaged) sample.end = StackEnd::kFileDamaged;
-    profile_.counts.attempted += sample.attempts();
+    find_stack(sample);
+    attempts_read_ += sample.attempts();
     if (sample.open) {
       const std::size_t index = profile_.samples.size();
       if (sample.worker) {
@@ -187,6 +224,28 @@ class Reader {
     if (const auto stack = find_node(node)) spawn_stacks_.emplace_back(task, *stack);
   }
 
+  void add_counter(const std::pair<std::string, CounterValue>& named) {
+    profile_.counters[named.first].push_back(named.second);
+  }
+
+  void add_retraction(std::string_view record) {
+    SampleKey key;
+    for_each_field(record, [&](const Field& field) {
+      if (field.tag == field::retraction::kCycles) field.into(std::get<0>(key));
+      if (field.tag == field::retraction::kTask) field.into(std::get<1>(key));
+      if (field.tag == field::retraction::kWorker) std::get<2>(key) = field.worker();
+    });
+    retracted_.insert(key);
+  }
+
+  void add_window(std::string_view record) {
+    for_each_field(record, [&](const Field& field) {
+      if (field.tag == field::window::kFromNs) field.into(window_from_ns_);
+      if (field.tag == field::window::kAttemptsLeftOut) field.into(attempts_left_out_);
+      if (field.tag == field::window::kLastNs) field.into(window_last_ns_);
+    });
+  }
+
   void read_close(std::string_view record) {
     Round from = 0;
     for_each_field(record, [&](const Field& field) {
@@ -210,10 +269,12 @@ class Reader {
   }
 
   void close_all() {
-    for (const auto& entry : open_tasks_)
-      extend(profile_.samples[entry.second], profile_.status.rounds);
-    for (const auto& entry : open_workers_)
-      extend(profile_.samples[entry.second], profile_.status.rounds);
+    const auto leave_unclosed = [&](std::size_t index) {
+      profile_.samples[index].unclosed = true;
+      extend(profile_.samples[index], profile_.status.rounds);
+    };
+    for (const auto& entry : open_tasks_) leave_unclosed(entry.second);
+    for (const auto& entry : open_workers_) leave_unclosed(entry.second);
     open_tasks_ = {};
     open_workers_ = {};
   }
@@ -230,6 +291,37 @@ class Reader {
     profile_.header.period_ns = static_cast<std::uint64_t>(1e9 / profile_.run.requested_hz);
   }
 
+  void apply_retractions() {
+    if (retracted_.empty()) return;
+    for (Sample& sample : profile_.samples) {
+      if (sample.dropped() || !retracted_.contains({sample.cycles, sample.task, sample.worker}))
+        continue;
+      sample.drop = DropReason::kCallbackFailed;
+      sample.stack = StackId::kEmpty;
+    }
+  }
+
+  void match_frees() {
+    std::ranges::sort(frees_, {}, &Free::allocation);
+    for (Allocation& made : profile_.allocations) {
+      const auto found = std::ranges::lower_bound(frees_, made.id, {}, &Free::allocation);
+      if (found == frees_.end() || found->allocation != made.id) continue;
+      made.free = *found;
+      made.free->stack = StackId::kEmpty;
+      made.free->cycles = std::max(found->cycles, made.cycles);
+    }
+  }
+
+  // A window begins at a status, because only there is the round known along with the time.
+  void apply_window() {
+    const std::uint64_t end = profile_.status.time_ns;
+    const bool has_aged = window_last_ns_ != 0 && window_last_ns_ < end;
+    const std::uint64_t from = std::max(window_from_ns_, has_aged ? end - window_last_ns_ : 0);
+    const auto origin = std::ranges::find_if(
+        statuses_, [&](const Status& status) { return status.time_ns >= from; });
+    if (from != 0 && origin != statuses_.end()) cut_before(*origin, profile_);
+  }
+
   void weigh_and_count() {
     Counts& counts = profile_.counts;
     const auto loss = [&](DropReason reason) -> Loss& {
@@ -241,6 +333,7 @@ class Reader {
       const std::uint64_t first = sample.weight_ns != 0 ? sample.weight_ns : period;
       if (sample.open || sample.weight_ns == 0)
         sample.weight_ns = first + (sample.ticks - 1) * period;
+      counts.attempted += sample.attempts();
       if (sample.dropped()) {
         loss(sample.drop).count += sample.attempts();
         loss(sample.drop).weight_ns += sample.weight_ns;
@@ -250,17 +343,26 @@ class Reader {
         counts.stale_sticky_walked += sample.stale_sticky ? 1 : 0;
       }
     }
-    // The writer's own count tells how many attempts were in the chunks that were lost.
-    if (profile_.status.attempted > counts.attempted) {
-      loss(DropReason::kFileDamaged).count += profile_.status.attempted - counts.attempted;
-      counts.attempted = profile_.status.attempted;
-    }
+    loss(DropReason::kFileDamaged).count += attempts_unread_;
+    counts.attempted += attempts_unread_;
+    if (profile_.skipped_ns != 0) profile_.status.attempted = counts.attempted;
     loss(DropReason::kBufferFull).count += profile_.header.lost_attempts;
     loss(DropReason::kBufferFull).weight_ns += profile_.header.lost_weight_ns;
     counts.attempted += profile_.header.lost_attempts;
   }
 
+  using SampleKey = std::tuple<Cycles, TaskId, std::optional<WorkerId>>;
+
   Profile profile_;
+  std::uint64_t attempts_read_ = 0;
+  std::uint64_t attempts_left_out_ = 0;
+  std::uint64_t attempts_unread_ = 0;
+  std::uint64_t window_from_ns_ = 0;
+  std::uint64_t window_last_ns_ = 0;
+  std::vector<Status> statuses_;  // From the first window on.
+  std::set<SampleKey> retracted_;
+  std::vector<Free> frees_;
+  std::optional<AnnotationReader> annotations_;
   Sample last_sample_;
   TaskInfo last_task_;
   TraceEvent last_event_;
@@ -272,40 +374,10 @@ class Reader {
   std::unordered_map<WorkerId, std::size_t> open_workers_;
 };
 
-// The header is checked first, so that a huge or endless file that is no recording is not read.
-std::string load_file(int descriptor) {
-  std::string bytes;
-  std::array<char, 65536> block;
-  struct stat file {};
-  fstat(descriptor, &file);
-  for (bool checked = false;;) {
-    const ssize_t count = ::read(descriptor, block.data(), block.size());
-    if (count == 0) return bytes;
-    if (count < 0 && errno == EINTR) continue;
-    if (count < 0) throw UserError(std::generic_category().message(errno));
-    bytes.append(block.data(), static_cast<std::size_t>(count));
-    if (bytes.size() < kHeaderBytes || std::exchange(checked, true)) continue;
-    decode_header(bytes);
-    bytes.reserve(static_cast<std::size_t>(file.st_size));
-  }
-}
-
 }  // namespace
 
 Profile read_profile(std::string_view bytes) { return Reader().read(bytes); }
 
-Profile read_profile_file(const std::string& path) {
-  struct File {
-    int descriptor;
-    ~File() { close(descriptor); }
-  };
-  const File file{open(path.c_str(), O_RDONLY | O_CLOEXEC)};
-  try {
-    if (file.descriptor < 0) throw UserError(std::generic_category().message(errno));
-    return read_profile(load_file(file.descriptor));
-  } catch (const UserError& error) {
-    throw UserError(path + ": " + error.what());
-  }
-}
+Profile read_profile_as_written(std::string_view bytes) { return Reader().read_as_written(bytes); }
 
 }  // namespace fiberscope

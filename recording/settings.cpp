@@ -5,6 +5,8 @@
 namespace fiberscope {
 namespace {
 
+using namespace std::chrono_literals;
+
 void require(bool holds, const char* message) {
   if (!holds) throw UserError(message);
 }
@@ -12,9 +14,20 @@ void require(bool holds, const char* message) {
 // Any other would kill the program, if it came just after an exec or a reset of the handler.
 bool can_borrow(int signal) { return signal == SIGURG || signal == SIGWINCH; }
 
+bool is_off_or_from(std::uint64_t ns, std::chrono::nanoseconds least) {
+  constexpr std::uint64_t kYear = std::chrono::nanoseconds(366 * 24h).count();
+  return ns == 0 || (ns >= static_cast<std::uint64_t>(least.count()) && ns <= kYear);
+}
+
 template <typename Request, typename Visit>
 void for_each_number(Request& request, Visit visit) {
   for_each_setting(request.settings, visit);
+  visit(request.settings.ring_bytes);
+  visit(request.settings.ring_age_ns);
+  visit(request.settings.roll_ns);
+  visit(request.settings.stall_ns);
+  visit(request.settings.snapshot_gap_ns);
+  visit(request.settings.keep_files);
   visit(request.settings.run);
   visit(request.sample);
   visit(request.first_pid);
@@ -48,6 +61,21 @@ void check(const Settings& settings) {
   require(settings.limit_bytes >= 4096, "the size limit must be at least 4096 bytes");
   require(can_borrow(settings.signal),
           "the signal must be URG or WINCH, which are harmless when they come late");
+  require(settings.alloc_interval <= std::uint64_t{1} << 40,
+          "the allocation interval must be at most 1 TiB");
+  require(settings.ring_bytes == 0 || settings.ring_bytes >= std::uint64_t{64} << 10,
+          "the ring must have at least 64 KiB");
+  require(is_off_or_from(settings.ring_age_ns, 200ms),
+          "the ring's age must be between 0.2 s and a year");
+  require(is_off_or_from(settings.roll_ns, 100ms),
+          "the time between rolls must be between 0.1 s and a year");
+  require(is_off_or_from(settings.stall_ns, 2 * settings.period()),
+          "the stall that causes a snapshot must be between two ticks and a year");
+  require(is_off_or_from(settings.snapshot_gap_ns, 0s),
+          "the time between snapshots must be at most a year");
+  require(settings.keep_files >= 1, "at least one file must be kept");
+  require(settings.roll_ns == 0 || !settings.has_ring(),
+          "rolling files cannot be combined with a ring or with snapshots on a stall");
 }
 
 std::string RecordRequest::encode() const {

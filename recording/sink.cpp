@@ -8,7 +8,7 @@
 #include <filesystem>
 #include <system_error>
 
-#include "recording/events.hpp"
+#include "recording/profile.hpp"
 
 namespace fiberscope {
 
@@ -37,17 +37,14 @@ void MemorySink::overwrite_start(std::string_view bytes) {
   if (!pieces_.empty()) pieces_.front().replace(0, bytes.size(), bytes);
 }
 
-std::string MemorySink::bytes() const {
+std::string MemorySink::contents() const {
   std::string whole;
   whole.reserve(size_);
   for (const std::string& piece : pieces_) whole += piece;
   return whole;
 }
 
-void MemorySink::clear() {
-  pieces_.clear();
-  size_ = 0;
-}
+std::string FileSink::contents() const { return read_recording_bytes(path_); }
 
 void FileSink::finish() {
   if (still_ours()) close(descriptor_);

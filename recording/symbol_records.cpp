@@ -1,7 +1,6 @@
 // Symbols in the file. Texts are numbered within their chunk, so each chunk stands alone.
-#include <protozero/pbf_writer.hpp>
-
 #include "fields.hpp"
+#include "message.hpp"
 #include "read_records.hpp"
 
 namespace fiberscope {
@@ -11,6 +10,15 @@ std::uint32_t SymbolTable::intern(std::string_view text) {
       index_.try_emplace(std::string(text), static_cast<std::uint32_t>(texts_.size()));
   if (added) texts_.push_back(&entry->first);
   return entry->second;
+}
+
+std::string encode_symbol(Location location, std::span<const std::uint32_t> packed) {
+  std::string record;
+  protozero::pbf_writer writer(record);
+  writer.add_uint32(field::symbol::kModule, location.module);
+  writer.add_uint64(field::symbol::kAddress, location.address);
+  writer.add_packed_uint32(field::symbol::kFrames, packed.begin(), packed.end());
+  return record;
 }
 
 std::string encode_symbols(const SymbolTable& symbols) {
@@ -36,12 +44,8 @@ std::string encode_symbols(const SymbolTable& symbols) {
     for (const SourceFrame& frame : frames) {
       packed.insert(packed.end(), {number_of(frame.function), number_of(frame.file), frame.line});
     }
-    std::string record;
-    protozero::pbf_writer writer(record);
-    writer.add_uint32(field::symbol::kModule, location.module);
-    writer.add_uint64(field::symbol::kAddress, location.address);
-    writer.add_packed_uint32(field::symbol::kFrames, packed.begin(), packed.end());
-    protozero::pbf_writer(payload).add_message(field::chunk::kSymbol, record);
+    protozero::pbf_writer(payload).add_message(field::chunk::kSymbol,
+                                               encode_symbol(location, packed));
     if (payload.size() < kChunkTarget) continue;
     append_chunk(out, payload);
     payload.clear();

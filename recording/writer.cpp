@@ -15,10 +15,6 @@ constexpr std::size_t kLargestChunk = std::size_t{128} << 10;
 constexpr std::size_t kChunkSlack = 512;
 constexpr std::size_t kClosesPerRecord = 24;
 
-std::uint64_t plus_one(std::optional<WorkerId> worker) {
-  return worker ? static_cast<std::uint64_t>(*worker) + 1 : 0;
-}
-
 std::uint64_t flags_of(const Sample& sample) {
   using namespace field::sample;
   return static_cast<std::uint64_t>(sample.state) | (sample.open ? kOpenFlag : 0) |
@@ -41,7 +37,12 @@ void encode_status(std::string& payload, const Status& status) {
       .number(kPauseP99Ns, status.pause_p99_ns)
       .number(kPauseMaxNs, status.pause_max_ns)
       .number(kFinished, status.finished)
-      .number(kLostEvents, status.lost_events);
+      .number(kLostEvents, status.lost_events)
+      .number(kLostMarkers, status.lost_markers)
+      .number(kLostAllocations, status.lost_allocations)
+      .number(kMissedCallbacks, status.missed_callbacks)
+      .number(kRoundsPaused, status.rounds_paused)
+      .number(kPaused, status.paused);
   protozero::pbf_writer(payload).add_message(field::chunk::kStatus, record.view().data(),
                                              record.view().size());
 }
@@ -51,11 +52,7 @@ void encode_status(std::string& payload, const Status& status) {
 std::string encode_ending(int signal) {
   SmallMessage record;
   record.number(field::ending::kSignal, signal);
-  std::string payload;
-  protozero::pbf_writer(payload).add_message(field::chunk::kEnding, std::string(record.view()));
-  std::string chunk;
-  append_chunk(chunk, payload);
-  return chunk;
+  return chunk_of(field::chunk::kEnding, record.view());
 }
 
 Writer::Writer(Sink& sink, FileHeader header, std::uint64_t limit_bytes,
@@ -77,6 +74,7 @@ void Writer::add(const RunInfo& run) {
       .number(kAllTasks, run.all_tasks)
       .number(kTrace, run.trace)
       .number(kMaxDepth, run.max_depth)
+      .number(kAllocInterval, run.alloc_interval)
       .text(kCapture, run.capture)
       .text(kOrder, run.order)
       .text(kClock, run.clock)
@@ -107,7 +105,8 @@ void Writer::add(const WorkerInfo& worker) {
       .number(kTid, worker.tid)
       .text(kName, worker.name)
       .number(kCpuNs, worker.cpu_ns)
-      .number(kExited, worker.exited);
+      .number(kExited, worker.exited)
+      .number(kForeign, worker.foreign);
   append_record(field::chunk::kWorker, record.view());
 }
 
@@ -155,7 +154,7 @@ void Writer::add(const TraceEvent& event) {
 std::uint32_t Writer::add(const WaitInfo& wait) {
   using namespace field::wait;
   SmallMessage record;
-  record.number(kId, ++last_wait_)
+  record.number(kId, next_id(last_wait_))
       .text(kReason, wait.reason)
       .number(kObject, wait.object)
       .number(kHolder, wait.holder);
@@ -195,8 +194,25 @@ void Writer::add(const Sample& sample) {
       .number(kTicks, sample.ticks == 1 ? 0 : sample.ticks)
       .number(kWeightNs, sample.weight_ns)
       .number(kWait, sample.wait)
-      .number(kRestedMs, sample.rested_ms);
+      .number(kRestedMs, sample.rested_ms)
+      .number(kContext, sample.context);
   append_record(field::chunk::kSample, record.view());
+}
+
+void Writer::retract(const Sample& sample) {
+  using namespace field::retraction;
+  SmallMessage record;
+  record.number(kCycles, sample.cycles)
+      .number(kTask, sample.task)
+      .number(kWorker, plus_one(sample.worker));
+  append_record(field::chunk::kRetraction, record.view());
+}
+
+void Writer::add_window(std::uint64_t from_ns, std::uint64_t attempts_left_out) {
+  SmallMessage record;
+  record.number(field::window::kFromNs, from_ns)
+      .number(field::window::kAttemptsLeftOut, attempts_left_out);
+  append_record(field::chunk::kWindow, record.view());
 }
 
 void Writer::advance_to(Round rounds) {
@@ -259,6 +275,7 @@ void Writer::store_chunk(const Status& status) {
   append_chunk(framed_, payload_);
   payload_.clear();
   last_ = {};
+  texts_.clear();
   int error = std::exchange(started_, true) ? 0 : sink_.append(encode_header(header_));
   const bool fits = framed_.size() <= room_;
   if (error == 0 && fits) error = sink_.append(framed_);

@@ -67,5 +67,5 @@ int main(int argc, char** argv) {
     }
   }
   writer.flush(true);
-  replace_file(arguments.at(2), sink.bytes() + encode_symbols(make_symbols()));
+  replace_file(arguments.at(2), sink.contents() + encode_symbols(make_symbols()));
 }

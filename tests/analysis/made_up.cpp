@@ -126,7 +126,7 @@ void MadeUp::park(TaskId task, const Frames& frames, Round from, Round to,
 
 std::string MadeUp::save(const std::string& path) {
   writer_.flush(true);
-  replace_file(path, sink_.bytes() + encode_symbols(symbols_));
+  replace_file(path, sink_.contents() + encode_symbols(symbols_));
   return path;
 }
 

@@ -45,7 +45,7 @@ struct MadeUp {
       if (round % 20 == 19) writer.flush();
     }
     writer.flush(true);
-    bytes = sink.bytes();
+    bytes = sink.contents();
   }
 
   [[nodiscard]] std::uint64_t weight_ns() const {
@@ -161,7 +161,7 @@ TEST(File, GivesSamplesInCycleClockOrderHoweverTheyWereWritten) {
       writer.add(Sample{.cycles = Cycles{round * 5 + random() % disorder}, .round = round});
     }
     writer.flush(true);
-    const Profile profile = read_profile(sink.bytes());
+    const Profile profile = read_profile(sink.contents());
     EXPECT_EQ(profile.samples.size(), 2000U);
     EXPECT_TRUE(std::ranges::is_sorted(profile.samples, {}, [](const Sample& sample) {
       return std::pair(sample.cycles, sample.round);

@@ -69,7 +69,7 @@ class Fixture {
     finished_ = true;
     writer_.advance_to(rounds_);
     writer_.flush(true);
-    return sink_.bytes() + encode_symbols(symbols_);
+    return sink_.contents() + encode_symbols(symbols_);
   }
 
  private:

@@ -25,6 +25,11 @@ struct Address {
 
 enum class Kind : char {
   kRequest = '?',
+  // These three have no payload, and concern the recording that the process makes for itself.
+  kSnapshot = 's',
+  kPause = 'p',
+  kResume = 'r',
+  kDone = 'K',    // The answer to the last two.
   kData = 'D',    // The file's next bytes.
   kHeader = 'H',  // To replace its first.
   kError = 'E',
@@ -45,7 +50,7 @@ struct Request {
   static constexpr std::size_t kMostBytes = 16384;
 
   Settings settings;
-  std::chrono::nanoseconds duration{};  // Zero: one round, which is all there is to a snapshot.
+  std::chrono::nanoseconds duration{};  // Zero: one round.
 
   [[nodiscard]] std::string encode() const;
   // Throws UserError.
@@ -57,5 +62,7 @@ bool is_listening(pid_t pid);
 // Returns the recording, of which a process that ended meanwhile leaves a part. `enough` is asked
 // ten times a second whether to end it early. Throws UserError.
 std::string ask(pid_t pid, const Request& request, const std::function<bool()>& enough = nullptr);
+// Returns the recording for kSnapshot, and nothing for kPause and kResume. Throws UserError.
+std::string command(pid_t pid, Kind kind);
 
 }  // namespace fiberscope::control

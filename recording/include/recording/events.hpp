@@ -31,6 +31,7 @@ enum class StackEnd : std::uint8_t {
   kMissingRegister,
   kNoContext,
   kFileDamaged,
+  kNoSafepoint,
   kCount,
 };
 
@@ -48,7 +49,8 @@ enum class DropReason : std::uint8_t {
   kUnknownStack,
   kNoContext,
   kFileDamaged,
-  kOther,  // A reason that a later release added.
+  kCallbackFailed,
+  kOther,  // A reason that a later release added. It is never written.
   kCount,
 };
 
@@ -71,6 +73,7 @@ struct RunInfo {
   std::string order;
   std::string clock;
   std::uint32_t max_depth = 0;
+  std::uint64_t alloc_interval = 0;  // The mean bytes between sampled allocations; zero if off.
 };
 
 struct ModuleInfo {
@@ -85,7 +88,8 @@ struct ModuleInfo {
   std::optional<Round> unloaded;
 };
 
-// An address in a module's file, or in the process if the module is 0.
+// An address in a module's file, or in the process if the module is 0. A frame that a language
+// runtime supplied is in module 0, with a hash of its name and line for an address.
 struct Location {
   std::uint32_t module = 0;
   std::uint64_t address = 0;
@@ -98,6 +102,7 @@ struct WorkerInfo {
   std::string name;
   std::uint64_t cpu_ns = 0;  // While it was sampled.
   bool exited = false;
+  bool foreign = false;  // It has never run a fiber or called a hook.
 };
 
 struct TaskInfo {
@@ -150,11 +155,13 @@ struct Sample {
   StackId stack{};
   std::optional<WorkerId> worker;
   std::uint32_t wait = 0;       // The id of a WaitInfo, or zero.
+  std::uint32_t context = 0;    // The id of a Context, or zero.
   std::uint32_t rested_ms = 0;  // How long the task had not run before this sample.
   TaskState state = TaskState::kRunning;
   StackEnd end = StackEnd::kRoot;
   DropReason drop = DropReason::kNone;
-  bool open = false;  // It also stands for every later round, until it is closed.
+  bool open = false;      // It also stands for every later round, until it is closed.
+  bool unclosed = false;  // Set by the reader: it was still open at the end.
   bool stale_sticky = false;
   // The rest are for samples on a worker. A turn ends when the worker switches, idles or polls.
   bool same_turn = false;  // As in the worker's last sample that was not dropped.
@@ -163,7 +170,9 @@ struct Sample {
 
   [[nodiscard]] bool dropped() const { return drop != DropReason::kNone; }
   // A dropped run of ticks is that many lost attempts; a recorded one is one sample.
-  [[nodiscard]] std::uint64_t attempts() const { return dropped() && !open ? ticks : 1; }
+  [[nodiscard]] std::uint64_t attempts() const {
+    return dropped() && !open && drop != DropReason::kCallbackFailed ? ticks : 1;
+  }
 };
 
 // The profiler's account of itself so far.
@@ -180,7 +189,12 @@ struct Status {
   std::uint64_t pause_p99_ns = 0;
   std::uint64_t pause_max_ns = 0;
   bool finished = false;
-  std::uint64_t lost_events = 0;  // Of the trace.
+  std::uint64_t lost_events = 0;   // Of the trace.
+  std::uint64_t lost_markers = 0;  // With the counters' values.
+  std::uint64_t lost_allocations = 0;
+  std::uint64_t missed_callbacks = 0;  // Samples that a slow callback was never shown.
+  Round rounds_paused = 0;
+  bool paused = false;
 };
 
 // A failure whose message is fit to show to the user.

@@ -5,8 +5,8 @@
 #include <map>
 #include <unordered_map>
 
+#include "recording/annotations.hpp"
 #include "recording/chunk.hpp"
-#include "recording/events.hpp"
 
 namespace fiberscope {
 
@@ -77,6 +77,14 @@ struct Profile {
   std::vector<Sample> samples;
   std::vector<TraceEvent> trace;  // In cycle-clock order.
   std::vector<StackUse> stack_uses;
+  std::unordered_map<std::uint32_t, Context> contexts;
+  // Each in cycle-clock order.
+  std::vector<Marker> markers;
+  std::map<std::string, std::vector<CounterValue>> counters;
+  std::vector<Allocation> allocations;
+  std::vector<std::pair<std::uint64_t, std::uint64_t>> pauses;  // From and to, in nanoseconds.
+  // Of a ring or a rolled file: how much of the run came before. Times count from there.
+  std::uint64_t skipped_ns = 0;
   SymbolTable symbols;
   std::vector<std::pair<Cycles, std::uint64_t>> clock;  // Cycles against nanoseconds; both rise.
   std::uint64_t file_bytes = 0;
@@ -88,6 +96,9 @@ struct Profile {
   // Blank records for what the file does not describe.
   [[nodiscard]] const TaskInfo& task(TaskId id) const;
   [[nodiscard]] const WorkerInfo& worker(WorkerId id) const;
+  [[nodiscard]] const Context& context(std::uint32_t id) const;
+  // The context's, or kForeignPhase on a thread outside the scheduler, or nothing.
+  [[nodiscard]] std::string_view phase(std::uint32_t context_id, std::optional<WorkerId> on) const;
   // A worker's own stack goes by the worker's name.
   [[nodiscard]] const std::string& task_name(TaskId id) const;
 
@@ -100,6 +111,8 @@ struct Profile {
 // Gives everything that is intact. Throws UserError if it is not a recording at all.
 Profile read_profile(std::string_view bytes);
 Profile read_profile_file(const std::string& path);
+// Throws UserError if it cannot be read, or is no recording.
+std::string read_recording_bytes(const std::string& path);
 
 // Chunks that carry the symbols, to be appended to a recording.
 std::string encode_symbols(const SymbolTable& symbols);

@@ -10,6 +10,8 @@
 namespace fiberscope {
 
 inline constexpr std::uint32_t kDeepestWalk = 16384;
+inline constexpr std::uint64_t kUsualAllocInterval = std::uint64_t{512} << 10;
+inline constexpr std::uint64_t kUsualRingBytes = std::uint64_t{16} << 20;
 
 struct Settings {
   double rate_hz = 1000;
@@ -24,17 +26,31 @@ struct Settings {
   double task_budget = 0.1;  // The share of one core that walking changed tasks may take.
   std::uint64_t limit_bytes = std::uint64_t{256} << 20;
   int signal = SIGURG;
+  bool markers = true;
+  std::uint64_t alloc_interval = 0;  // Zero leaves allocations alone.
+
+  // How the process keeps its own recording. Zero turns each of the first four off.
+  std::uint64_t ring_bytes = 0;
+  std::uint64_t ring_age_ns = 0;
+  std::uint64_t roll_ns = 0;
+  std::uint64_t stall_ns = 0;                      // A turn this long causes a snapshot,
+  std::uint64_t snapshot_gap_ns = 10'000'000'000;  // unless the last was this recent.
+  std::uint32_t keep_files = 10;                   // Of rolled files, and of snapshots.
 
   std::uint64_t run = 0;
   // Nothing is written before this. A run that ends sooner and made no fiber leaves no trace.
   std::chrono::milliseconds first_flush{0};
 
+  [[nodiscard]] bool has_ring() const {
+    return ring_bytes != 0 || ring_age_ns != 0 || stall_ns != 0;
+  }
   [[nodiscard]] std::chrono::nanoseconds period() const {
     return std::chrono::nanoseconds(std::llround(1e9 / rate_hz));
   }
 };
 
-// Visits the numbers that a user can set. Other releases read them by position, so add at the end.
+// Visits the numbers that a client can set. Other releases read them by position, so add at the
+// end.
 template <typename SomeSettings, typename Visit>
 void for_each_setting(SomeSettings& settings, Visit visit) {
   visit(settings.rate_hz);
@@ -48,6 +64,8 @@ void for_each_setting(SomeSettings& settings, Visit visit) {
   visit(settings.signal);
   visit(settings.trace);
   visit(settings.spawn_stacks);
+  visit(settings.markers);
+  visit(settings.alloc_interval);
 }
 
 // Throws UserError on a value that is out of range.

@@ -22,6 +22,16 @@ class Sink {
   // Called by the thread that wrote, whose descriptors may be its own.
   virtual void finish() {}
   [[nodiscard]] virtual std::size_t memory_bytes() const { return 0; }
+  // The recording so far. Throws UserError.
+  [[nodiscard]] virtual std::string contents() const = 0;
+
+  // A sink that lets go of the past never fills up, and takes the recording in segments. A segment
+  // refers to no stack, task, wait or context that an earlier one described.
+  enum class Cut : std::uint8_t { kNone, kSegment, kFile };
+  [[nodiscard]] virtual bool lets_go() const { return false; }
+  // What should end now, given that so many bytes are about to come.
+  [[nodiscard]] virtual Cut due_cut(std::size_t /*unflushed*/) const { return Cut::kNone; }
+  virtual void cut(Cut /*due*/) {}
 };
 
 class MemorySink final : public Sink {
@@ -29,8 +39,7 @@ class MemorySink final : public Sink {
   int append(std::string_view bytes) override;
   void overwrite_start(std::string_view bytes) override;
   [[nodiscard]] std::size_t memory_bytes() const override { return size_; }
-  [[nodiscard]] std::string bytes() const;
-  void clear();
+  [[nodiscard]] std::string contents() const override;
 
  private:
   // One string would copy itself as it grew, and hold up the listener for as long.
@@ -47,6 +56,7 @@ class FileSink final : public Sink {
   int append(std::string_view bytes) override;
   void overwrite_start(std::string_view bytes) override;
   void finish() override;
+  [[nodiscard]] std::string contents() const override;
 
  private:
   int create();

@@ -5,9 +5,10 @@
 #pragma once
 
 #include <functional>
+#include <unordered_map>
 
+#include "recording/annotations.hpp"
 #include "recording/chunk.hpp"
-#include "recording/events.hpp"
 #include "recording/sink.hpp"
 
 namespace fiberscope {
@@ -29,6 +30,19 @@ class Writer {
   // The stack that is `caller` with one more frame on top.
   StackId add_frame(StackId caller, Location location);
   void add(const Sample& sample);
+  // Turns a sample that has been written into a drop, as `callback_failed`.
+  void retract(const Sample& sample);
+
+  std::uint32_t add(const Context& context);
+  void add(const Marker& marker);
+  void add_counter(const std::string& name, CounterValue value);
+  void add(const Allocation& allocation);
+  void add(const Free& free);
+  // Names a frame that no module has.
+  void add_symbol(Location location, const std::string& function, const std::string& file,
+                  std::uint32_t line);
+  // Readers ignore all before `from_ns`. The statuses to come count attempts that are not here.
+  void add_window(std::uint64_t from_ns, std::uint64_t attempts_left_out);
 
   // Open samples stand for every round before `rounds`.
   void advance_to(Round rounds);
@@ -38,10 +52,15 @@ class Writer {
 
   void flush(bool finished = false);
 
+  [[nodiscard]] std::size_t unflushed_bytes() const { return payload_.size(); }
   [[nodiscard]] std::size_t memory_bytes() const;
 
  private:
   void append_record(std::uint32_t type, std::string_view record);
+  // It never ends the chunk, so the number holds for the next record.
+  std::uint32_t text_number(const std::string& text);
+  template <typename SomeMessage>
+  void encode(const Occasion& occasion, SomeMessage& record);
   void encode_closed_tasks();
   void note_close(Round from);
   void store_chunk(const Status& status);
@@ -57,7 +76,7 @@ class Writer {
   std::string payload_;
   std::string framed_;
   std::size_t chunk_target_ = 0;
-  // Samples, tasks and events are written as steps from the one before in their chunk.
+  // Most records are written as steps from the one before in their chunk.
   struct {
     Cycles cycles;
     Round round;
@@ -67,12 +86,18 @@ class Writer {
     std::uint64_t pointer;
     std::string name;
     TraceEvent event;
+    Cycles occasion;
+    TaskId occasion_task;
+    Cycles counter;
+    std::uint64_t allocation;
   } last_{};
+  std::unordered_map<std::string, std::uint32_t> texts_;
   std::vector<std::uint64_t> closed_tasks_;
   Round closed_from_ = 0;
 
   std::uint64_t last_node_ = 0;
   std::uint32_t last_wait_ = 0;
+  std::uint32_t last_context_ = 0;
   Round rounds_ = 0;
   std::uint64_t open_samples_ = 0;
   struct Tally {

@@ -32,6 +32,7 @@ class Guest final : Sink {
 
   int append(std::string_view bytes) override;
   void overwrite_start(std::string_view bytes) override;
+  [[nodiscard]] std::string contents() const override { throw UserError("it has been sent"); }
 
   int socket_;
   const Listener& listener_;

@@ -1,0 +1,57 @@
+#include "rolling_sink.hpp"
+
+#include "window.hpp"
+
+namespace fiberscope {
+
+RollingSink::RollingSink(const Settings& settings, std::string path)
+    : path_(std::move(path)),
+      period_(settings.roll_ns),
+      most_bytes_(settings.limit_bytes),
+      parts_(path_, DatedFiles::kPart, settings.keep_files),
+      file_(path_) {}
+
+int RollingSink::append(std::string_view bytes) try {
+  unfolded_ += bytes;
+  written_ += bytes.size();
+  write(bytes);
+  return 0;
+} catch (const std::bad_alloc&) {
+  return ENOMEM;
+}
+
+void RollingSink::write(std::string_view bytes) {
+  const int error = failed_ ? 0 : file_->append(bytes);
+  if (error == 0) return;
+  failed_ = true;
+  FileHeader header = decode_header(unfolded_);
+  header.write_error = static_cast<std::uint32_t>(error);
+  file_->overwrite_start(encode_header(header));
+}
+
+Sink::Cut RollingSink::due_cut(std::size_t unflushed) const {
+  constexpr std::size_t kSmallestSegment = std::size_t{1} << 20;
+  if (Clock::now() - began_ >= period_ || written_ + unflushed >= most_bytes_) return Cut::kFile;
+  const std::size_t segment = unfolded_.size() - carried_size_;
+  return segment >= std::max(kSmallestSegment, carried_size_) ? Cut::kSegment : Cut::kNone;
+}
+
+void RollingSink::cut(Cut due) {
+  unfolded_ = unfolded_.substr(0, kHeaderBytes) + carry_over(unfolded_);
+  carried_size_ = unfolded_.size();
+  if (due == Cut::kFile) roll();
+}
+
+void RollingSink::roll() {
+  file_->finish();
+  std::string name = parts_.next_name();
+  if (rename(path_.c_str(), name.c_str()) == 0) parts_.add(std::move(name));
+  file_.emplace(path_);
+  began_ = Clock::now();
+  written_ = 0;
+  failed_ = false;
+  write(std::string_view(unfolded_).substr(0, kHeaderBytes));
+  write(std::string_view(unfolded_).substr(kHeaderBytes));
+}
+
+}  // namespace fiberscope
