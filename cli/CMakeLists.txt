@@ -22,10 +22,11 @@ add_executable(fiberscope_command
 target_link_libraries(fiberscope_command PRIVATE
   fiberscope_command_line fiberscope_analysis fiberscope_viewer Threads::Threads)
 fiberscope_sanitize(fiberscope_command)
-add_dependencies(fiberscope_command fiberscope_preload fiberscope_report)
+add_dependencies(fiberscope_command fiberscope_alloc fiberscope_preload fiberscope_report)
 set_target_properties(fiberscope_command PROPERTIES OUTPUT_NAME fiberscope)
 
 file(RELATIVE_PATH bin_to_lib ${CMAKE_INSTALL_FULL_BINDIR} ${CMAKE_INSTALL_FULL_LIBDIR})
 target_compile_definitions(fiberscope_command PRIVATE
+  FIBERSCOPE_ALLOC="${bin_to_lib}/$<TARGET_SONAME_FILE_NAME:fiberscope_alloc>"
   FIBERSCOPE_REPORT="${bin_to_lib}/$<TARGET_SONAME_FILE_NAME:fiberscope_report>"
   FIBERSCOPE_PRELOAD="${bin_to_lib}/$<TARGET_SONAME_FILE_NAME:fiberscope_preload>")

@@ -5,6 +5,8 @@
 #include <cstdlib>
 #include <cstring>
 
+#include "scheduler_hooks/own_work.hpp"
+
 namespace fiberscope {
 namespace {
 
@@ -22,6 +24,7 @@ pthread_key_t message_key() noexcept {
 }  // namespace
 
 fiberscope_status fail(fiberscope_status status, const char* message) noexcept {
+  const OwnWork own_work;
   std::free(pthread_getspecific(message_key()));
   pthread_setspecific(message_key(), strdup(message));
   return status;

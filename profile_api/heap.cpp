@@ -12,6 +12,7 @@
 #include <cstdlib>
 #include <new>
 
+#include "scheduler_hooks/own_work.hpp"
 #include "signals/listener_thread.hpp"
 
 // NOLINTNEXTLINE(bugprone-reserved-identifier): LeakSanitizer's, if the program has it.
@@ -74,6 +75,7 @@ Header* from_malloc(std::size_t size) {
     std::free(block);
     block = next;
   }
+  const OwnWork own_work;
   void* memory = std::malloc(sizeof(Header) + size);
   if (memory == nullptr) throw std::bad_alloc();
   auto* block = new (memory) Header{0, nullptr};

@@ -1,13 +1,20 @@
 #include "recording_api.hpp"
 
 #include "c_errors.hpp"
+#include "plain_sample.hpp"
 #include "recording/sink.hpp"
 
 using namespace fiberscope;
 
 namespace {
 
-std::uint64_t count_named(const Counts& counts, std::string_view name) {
+std::uint64_t count_named(const Profile& profile, std::string_view name) {
+  const Counts& counts = profile.counts;
+  if (name == "markers") return profile.markers.size();
+  if (name == "lost_markers") return profile.status.lost_markers;
+  if (name == "allocations") return profile.allocations.size();
+  if (name == "lost_allocations") return profile.status.lost_allocations;
+  if (name == "missed_callbacks") return profile.status.missed_callbacks;
   if (name == "attempted") return counts.attempted;
   if (name == "recorded") return counts.recorded;
   if (name == "dropped") return counts.all_dropped().count;
@@ -51,8 +58,7 @@ void fiberscope_recording_free(fiberscope_recording* recording) { delete recordi
 fiberscope_status fiberscope_recording_count(const fiberscope_recording* recording,
                                              const char* name, uint64_t* count) {
   if (recording == nullptr || name == nullptr || count == nullptr) return null_argument();
-  return guarded(FIBERSCOPE_INVALID,
-                 [&] { *count = count_named(recording->profile().counts, name); });
+  return guarded(FIBERSCOPE_INVALID, [&] { *count = count_named(recording->profile(), name); });
 }
 
 const char* fiberscope_drop_reason(size_t index) {
@@ -65,24 +71,18 @@ fiberscope_status fiberscope_recording_visit(const fiberscope_recording* recordi
   if (recording == nullptr || visit == nullptr) return null_argument();
   return guarded(FIBERSCOPE_FAILED, [&] {
     const Profile& profile = recording->profile();
-    std::vector<std::uintptr_t> stack;
+    ShownSample shown;
     for (const Sample& sample : profile.samples) {
       if (sample.dropped()) continue;
-      process_addresses(profile, sample.stack, stack);
-      const fiberscope_sample plain{
-          .cycles = static_cast<std::uint64_t>(sample.cycles),
-          .time_ns = profile.time_ns(sample.cycles),
-          .weight_ns = sample.weight_ns,
-          .worker = sample.worker ? static_cast<std::int64_t>(*sample.worker) : -1,
-          .tid = sample.worker ? std::int64_t{profile.worker(*sample.worker).tid} : -1,
-          .task = static_cast<std::uint64_t>(sample.task),
-          .task_pointer = reinterpret_cast<const void*>(profile.task(sample.task).pointer),
-          .task_name = profile.task_name(sample.task).c_str(),
-          .state = name_of(sample.state).data(),
-          .end = name_of(sample.end).data(),
-          .stack = stack.data(),
-          .depth = stack.size()};
-      visit(&plain, context);
+      shown.sample = sample;
+      shown.time_ns = profile.time_ns(sample.cycles);
+      shown.tid = sample.worker ? profile.worker(*sample.worker).tid : 0;
+      shown.task_pointer = profile.task(sample.task).pointer;
+      shown.task_name = profile.task_name(sample.task);
+      process_addresses(profile, sample.stack, shown.stack);
+      shown.context = profile.context(sample.context);
+      shown.context.phase = profile.phase(sample.context, sample.worker);
+      with_plain_sample(shown, [&](const fiberscope_sample& plain) { visit(&plain, context); });
     }
   });
 }

@@ -1,11 +1,8 @@
 #include <unistd.h>
 
-#include <algorithm>
-#include <cstring>
-#include <memory>
-
 #include "c_errors.hpp"
 #include "listener_claim.hpp"
+#include "options.hpp"
 #include "recording_api.hpp"
 #include "signals/profiler.hpp"
 
@@ -13,8 +10,10 @@ using namespace fiberscope;
 
 struct fiberscope_session {
   void start() {
-    sink = std::make_unique<MemorySink>();
-    profiler.emplace(settings, *sink);
+    sink = make_sink(plan.settings, plan.path);
+    if (plan.on_sample) callback.emplace(plan.on_sample);
+    profiler.emplace(plan.settings, *sink, plan.path, callback ? &*callback : nullptr);
+    if (paused) profiler->set_paused(true);
   }
 
   // Returns what cut the run short, if anything did.
@@ -22,48 +21,21 @@ struct fiberscope_session {
     if (!profiler) return {};
     std::string failure = profiler->stop();
     profiler.reset();
+    callback.reset();
     return failure;
   }
 
   const pid_t pid = getpid();
   std::mutex mutex;
-  Settings settings;
+  SessionPlan plan;
+  bool paused = false;
   std::unique_ptr<Sink> sink;
   std::optional<ListenerClaim> claim;
+  std::optional<SampleCallback> callback;
   std::optional<Profiler> profiler;
 };
 
 namespace {
-
-ThreadMask mask_of(const char* text) { return text != nullptr ? ThreadMask(text) : ThreadMask(); }
-
-template <typename T>
-void unless_zero(T& setting, T given) {
-  if (given != T{}) setting = given;
-}
-
-Settings settings_of(const fiberscope_options* given) {
-  fiberscope_options options{};
-  if (given != nullptr) {
-    if (given->size < sizeof given->size)
-      throw UserError("set `size` to sizeof(fiberscope_options)");
-    std::memcpy(&options, given, std::min(given->size, sizeof options));
-  }
-  Settings settings{.threads = mask_of(options.threads),
-                    .all_tasks = options.all_tasks != 0,
-                    .skip_stale_sticky = options.skip_stale_sticky != 0,
-                    .capture_inline = options.capture_inline != 0,
-                    .shuffle = options.shuffle != 0,
-                    .trace = options.trace != 0,
-                    .spawn_stacks = options.spawn_stacks != 0};
-  unless_zero(settings.rate_hz, options.rate_hz);
-  unless_zero(settings.task_budget, options.task_budget);
-  unless_zero(settings.limit_bytes, options.max_bytes);
-  unless_zero(settings.max_depth, options.max_depth);
-  unless_zero(settings.signal, options.signal);
-  check(settings);
-  return settings;
-}
 
 template <typename Work>
 fiberscope_status with_session(fiberscope_session* session, fiberscope_status on_user_error,
@@ -72,6 +44,8 @@ fiberscope_status with_session(fiberscope_session* session, fiberscope_status on
   if (session->pid != getpid()) {
     return fail(FIBERSCOPE_INVALID, "this session belongs to the parent process; start another");
   }
+  if (SampleCallback::is_its_thread())
+    return fail(FIBERSCOPE_INVALID, "a per-sample callback cannot use the session");
   return guarded(on_user_error, [&] {
     const std::lock_guard lock(session->mutex);
     work();
@@ -84,13 +58,12 @@ fiberscope_status fiberscope_session_start(const fiberscope_options* options,
                                            fiberscope_session** session) {
   if (session == nullptr) return null_argument();
   *session = nullptr;
-  Settings settings;
-  const fiberscope_status status =
-      guarded(FIBERSCOPE_INVALID, [&] { settings = settings_of(options); });
+  SessionPlan plan;
+  const fiberscope_status status = guarded(FIBERSCOPE_INVALID, [&] { plan = plan_of(options); });
   if (status != FIBERSCOPE_OK) return status;
   return guarded(FIBERSCOPE_FAILED, [&] {
     auto made = std::make_unique<fiberscope_session>();
-    made->settings = std::move(settings);
+    made->plan = std::move(plan);
     made->claim.emplace(ListenerClaim::Holder::kSession);
     made->start();
     *session = made.release();
@@ -99,8 +72,23 @@ fiberscope_status fiberscope_session_start(const fiberscope_options* options,
 
 fiberscope_status fiberscope_session_set_threads(fiberscope_session* session, const char* threads) {
   return with_session(session, FIBERSCOPE_INVALID, [&] {
-    session->settings.threads = mask_of(threads);
-    if (session->profiler) session->profiler->set_threads(session->settings.threads);
+    session->plan.settings.threads = mask_of(threads);
+    if (session->profiler) session->profiler->set_threads(session->plan.settings.threads);
+  });
+}
+
+fiberscope_status fiberscope_session_set_paused(fiberscope_session* session, int paused) {
+  return with_session(session, FIBERSCOPE_FAILED, [&] {
+    session->paused = paused != 0;
+    if (session->profiler) session->profiler->set_paused(session->paused);
+  });
+}
+
+fiberscope_status fiberscope_session_set_alloc(fiberscope_session* session, int on) {
+  return with_session(session, FIBERSCOPE_FAILED, [&] {
+    const std::uint64_t interval = on != 0 ? session->plan.alloc_interval : 0;
+    if (session->profiler) session->profiler->set_alloc_interval(interval);
+    session->plan.settings.alloc_interval = interval;
   });
 }
 
@@ -112,7 +100,7 @@ fiberscope_status fiberscope_session_clear(fiberscope_session* session) {
     } else {
       session->sink = std::make_unique<MemorySink>();
       session->sink->append(encode_header(
-          {.period_ns = static_cast<std::uint64_t>(session->settings.period().count())}));
+          {.period_ns = static_cast<std::uint64_t>(session->plan.settings.period().count())}));
     }
   });
 }
@@ -123,12 +111,8 @@ fiberscope_status fiberscope_session_fetch(fiberscope_session* session,
   *recording = nullptr;
   return with_session(session, FIBERSCOPE_FAILED, [&] {
     auto made = std::make_unique<fiberscope_recording>();
-    const auto copy = [&] { made->bytes = session->sink->contents(); };
-    if (session->profiler) {
-      session->profiler->inspect(copy);
-    } else {
-      copy();
-    }
+    made->bytes =
+        session->profiler ? session->profiler->snapshot(false) : session->sink->contents();
     *recording = made.release();
   });
 }
@@ -143,5 +127,6 @@ fiberscope_status fiberscope_session_stop(fiberscope_session* session) {
 
 void fiberscope_session_free(fiberscope_session* session) {
   // A forked child's copy was cut off in mid-change, and is left alone.
-  if (session != nullptr && session->pid == getpid()) delete session;
+  if (session != nullptr && session->pid == getpid() && !SampleCallback::is_its_thread())
+    delete session;
 }

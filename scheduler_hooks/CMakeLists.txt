@@ -3,8 +3,12 @@ fiberscope_module(scheduler_hooks
   adapters/found_stacks.cpp
   adapters/ucontext.cpp
   alternate_stack.cpp
+  event_log.cpp
   hooks.cpp
+  markers.cpp
+  runtime.cpp
   stack_lease.cpp
+  task_notes.cpp
   task_table.cpp
   trace.cpp
   wait_gate.cpp

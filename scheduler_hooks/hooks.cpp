@@ -44,6 +44,7 @@ using namespace fiberscope;
 std::uint32_t fiberscope_worker_start(const char* name) {
   Worker* worker = this_or_new_worker();
   if (worker == nullptr) return static_cast<std::uint32_t>(reserve_worker_id());
+  worker->declared.set(true);
   rename_worker(*worker, name);
   return static_cast<std::uint32_t>(*worker->id());
 }
@@ -53,7 +54,10 @@ void fiberscope_worker_stop() {
 }
 
 [[gnu::noinline]] void fiberscope_worker_idle() {
-  if (Worker* worker = this_worker) worker->idle.enter(caller_context(), worker->signal_in_flight);
+  Worker* worker = this_worker;
+  if (worker == nullptr) return;
+  worker->says_idle.set(true);
+  worker->idle.enter(caller_context(), worker->signal_in_flight);
 }
 
 void fiberscope_worker_busy() {

@@ -2,7 +2,7 @@
 
 #include <sys/mman.h>
 
-#include "scheduler_hooks/errno_guard.hpp"
+#include "scheduler_hooks/lazy_map.hpp"
 #include "scheduler_hooks/stack_lease.hpp"
 #include "scheduler_hooks/trace.hpp"
 
@@ -34,8 +34,8 @@ void take_bits(std::atomic<std::uint64_t>& word, Visit visit) {
 
 constinit TaskTable task_table;
 
-Task* TaskTable::create(TaskIdentity identity, const TaskStack& stack,
-                        std::uintptr_t entry) noexcept {
+Task* TaskTable::create(TaskIdentity identity, const TaskStack& stack, std::uintptr_t entry,
+                        const Task* parent) noexcept {
   Task* task = take_free_slot();
   if (task == nullptr) task = take_fresh_slot();
   if (task == nullptr) return nullptr;
@@ -46,6 +46,8 @@ Task* TaskTable::create(TaskIdentity identity, const TaskStack& stack,
   task->parent_distance.set(
       distance != id && distance <= kLowHalf ? static_cast<std::uint32_t>(distance) : 0);
   task->flags.store(0, std::memory_order_relaxed);
+  const TaskNotes* inherited = parent != nullptr ? notes_of(*parent) : nullptr;
+  if (inherited != nullptr && !inherited->labels().empty()) give_notes(*task, inherited);
   if (is_thread) threads_created_.fetch_add(1);
   task->pointer.set(identity.pointer);
   task->sticky_worker.set(identity.sticky_worker);
@@ -71,7 +73,7 @@ void TaskTable::end(Task& task) noexcept {
   // Freeing a slot twice would hand it to two tasks.
   const TaskWord word = task.load(std::memory_order_relaxed);
   if (word.phase() == Phase::kFree) return;
-  if (trace::wants_creations()) trace::log_end(task);
+  if (trace::wants_end_of(task)) trace::log_end(task);
   // Sequentially consistent, against StackLease::acquire().
   task.word.store(word.then(Phase::kFree).bits());
   report_if_watched(task);
@@ -92,6 +94,20 @@ TaskTable::Chunk& TaskTable::chunk_of(const Task& task) noexcept {
 Relaxed<TaskId>& TaskTable::holder_of(const Task& task) noexcept {
   Chunk& home = chunk_of(task);
   return home.holders[static_cast<std::size_t>(&task - home.tasks.data())];
+}
+
+TaskNotes& TaskTable::room_for_notes(const Task& task) noexcept {
+  Chunk& home = chunk_of(task);
+  return (*home.notes.load(
+      std::memory_order_acquire))[static_cast<std::size_t>(&task - home.tasks.data())];
+}
+
+TaskNotes* TaskTable::give_notes(Task& task, const TaskNotes* parent) noexcept {
+  if (map_once(chunk_of(task).notes) == nullptr) return nullptr;
+  TaskNotes& notes = room_for_notes(task);
+  notes.begin(parent);
+  task.flags.fetch_or(Task::kHasNotes);
+  return &notes;
 }
 
 std::uint32_t TaskTable::slot_of(const Task& task) noexcept {

@@ -6,6 +6,8 @@
 #include <new>
 
 #include "scheduler_hooks/errno_guard.hpp"
+#include "scheduler_hooks/event_log.hpp"
+#include "scheduler_hooks/own_work.hpp"
 #include "scheduler_hooks/stack_lease.hpp"
 
 extern "C" void* __libc_stack_end;  // NOLINT(bugprone-reserved-identifier): the loader's name.
@@ -79,7 +81,7 @@ void identify_thread(Worker& worker) noexcept {
 // Only the thread that forked lives on in the child.
 void forget_other_threads() noexcept {
   stack_lease.release();
-  trace::turn_off();
+  event_log::reset_after_fork();
   for (Worker* worker = first_worker(); worker != nullptr; worker = worker->next) {
     if (worker == this_worker) {
       identify_thread(*worker);
@@ -120,7 +122,7 @@ void Worker::end_traced_switch(Task* arrived, Phase leave_as, std::uintptr_t sp)
                                    std::uintptr_t entry) noexcept {
   const Task* parent = running_task();
   if (parent != nullptr) identity.parent = parent->id.get();
-  Task* task = task_table.create(identity, stack, entry);
+  Task* task = task_table.create(identity, stack, entry, parent);
   if (task != nullptr && trace::wants_creations()) trace::log_creation(*task, caller_context());
   return task;
 }
@@ -129,6 +131,7 @@ WorkerId reserve_worker_id() noexcept { return WorkerId{next_id.fetch_add(1)}; }
 
 Worker* start_worker(std::optional<WorkerId> id) noexcept {
   const ErrnoGuard errno_guard;
+  const OwnWork own_work;
   prepare_process();
   Worker* worker = claim_record();
   if (worker == nullptr) return nullptr;
@@ -137,6 +140,12 @@ Worker* start_worker(std::optional<WorkerId> id) noexcept {
   worker->call.forget();
   worker->name.set({});
   worker->jump = {};
+  worker->polls.set(0);
+  worker->phase.set(nullptr);
+  worker->at_safepoints_only.set(false);
+  worker->declared.set(false);
+  worker->says_idle.set(false);
+  worker->ticks_due.store(0);
   worker->stays_until_exit = false;
   const std::uint32_t life = static_cast<std::uint32_t>(id ? *id : reserve_worker_id()) + 1;
   worker->root = task_table.create(
@@ -146,6 +155,7 @@ Worker* start_worker(std::optional<WorkerId> id) noexcept {
   pthread_setspecific(exit_key, worker);
   worker->trace_id = life;
   worker->end_switch(worker->root);
+  worker->first_word.set(worker->current_word.get());
   this_worker = worker;
   worker->life.store(life);
   list_version.fetch_add(1);

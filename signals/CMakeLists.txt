@@ -1,4 +1,6 @@
 fiberscope_module(signals
+  allocation_ledger.cpp
+  allocation_sampler.cpp
   capture.cpp
   control_socket.cpp
   cycle_clock.cpp
@@ -7,10 +9,12 @@ fiberscope_module(signals
   handler.cpp
   listener.cpp
   listener_thread.cpp
+  logged_stack.cpp
   pause_histogram.cpp
   profiler.cpp
   recorder.cpp
   run.cpp
+  sample_callback.cpp
   shared_code_map.cpp
   stack_table.cpp
   suspend_slot.cpp
@@ -18,6 +22,7 @@ fiberscope_module(signals
   task_walk.cpp
   thread_probe.cpp
   tick_schedule.cpp
+  waiting_ticks.cpp
   worker_lane.cpp
   worker_round.cpp
   ${FIBERSCOPE_PROCESSOR}.cpp)

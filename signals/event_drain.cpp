@@ -1,119 +1,293 @@
 #include "signals/event_drain.hpp"
 
-#include "scheduler_hooks/errno_guard.hpp"
-#include "signals/processor.hpp"
-#include "signals/shared_code_map.hpp"
+#include <utility>
+
+#include "fiberscope/markers.h"
+#include "scheduler_hooks/event_log.hpp"
+#include "signals/allocation_sampler.hpp"
+#include "signals/logged_stack.hpp"
 
 namespace fiberscope {
 namespace {
 
-using Kind = TraceEvent::Kind;
+std::array<EventDrain*, kSeats> all_drains{};
 
-std::size_t walk_spawner(const Task& parent, const SavedContext& from, EventRing& ring) noexcept {
-  struct Job {
-    const Task& parent;
-    const SavedContext& from;
-    EventRing& ring;
-    std::size_t depth = 0;
-  } job{parent, from, ring};
-  const auto run = [](void* raw) {
-    Job& self = *static_cast<Job*>(raw);
-    const shared_code_map::Pin pin;
-    // The first is the hook's own.
-    std::array<Frame, 1 + EventRing::kMostWords> frames;
-    self.depth = walk(pin.map(), registers_of(self.from), bounds_of(self.parent.stack()),
-                      StackMemory(), frames)
-                     .depth;
-    self.depth -= std::min<std::size_t>(self.depth, 1);
-    std::memcpy(self.ring.more.data(), &frames[1], self.depth * sizeof(Frame));
-  };
-  const ErrnoGuard errno_guard;
-  processor::fiberscope_call_on_stack(&job, run, ring.walk_stack.data() + ring.walk_stack.size());
-  return job.depth;
+template <typename Visit>
+void for_each_drain(Visit visit) {
+  for (EventDrain* drain : all_drains) {
+    if (drain != nullptr) visit(*drain);
+  }
 }
 
 template <typename Visit>
 void for_each_ring(Visit visit) {
-  if (EventRing* ring = trace::shared_ring.load()) visit(*ring, std::optional<WorkerId>());
+  if (!event_log::any_ring.load()) return;
+  if (EventRing* ring = event_log::shared_ring.load()) visit(*ring, std::optional<WorkerId>());
   for (Worker* worker = first_worker(); worker != nullptr; worker = worker->next) {
     if (EventRing* ring = worker->events.load()) visit(*ring, worker->id());
   }
 }
 
-Kind kind_of(LoggedEvent::Kind kind) {
+std::optional<WorkerId> worker_of(std::uint64_t id_plus_one) {
+  if (id_plus_one == 0) return std::nullopt;
+  return static_cast<WorkerId>(id_plus_one - 1);
+}
+
+TraceEvent::Kind trace_kind_of(LoggedEvent::Kind kind) {
   switch (kind) {
-    case LoggedEvent::Kind::kSwitch: return Kind::kSwitch;
-    case LoggedEvent::Kind::kWake: return Kind::kWake;
-    case LoggedEvent::Kind::kCreation: return Kind::kCreate;
-    case LoggedEvent::Kind::kEnd: break;
+    case LoggedEvent::Kind::kSwitch: return TraceEvent::Kind::kSwitch;
+    case LoggedEvent::Kind::kWake: return TraceEvent::Kind::kWake;
+    case LoggedEvent::Kind::kCreation: return TraceEvent::Kind::kCreate;
+    default: return TraceEvent::Kind::kEnd;
   }
-  return Kind::kEnd;
+}
+
+void read_value(TailReader& tail, MarkerField& field) {
+  switch (tail.word()) {
+    case FIBERSCOPE_TEXT: field.value = std::string(tail.text()); break;
+    case FIBERSCOPE_NUMBER: field.value = std::bit_cast<double>(tail.word()); break;
+    case FIBERSCOPE_FLAG: field.value = tail.word() != 0; break;
+    default: field.value = static_cast<std::int64_t>(tail.word());
+  }
 }
 
 }  // namespace
 
-EventDrain::EventDrain(Sampling& sampling) : sampling_(sampling) {
-  if (trace::wants_creations()) throw UserError("another recording is tracing this process");
-  for_each_ring([](EventRing& ring, auto) {
-    ring.drain([](const LoggedEvent&, auto) {});
-    std::ignore = ring.take_lost();
-    std::ignore = ring.take_gap();
-  });
-  trace::stamp_in_ns.set(!sampling.clock.uses_counter());
-  if (sampling.settings.spawn_stacks) trace::spawn_walk.set(walk_spawner);
-  trace::on.set(sampling.settings.trace);
+EventDrain::EventDrain(Sampling& sampling, WorkerRound& workers)
+    : sampling_(sampling),
+      workers_(workers),
+      start_(sampling.clock.now()),
+      allocations_(sampling.recorder.writer()) {
+  event_log::walk_here.store(walk_into_log);
+  if (!trace::is_on()) {
+    for_each_ring([](EventRing& ring, auto) { std::ignore = ring.take_gap(); });
+  }
+  reconsider();
+  all_drains[sampling.seat] = this;
+  publish_wishes();
 }
 
-void EventDrain::drain() {
-  trace::stamp_in_ns.set(!sampling_.clock.uses_counter());
-  for_each_ring([&](EventRing& ring, auto) {
-    ring.drain([&](const LoggedEvent& event, auto words) { take(event, words); });
-    lost_ += ring.take_lost();
+EventDrain::~EventDrain() {
+  all_drains[sampling_.seat] = nullptr;
+  publish_wishes();
+}
+
+void EventDrain::forget_after_fork() noexcept {
+  all_drains = {};
+  publish_wishes();
+}
+
+void EventDrain::reconsider() {
+  const Settings& settings = sampling_.settings;
+  if (settings.alloc_interval != 0) allocation_sampler::prepare();
+  has_sampled_allocations_ |= settings.alloc_interval != 0;
+  drain();
+  wishes_ = sampling_.paused ? Wishes{}
+                             : Wishes{settings.trace, settings.spawn_stacks, settings.markers,
+                                      settings.alloc_interval};
+  if (std::exchange(was_paused_, sampling_.paused) && !sampling_.paused) mark_gap_of_pause();
+  publish_wishes();
+}
+
+void EventDrain::publish_wishes() noexcept {
+  std::uint8_t traced = 0;
+  bool markers = false;
+  std::uint64_t interval = 0;
+  bool in_ns = false;
+  for_each_drain([&](const EventDrain& drain) {
+    const Wishes& wishes = drain.wishes_;
+    traced |= trace::kLoggedEnds;
+    if (wishes.trace) traced |= trace::kEverything;
+    if (wishes.spawn_stacks) traced |= trace::kSpawnStacks;
+    markers |= wishes.markers;
+    // Each allocation carries its own interval, so the finest serves all.
+    if (wishes.alloc_interval - 1 < interval - 1) interval = wishes.alloc_interval;
+    in_ns |= !drain.sampling_.clock.uses_counter();
   });
+  event_log::stamp_in_ns.set(in_ns);
+  trace::wanted.set(traced);
+  __atomic_store_n(&fiberscope_private_markers_on, markers ? 1 : 0, __ATOMIC_RELAXED);
+  allocation_sampler::set_interval(interval);
+}
+
+bool EventDrain::drain() {
+  bool any = false;
+  for_each_ring([&](EventRing& ring, auto) {
+    ring.drain([&](const LoggedEvent& event, TailReader tail) {
+      any = true;
+      for_each_drain([&](EventDrain& drain) {
+        if (drain.wants(event.kind)) drain.take(event, tail);
+      });
+    });
+    count_losses(ring);
+  });
+  for_each_drain([](EventDrain& drain) { drain.allocations_.settle(drain.sampling_.clock); });
+  return any;
+}
+
+void EventDrain::count_losses(EventRing& ring) {
+  for (std::size_t index = 0; index < static_cast<std::size_t>(Kind::kCount); ++index) {
+    const auto kind = static_cast<Kind>(index);
+    const std::uint64_t lost = ring.take_lost(kind);
+    if (lost == 0) continue;
+    for_each_drain([&](EventDrain& drain) {
+      if (drain.wants(kind)) drain.lost_[index] += lost;
+      if (kind == Kind::kFree) drain.allocations_.note_lost_frees();
+    });
+  }
 }
 
 void EventDrain::finish() {
-  trace::turn_off();
   drain();
-  for_each_ring([&](EventRing& ring, std::optional<WorkerId> worker) {
-    if (!ring.take_gap() || !sampling_.settings.trace) return;
-    sampling_.recorder.writer().add(
-        TraceEvent{.cycles = sampling_.clock.now(), .worker = worker, .kind = Kind::kGap});
-  });
+  allocations_.audit(sampling_.clock);
+  if (sampling_.paused) {
+    mark_gap_of_pause();
+  } else if (wishes_.trace) {
+    for_each_ring([&](EventRing& ring, std::optional<WorkerId> worker) {
+      if (ring.has_gap()) mark_gap(worker);
+    });
+  }
+  wishes_ = {};
+  publish_wishes();
 }
 
-void EventDrain::take(const LoggedEvent& event, std::span<const std::uint64_t> words) {
+void EventDrain::mark_gap_of_pause() {
+  for (Worker* worker = first_worker(); worker != nullptr; worker = worker->next) {
+    if (const auto id = worker->id()) mark_gap(id);
+  }
+}
+
+void EventDrain::mark_gap(std::optional<WorkerId> worker) {
+  if (!sampling_.settings.trace) return;
+  sampling_.recorder.writer().add(TraceEvent{
+      .cycles = sampling_.clock.now(), .worker = worker, .kind = TraceEvent::Kind::kGap});
+}
+
+void EventDrain::add_losses_to(Status& status) const {
+  const auto lost = [&](Kind kind) { return lost_[static_cast<std::size_t>(kind)]; };
+  if (sampling_.settings.trace || sampling_.settings.spawn_stacks) {
+    status.lost_events =
+        lost(Kind::kSwitch) + lost(Kind::kWake) + lost(Kind::kCreation) + lost(Kind::kEnd);
+  }
+  status.lost_markers = lost(Kind::kMarker) + lost(Kind::kCounter);
+  status.lost_allocations = lost(Kind::kAllocation);
+}
+
+bool EventDrain::wants(Kind kind) const {
+  switch (kind) {
+    case Kind::kSwitch:
+    case Kind::kWake: return wishes_.trace;
+    case Kind::kCreation: return wishes_.trace || wishes_.spawn_stacks;
+    case Kind::kEnd:
+      return wishes_.trace || wishes_.spawn_stacks || wishes_.markers ||
+             wishes_.alloc_interval != 0;
+    case Kind::kMarker:
+    case Kind::kCounter: return wishes_.markers;
+    case Kind::kAllocation: return wishes_.alloc_interval != 0;
+    case Kind::kFree: return has_sampled_allocations_;
+    default: return true;
+  }
+}
+
+void EventDrain::take(const LoggedEvent& event, TailReader tail) {
+  switch (event.kind) {
+    case Kind::kMarker: return take_marker(event, tail);
+    case Kind::kAllocation: return take_allocation(event, tail);
+    case Kind::kSafepoint: return take_safepoint(event, tail);
+    case Kind::kCounter: {
+      const std::string name(tail.text());
+      return sampling_.recorder.writer().add_counter(
+          name, {cycles_of(event.stamp), std::bit_cast<double>(tail.word())});
+    }
+    case Kind::kFree: {
+      describe(event.task);
+      return allocations_.add(
+          Free{{cycles_of(event.stamp), event.task.id, worker_of(event.worker)}, tail.word()});
+    }
+    default: return take_trace(event, tail);
+  }
+}
+
+void EventDrain::take_trace(const LoggedEvent& event, TailReader tail) {
   Recorder& recorder = sampling_.recorder;
-  if (event.kind == LoggedEvent::Kind::kEnd) {
+  if (event.kind == Kind::kEnd) {
     TaskIdentity identity;
-    std::memcpy(static_cast<void*>(&identity), words.data(), sizeof identity);
+    std::memcpy(static_cast<void*>(&identity), tail.block().data(), sizeof identity);
     recorder.describe(identity);
   } else {
     describe(event.task);
     describe(event.other);
   }
-  if (event.kind == LoggedEvent::Kind::kCreation && !words.empty()) {
-    std::array<Frame, EventRing::kMostWords> frames;
-    std::memcpy(static_cast<void*>(frames.data()), words.data(), words.size_bytes());
+  if (event.kind == Kind::kCreation && wishes_.spawn_stacks && !tail.empty()) {
     recorder.writer().add_spawn_stack(event.task.id,
-                                      recorder.intern(std::span(frames).first(words.size())));
+                                      intern_logged_stack(recorder, tail.block(), 1).first);
   }
-  if (!sampling_.settings.trace) return;
+  if (!wishes_.trace) return;
 
-  TraceEvent record{.cycles = Cycles{event.stamp}};
-  if (event.stamped_in_ns) {
-    record.cycles = sampling_.clock.at(Clock::time_point(Clock::duration(event.stamp)));
-  }
-  if (event.worker != 0) record.worker = WorkerId{event.worker - 1};
+  TraceEvent record{.cycles = cycles_of(event.stamp), .worker = worker_of(event.worker)};
   if (event.follows_gap) {
-    record.kind = Kind::kGap;
+    record.kind = TraceEvent::Kind::kGap;
     recorder.writer().add(record);
   }
-  record.kind = kind_of(event.kind);
+  record.kind = trace_kind_of(event.kind);
   record.task = event.task.id;
   record.other = event.other.id;
   record.wait = recorder.wait_id(event.wait_reason, event.wait_object);
   recorder.writer().add(record);
+}
+
+void EventDrain::read_occasion(const LoggedEvent& event, TailReader& tail, Occasion& occasion) {
+  describe(event.task);
+  occasion = {cycles_of(event.stamp), event.task.id, worker_of(event.worker),
+              sampling_.recorder.context_id(tail.block())};
+  std::tie(occasion.stack, occasion.end) = intern_logged_stack(sampling_.recorder, tail.block());
+}
+
+void EventDrain::take_marker(const LoggedEvent& event, TailReader tail) {
+  read_occasion(event, tail, marker_);
+  const std::uint64_t begun = tail.word();
+  const std::optional<WorkerId> begun_on = worker_of(tail.word());
+  marker_.until.reset();
+  if (begun != 0) {
+    // It began under another recording, and its length could not be told.
+    if (cycles_of(begun) < start_) return;
+    marker_.until = marker_.cycles;
+    marker_.end_worker = std::exchange(marker_.worker, begun_on);
+    marker_.cycles = std::min(marker_.cycles, cycles_of(begun));
+  }
+  marker_.name = tail.text();
+  for (marker_.fields.clear(); !tail.empty();) {
+    MarkerField& field = marker_.fields.emplace_back();
+    field.key = sampling_.recorder.literal(reinterpret_cast<const char*>(tail.word()));
+    read_value(tail, field);
+  }
+  sampling_.recorder.writer().add(marker_);
+}
+
+void EventDrain::take_allocation(const LoggedEvent& event, TailReader tail) {
+  Allocation allocation;
+  read_occasion(event, tail, allocation);
+  allocation.id = tail.word();
+  allocation.size = tail.word();
+  allocation.weight_bytes = allocation_sampler::weight_of(allocation.size, tail.word());
+  const std::uint64_t slot = tail.word();
+  allocation.untracked = slot == allocation_sampler::kNoSlot;
+  allocations_.add(allocation, slot);
+}
+
+void EventDrain::take_safepoint(const LoggedEvent& event, TailReader tail) {
+  WorkerLane* lane = workers_.find(static_cast<WorkerId>(event.worker - 1));
+  if (lane == nullptr) return;
+  const std::uint64_t given = tail.word();
+  Walk walk;
+  while (!tail.empty() && walk.depth < sampling_.frames.size()) {
+    const std::string_view function = tail.text();
+    const std::string_view file = tail.text();
+    sampling_.frames[walk.depth++] =
+        sampling_.recorder.named_frame(function, file, static_cast<std::uint32_t>(tail.word()));
+  }
+  if (walk.depth < given) walk.end = WalkEnd::kDepthLimit;
+  lane->ticks().record_at_safepoint(cycles_of(event.stamp), event.task.id, walk);
 }
 
 // One that has ended meanwhile is described by the event of its end.
@@ -124,6 +298,11 @@ void EventDrain::describe(const LoggedTask& task) {
   const bool alive = task.record->load(std::memory_order_acquire).phase() != Phase::kFree &&
                      task.record->id.get() == task.id;
   if (alive) sampling_.recorder.describe(identity);
+}
+
+Cycles EventDrain::cycles_of(std::uint64_t stamp) const {
+  if ((stamp & LoggedEvent::kStampInNs) == 0) return Cycles{stamp};
+  return sampling_.clock.at(Clock::time_point(Clock::duration(stamp & ~LoggedEvent::kStampInNs)));
 }
 
 }  // namespace fiberscope

@@ -5,6 +5,7 @@
 #include <utility>
 
 #include "signals/handler.hpp"
+#include "signals/profiler.hpp"
 
 namespace fiberscope {
 namespace {
@@ -47,7 +48,7 @@ void Guest::read_request(std::optional<std::size_t> free_seat) {
   }
   const auto frame = control::first_frame(received_);
   if (!frame) return;
-  if (frame->kind != Kind::kRequest) return refuse("that is no request");
+  if (frame->kind != Kind::kRequest) return obey(frame->kind);
   if (!free_seat) return refuse("it is making as many recordings as it can");
   asked_ = true;
   try {
@@ -59,6 +60,23 @@ void Guest::read_request(std::optional<std::size_t> free_seat) {
   } catch (const UserError& error) {
     refuse(error.what());
   }
+}
+
+void Guest::obey(Kind command) try {
+  constexpr std::size_t kPiece = std::size_t{128} << 10;
+  asked_ = true;
+  if (command == Kind::kSnapshot) {
+    const std::string bytes = Profiler::current().snapshot(true);
+    for (std::size_t at = 0; at < bytes.size(); at += kPiece)
+      queue(Kind::kData, std::string_view(bytes).substr(at, kPiece));
+  } else if (command == Kind::kPause || command == Kind::kResume) {
+    Profiler::current().set_paused(command == Kind::kPause);
+  } else {
+    return refuse("that is no request");
+  }
+  queue(Kind::kDone, {});
+} catch (const UserError& error) {
+  refuse(error.what());
 }
 
 bool Guest::wants_to_stop() const {

@@ -6,6 +6,7 @@
 #include <system_error>
 #include <utility>
 
+#include "signals/event_drain.hpp"
 #include "signals/handler.hpp"
 #include "signals/listener_thread.hpp"
 #include "signals/shared_code_map.hpp"
@@ -92,6 +93,7 @@ void Listener::forget_after_fork() noexcept {
   handler::end_listening();
   shared_code_map::reset_after_fork();
   TaskRound::forget_after_fork();
+  EventDrain::forget_after_fork();
   for (Worker* worker = first_worker(); worker != nullptr; worker = worker->next) {
     for (const auto& seat : worker->samplers) {
       if (SuspendSlot* slot = seat.load()) slot->reset_after_fork();
@@ -105,7 +107,7 @@ Listener::Listener() {
   set_coarse_time(started_);
   sem_init(&doorbell_, 0, 0);
   sem_init(&reply_, 0, 0);
-  thread_ = start_listener_thread(
+  thread_ = start_own_thread(
       [](void* self) -> void* {
         static_cast<Listener*>(self)->main();
         return nullptr;
@@ -115,10 +117,9 @@ Listener::Listener() {
 }
 
 Listener::~Listener() {
-  const NoCancellation no_cancellation;
   stopping_.store(true);
   wake();
-  pthread_join(thread_, nullptr);
+  join_own_thread(thread_);
   // The join returns a moment before the kernel stops counting the thread.
   const Clock::time_point deadline = Clock::now() + 100ms;
   while (tgkill(getpid(), tid_, 0) == 0 && Clock::now() < deadline) pause_briefly();
@@ -128,6 +129,7 @@ Listener::~Listener() {
 }
 
 void Listener::call(const std::function<void()>& command) {
+  if (is_listener_thread()) return command();
   const std::lock_guard lock(callers_);
   command_.store(&command);
   wake();

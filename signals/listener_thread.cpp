@@ -7,10 +7,12 @@
 #include <sys/syscall.h>
 #include <unistd.h>
 
+#include <atomic>
 #include <csignal>
 #include <system_error>
 
 #include "recording/events.hpp"
+#include "scheduler_hooks/own_work.hpp"
 #include "signals/thread_probe.hpp"
 
 namespace fiberscope {
@@ -18,6 +20,8 @@ namespace {
 
 [[gnu::tls_model("initial-exec")]] constinit thread_local bool starting = false;
 [[gnu::tls_model("initial-exec")]] constinit thread_local bool listening = false;
+
+std::atomic<int> own_threads;
 
 // Since Linux 6.12 a thread that asks for a short time slice preempts others when it wakes, at no
 // gain in its share of the processor. Older kernels ignore the request.
@@ -52,7 +56,10 @@ bool leave_descriptor_table() noexcept {
 
 }  // namespace
 
-pthread_t start_listener_thread(void* (*body)(void*), void* argument) {
+pthread_t start_own_thread(void* (*body)(void*), void* argument) {
+  static pthread_once_t once = PTHREAD_ONCE_INIT;
+  const OwnWork own_work;
+  pthread_once(&once, [] { pthread_atfork(nullptr, nullptr, [] { own_threads.store(0); }); });
   sigset_t all;
   sigset_t before;
   sigfillset(&all);
@@ -65,10 +72,20 @@ pthread_t start_listener_thread(void* (*body)(void*), void* argument) {
   if (error != 0) {
     throw UserError("cannot start the listener thread: " + std::generic_category().message(error));
   }
+  own_threads.fetch_add(1);
   return thread;
 }
 
-bool is_starting_listener_thread() noexcept { return starting; }
+void join_own_thread(pthread_t thread) noexcept {
+  // Counted out first, so that a thread of the program's is never taken for one of ours.
+  own_threads.fetch_sub(1);
+  int before = 0;
+  pthread_setcancelstate(PTHREAD_CANCEL_DISABLE, &before);
+  pthread_join(thread, nullptr);
+  pthread_setcancelstate(before, nullptr);
+}
+
+bool is_starting_own_thread() noexcept { return starting; }
 
 bool is_listener_thread() noexcept { return listening; }
 
@@ -76,7 +93,8 @@ bool is_last_thread() {
   // A main thread that has ended still counts as one, and as the process's state.
   const std::string status = read_small_file("/proc/self/status");
   return status.find("\nState:\tZ") != std::string::npos &&
-         status.find("\nThreads:\t2\n") != std::string::npos;
+         status.find("\nThreads:\t" + std::to_string(1 + own_threads.load()) + "\n") !=
+             std::string::npos;
 }
 
 bool isolate_listener_thread() noexcept {

@@ -1,7 +1,10 @@
 #include "signals/profiler.hpp"
 
+#include <unistd.h>
+
 #include <utility>
 
+#include "signals/allocation_sampler.hpp"
 #include "signals/handler.hpp"
 #include "signals/run.hpp"
 
@@ -9,14 +12,35 @@ namespace fiberscope {
 
 using namespace std::chrono_literals;
 
-Profiler::Profiler(Settings settings, Sink& sink) : settings_(std::move(settings)), sink_(sink) {
+namespace {
+
+// A forked child is left with its parent's.
+Profiler* recording_now = nullptr;
+
+}  // namespace
+
+Profiler::Profiler(Settings settings, Sink& sink, const std::string& path, SampleCallback* callback)
+    : pid_(getpid()),
+      settings_(std::move(settings)),
+      sink_(sink),
+      stall_files_(path, DatedFiles::kStall, settings_.keep_files) {
   sem_init(&ending_, 0, 0);
   listener_->call([&] {
     handler::install(settings_.signal);
-    auto run = std::make_unique<Run>(settings_, sink_, *listener_, 0);
+    auto run = std::make_unique<Run>(settings_, sink_, *listener_, 0, callback);
     listener_->add(*this);
     run_ = std::move(run);
+    recording_now = this;
   });
+}
+
+Profiler& Profiler::current() {
+  if (recording_now == nullptr || recording_now->pid_ != getpid()) {
+    throw UserError(
+        "it keeps no recording of its own. Start it with `fiberscope record --ring SIZE`, or use "
+        "`record --pid`");
+  }
+  return *recording_now;
 }
 
 Profiler::~Profiler() {
@@ -45,6 +69,7 @@ void Profiler::attempt(Step step) noexcept {
 
 void Profiler::end() noexcept {
   if (!run_) return;
+  recording_now = nullptr;
   run_.reset();
   sink_.finish();
   ended_.store(true);
@@ -54,7 +79,10 @@ void Profiler::end() noexcept {
 Clock::time_point Profiler::work() noexcept {
   if (stopping_.load()) conclude();
   Clock::time_point due = Clock::time_point::max();
-  attempt([&] { due = run_->do_duties(); });
+  attempt([&] {
+    due = run_->do_duties();
+    save_if_stalled();
+  });
   return due;
 }
 
@@ -66,15 +94,42 @@ void Profiler::conclude() noexcept {
 void Profiler::set_threads(ThreadMask threads) {
   listener_->call([&] {
     settings_.threads = std::move(threads);
-    attempt([&] { run_->mask_changed(); });
+    attempt([&] { run_->reconsider(); });
   });
 }
 
-void Profiler::inspect(const std::function<void()>& read) {
+void Profiler::set_alloc_interval(std::uint64_t bytes) {
   listener_->call([&] {
-    attempt([&] { run_->flush(); });
-    read();
+    if (bytes != 0) allocation_sampler::prepare();
+    settings_.alloc_interval = bytes;
+    attempt([&] { run_->reconsider(); });
   });
+}
+
+void Profiler::set_paused(bool paused) {
+  listener_->call([&] { attempt([&] { run_->set_paused(paused); }); });
+}
+
+std::string Profiler::snapshot(bool finished) {
+  std::string bytes;
+  listener_->call([&] {
+    attempt([&] { run_->flush(finished); });
+    bytes = sink_.contents();
+  });
+  return bytes;
+}
+
+// A stall that comes too soon after the last waits for the next file, while the ring still has it.
+void Profiler::save_if_stalled() {
+  if (settings_.stall_ns == 0 || Clock::now() < next_stall_file_ || !run_->take_stall()) return;
+  next_stall_file_ = Clock::now() + std::chrono::nanoseconds(settings_.snapshot_gap_ns);
+  std::string name = stall_files_.next_name();
+  try {
+    replace_file(name, sink_.contents());
+    stall_files_.add(std::move(name));
+  } catch (const UserError&) {
+    // There is nobody to tell, and the next may fare better.
+  }
 }
 
 std::string Profiler::stop() {

@@ -13,6 +13,13 @@ namespace {
 
 using namespace std::chrono_literals;
 
+constexpr std::size_t kMostRemembered = 4096;
+constexpr std::uint64_t kGolden = 0x9e3779b97f4a7c15;
+
+std::string_view as_text(std::span<const std::uint64_t> words) {
+  return {reinterpret_cast<const char*>(words.data()), words.size_bytes()};
+}
+
 StackEnd stack_end(WalkEnd end) {
   switch (end) {
     case WalkEnd::kRoot: return StackEnd::kRoot;
@@ -37,7 +44,7 @@ Location location_of(Frame frame) {
 std::uint64_t hash_of(const ShortName& name) {
   std::uint64_t hash = 1;
   for (const std::uint64_t word : std::bit_cast<std::array<std::uint64_t, 4>>(name)) {
-    hash = std::rotl((hash ^ word) * 0x9e3779b97f4a7c15, 23);
+    hash = std::rotl((hash ^ word) * kGolden, 23);
   }
   return hash;
 }
@@ -69,13 +76,42 @@ void Recorder::record(Sample sample, const Capture& capture, std::span<const Fra
   sample.task = capture.task.id;
   sample.drop = capture.drop;
   if (sample.task != TaskId{} && !task_is_described) describe(capture.task);
-  if (!sample.dropped()) {
-    sample.stack = stacks_.intern(frames.first(capture.walk.depth));
-    if (sample.end == StackEnd::kRoot) sample.end = stack_end(capture.walk.end);
-    met_unknown_code_ |= capture.walk.met_unknown_code;
-    note_stack_use(capture);
-  }
+  if (sample.dropped()) return writer_.add(sample);
+  const auto [stack, end] = intern(capture.walk, frames);
+  sample.stack = stack;
+  if (sample.end == StackEnd::kRoot) sample.end = end;
+  if (!capture.context.empty()) sample.context = context_id(capture.context);
+  note_stack_use(capture);
   writer_.add(sample);
+  if (tap_) tap_(sample, capture, frames.first(capture.walk.depth));
+}
+
+std::pair<StackId, StackEnd> Recorder::intern(const Walk& walk, std::span<const Frame> frames) {
+  met_unknown_code_ |= walk.met_unknown_code;
+  return {stacks_.intern(frames.first(walk.depth)), stack_end(walk.end)};
+}
+
+// The address is a hash, so that it is the same in every recording. No code lies that high.
+Frame Recorder::named_frame(std::string_view function, std::string_view file, std::uint32_t line) {
+  const std::hash<std::string_view> hash;
+  const std::uint64_t mixed = ((hash(function) * kGolden) ^ hash(file)) * kGolden + line;
+  const Frame frame = Frame::absolute(mixed | std::uint64_t{1} << 62);
+  if (named_frames_.size() == kMostRemembered) named_frames_.clear();
+  if (named_frames_.insert(frame.bits()).second) {
+    writer_.add_symbol({0, frame.address()}, function.empty() ? "?" : std::string(function),
+                       std::string(file), line);
+  }
+  return frame;
+}
+
+void Recorder::forget() {
+  stacks_.forget();
+  std::ranges::fill(described_tasks_, Described{});
+  deepest_ = {};
+  waits_.clear();
+  contexts_.clear();
+  named_frames_.clear();
+  has_forgotten_ = true;
 }
 
 void Recorder::describe(const TaskIdentity& task) {
@@ -96,21 +132,49 @@ void Recorder::note_stack_use(const Capture& capture) {
   writer_.add(StackUse{capture.task.id, capture.stack_used, capture.stack_size});
 }
 
+const std::string& Recorder::literal(const char* text) {
+  if (const auto found = literals_.find(text); found != literals_.end()) return found->second;
+  if (literals_.size() == kMostRemembered) literals_.clear();
+  // Its library may have been unloaded.
+  std::string read =
+      safe_read_string(reinterpret_cast<std::uintptr_t>(text), TailWriter::kLongestText + 1);
+  read.resize(whole_characters(read, TailWriter::kLongestText));
+  return literals_[text] = std::move(read);
+}
+
 std::uint32_t Recorder::wait_id(const char* reason, std::uintptr_t object, TaskId holder) {
-  constexpr std::size_t kMostWaits = 4096;
   constexpr std::size_t kLongestReason = 63;
   if (reason == nullptr) return 0;
   if (const auto found = waits_.find({reason, object, holder}); found != waits_.end())
     return found->second;
-  if (waits_.size() == kMostWaits) waits_.clear();
-  auto text = reasons_.find(reason);
-  if (text == reasons_.end()) {
-    if (reasons_.size() == kMostWaits) reasons_.clear();
-    // The literal's library may have been unloaded.
-    const auto address = reinterpret_cast<std::uintptr_t>(reason);
-    text = reasons_.emplace(reason, safe_read_string(address, kLongestReason)).first;
+  if (waits_.size() == kMostRemembered) waits_.clear();
+  const std::string& text = literal(reason);
+  return waits_[{reason, object, holder}] = writer_.add(
+             WaitInfo{text.substr(0, whole_characters(text, kLongestReason)), object, holder});
+}
+
+std::uint32_t Recorder::context_id(std::span<const std::uint64_t> words) {
+  if (words.empty() || (words.size() == ContextWords::kHead && words[0] == 0)) return 0;
+  context_key_.assign(as_text(words));
+  if (const auto found = contexts_.find(context_key_); found != contexts_.end())
+    return found->second;
+  if (contexts_.size() == kMostRemembered) contexts_.clear();
+  return contexts_[context_key_] = writer_.add(decode_context(words));
+}
+
+Context Recorder::decode_context(std::span<const std::uint64_t> words) {
+  Context context;
+  if (words.empty()) return context;
+  if (words[0] != 0) context.phase = literal(reinterpret_cast<const char*>(words[0]));
+  for (const std::uint64_t zone : words.subspan(ContextWords::kHead, words[1])) {
+    context.zones.push_back(literal(reinterpret_cast<const char*>(zone)));
   }
-  return waits_[{reason, object, holder}] = writer_.add(WaitInfo{text->second, object, holder});
+  for_each_label(as_text(words.subspan(ContextWords::kHead + words[1])),
+                 [&](std::string_view key, std::string_view value) {
+                   context.labels.emplace_back(key, value);
+                 });
+  std::ranges::sort(context.labels);
+  return context;
 }
 
 void Recorder::follow_modules(const Tick& tick) {

@@ -2,7 +2,10 @@
 
 #include <unistd.h>
 
+#include <utility>
+
 #include "signals/handler.hpp"
+#include "signals/shared_code_map.hpp"
 
 namespace fiberscope {
 namespace {
@@ -36,19 +39,30 @@ std::string_view clock_name(const CycleClock& clock) {
   return clock.uses_counter() ? "cycles" : "monotonic";
 }
 
+std::uintptr_t address_of(Frame frame) {
+  if (frame.module_id() == 0) return frame.address();
+  for (const auto& module : shared_code_map::current().modules()) {
+    if (module->id == frame.module_id()) return module->bias + frame.address();
+  }
+  return 0;
+}
+
 }  // namespace
 
-Run::Run(const Settings& settings, Sink& sink, const Listener& listener, std::size_t seat)
+Run::Run(const Settings& settings, Sink& sink, const Listener& listener, std::size_t seat,
+         SampleCallback* callback)
     : settings_(settings),
+      sink_(sink),
+      callback_(callback),
       info_(info_for(settings)),
       writer_(sink,
               {.pid = static_cast<std::uint32_t>(getpid()),
                .run = settings.run,
                .period_ns = count_ns(settings.period())},
-              settings.limit_bytes, [this] { return status(); }),
+              sink.lets_go() ? UINT64_MAX : settings.limit_bytes, [this] { return status(); }),
       sampling_{settings, recorder_, clock_, pauses_, listener.has_own_descriptors(), seat} {
   if (settings.all_tasks) tasks_.emplace(sampling_, start_, listener.started());
-  if (settings.trace || settings.spawn_stacks) events_.emplace(sampling_);
+  if (callback != nullptr) recorder_.set_tap(std::bind_front(&Run::show, this));
   constructed_ = true;
   describe();
   if (settings.first_flush == 0ms) flush();
@@ -56,41 +70,106 @@ Run::Run(const Settings& settings, Sink& sink, const Listener& listener, std::si
 
 Clock::time_point Run::do_duties() {
   const Clock::time_point now = Clock::now();
-  if (now >= schedule_.due()) tick(false);
-  if (events_) events_->drain();
+  // Before the tick, so that a safepoint takes only the ticks that came before it.
+  if (EventDrain::drain() || settings_.trace || settings_.spawn_stacks) last_event_ = now;
+  if (!sampling_.paused && Clock::now() >= schedule_.due()) tick(false);
+  if (callback_ != nullptr) callback_->collect(std::bind_front(&Writer::retract, &writer_));
   if (now >= next_flush_) flush();
-  return std::min({schedule_.due(), next_flush_, events_ ? now + kDrainInterval : next_flush_});
+  if (flushed_) cut_if_due();
+  if (sampling_.paused) return next_flush_;
+  const bool expects_events = now - last_event_ < kFlushInterval;
+  return std::min(
+      {schedule_.due(), next_flush_, expects_events ? now + kDrainInterval : next_flush_});
 }
 
-void Run::flush() {
-  writer_.flush();
+void Run::flush(bool finished) {
+  EventDrain::drain();
+  skip_paused_rounds();
+  writer_.flush(finished);
   flushed_ = true;
   next_flush_ = Clock::now() + kFlushInterval;
 }
 
-void Run::mask_changed() {
+void Run::cut_if_due() {
+  const Sink::Cut due = sink_.due_cut(writer_.unflushed_bytes());
+  if (due == Sink::Cut::kNone) return;
+  skip_paused_rounds();
+  writer_.flush(due == Sink::Cut::kFile);
+  recorder_.forget();
+  sink_.cut(due);
+}
+
+void Run::reconsider() {
+  events_.reconsider();
   workers_.reconsider(schedule_.rounds());
   describe();
 }
 
+void Run::set_paused(bool paused) {
+  if (paused == sampling_.paused) return;
+  if (paused) workers_.await_answers();
+  skip_paused_rounds();
+  sampling_.paused = paused;
+  reconsider();
+  if (paused && tasks_) tasks_->close_all();
+  // The statuses tell where each pause lies.
+  flush();
+}
+
+void Run::skip_paused_rounds() {
+  if (!sampling_.paused) return;
+  schedule_.skip_to(Clock::now());
+  writer_.advance_to(schedule_.rounds());
+}
+
+bool Run::take_stall() {
+  if (!std::exchange(sampling_.stalled, false)) return false;
+  workers_.record_waiting_ticks();
+  flush(true);
+  return true;
+}
+
 void Run::finish() {
-  if (events_) events_->finish();
+  events_.finish();
+  skip_paused_rounds();
   // A last round leaves no task to an estimate, and owns up to ticks that were missed at the end.
-  if (tasks_ || Clock::now() >= schedule_.due()) tick(true);
+  if (!sampling_.paused && (tasks_ || Clock::now() >= schedule_.due())) tick(true);
   if (!end_) end_ = clock_.read_both();
   workers_.finish(schedule_.rounds());
+  if (callback_ != nullptr) callback_->finish(std::bind_front(&Writer::retract, &writer_));
   if (flushed_ || task_table.fibers_created() != fibers_before_) writer_.flush(true);
+}
+
+void Run::show(const Sample& sample, const Capture& capture, std::span<const Frame> frames) {
+  callback_->offer([&] {
+    const auto cycles = static_cast<double>(static_cast<std::uint64_t>(sample.cycles) -
+                                            static_cast<std::uint64_t>(first_.cycles));
+    ShownSample shown{.sample = sample,
+                      .time_ns = static_cast<std::uint64_t>(cycles / clock_.cycles_per_ns()),
+                      .task_pointer = capture.task.pointer,
+                      .task_name = std::string(capture.task.name.view()),
+                      .context = recorder_.decode_context(capture.context)};
+    if (sample.weight_ns == 0) shown.sample.weight_ns = sample.ticks * count_ns(settings_.period());
+    for (const Frame frame : frames) shown.stack.push_back(address_of(frame));
+    if (const WorkerLane* lane = sample.worker ? workers_.find(*sample.worker) : nullptr) {
+      shown.tid = lane->info().tid;
+      if (capture.task.origin == Origin::kThread) shown.task_name = lane->info().name;
+      if (lane->info().foreign && shown.context.phase.empty()) shown.context.phase = kForeignPhase;
+    }
+    return shown;
+  });
 }
 
 void Run::describe() {
   info_.threads = settings_.threads.text();
   info_.clock = clock_name(clock_);
+  if (settings_.alloc_interval != 0) info_.alloc_interval = settings_.alloc_interval;
   writer_.add(info_);
 }
 
 void Run::tick(bool last) {
   const Tick tick = schedule_.take(clock_.read_both().time);
-  if (info_.clock != clock_name(clock_)) describe();
+  if (info_.clock != clock_name(clock_)) reconsider();
   writer_.advance_to(tick.round + 1);
   sampling_.handler_is_ours = handler::restore_if_reset();
   recorder_.follow_modules(tick);
@@ -114,7 +193,10 @@ Status Run::status() {
     return static_cast<std::uint64_t>(static_cast<double>(cycles) / clock_.cycles_per_ns());
   };
   status.rounds_taken = schedule_.rounds_taken();
-  status.lost_events = events_ ? events_->lost() : 0;
+  status.rounds_paused = schedule_.rounds_skipped();
+  status.paused = sampling_.paused;
+  events_.add_losses_to(status);
+  status.missed_callbacks = callback_ != nullptr ? callback_->missed() : 0;
   status.fibers = task_table.fibers_created();
   status.listener_cpu_ns = read_cpu_ns(CLOCK_THREAD_CPUTIME_ID).value_or(0);
   status.memory_bytes = memory_bytes();

@@ -42,12 +42,18 @@ StackId StackTable::child_of(StackId caller, Frame frame) {
   return id;
 }
 
+void StackTable::forget() {
+  empty_entries();
+  previous_.clear();
+}
+
+void StackTable::empty_entries() {
+  std::ranges::fill(entries_, Entry{});
+  used_ = 0;
+}
+
 void StackTable::make_room() {
-  if (entries_.size() >= most_entries_) {
-    std::ranges::fill(entries_, Entry{});
-    used_ = 0;
-    return;
-  }
+  if (entries_.size() >= most_entries_) return empty_entries();
   const std::vector<Entry> old = std::exchange(entries_, std::vector<Entry>(2 * entries_.size()));
   for (const Entry& entry : old) {
     if (entry.id != StackId::kEmpty) find(entry.caller, entry.frame) = entry;

@@ -80,8 +80,9 @@ bool SuspendSlot::hold() noexcept {
 void SuspendSlot::walk_self(void* slot) noexcept {
   auto& self = *static_cast<SuspendSlot*>(slot);
   const shared_code_map::Pin pin;
-  self.capture_ = capture_worker(*this_worker, self.stop_, pin.map(), StackMemory(),
-                                 std::span(self.frames_).first(self.max_depth_.get()));
+  self.capture_ =
+      capture_worker(*this_worker, self.stop_, pin.map(), StackMemory(),
+                     std::span(self.frames_).first(self.max_depth_.get()), self.context_);
 }
 
 }  // namespace fiberscope

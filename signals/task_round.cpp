@@ -77,6 +77,12 @@ void TaskRound::take(const Tick& tick, Cycles stamp, bool last) {
   }
 }
 
+void TaskRound::close_all() {
+  for (std::uint32_t slot = 0; slot < slots_.size(); ++slot) {
+    if (slots_[slot].open != 0) unsettle(slot, next_round_);
+  }
+}
+
 Clock::duration TaskRound::allowance(const Tick& tick) {
   const Settings& settings = sampling_.settings;
   const auto earned =
@@ -206,7 +212,9 @@ void TaskRound::visit(std::uint32_t slot, std::uint64_t weight_ns) {
   Sample sample = blank_;
   sample.weight_ns = weight_ns;
   sample.state = look.state;
-  const bool described = TaskId{state.task} == look.capture.task.id && !look.capture.task.renamed;
+  sample.end = look.end;
+  const bool described = TaskId{state.task} == look.capture.task.id && !look.capture.task.renamed &&
+                         !sampling_.recorder.has_forgotten();
   if (look.outcome == Outcome::kSettled) {
     sample.open = true;
     sample.stale_sticky = look.stale_sticky;

@@ -46,6 +46,8 @@ bool capture_stack(const Task& task, TaskWord word, StackMemory copy, Sampling& 
   Capture& capture = look.capture;
   if (look.stale_sticky && sampling.settings.skip_stale_sticky) {
     capture.drop = DropReason::kStaleSticky;
+  } else if (task.is_stackless()) {
+    look.end = StackEnd::kNoContext;
   } else if (word.phase() == Phase::kNew) {
     sampling.frames[0] = entry_frame(shared_code_map::current(), context.pc);
     capture.walk.depth = context.pc != 0 ? 1 : 0;
@@ -84,6 +86,12 @@ TaskLook look_once(Task& task, Sampling& sampling) {
   look.wait_object = task.wait_object.get();
   if (task.has(Task::kHasHolder)) look.holder = TaskTable::holder_of(task).get();
   look.resting_since = task.resting_since.get();
+  if (const TaskNotes* notes = TaskTable::notes_of(task)) {
+    // They change only while the task runs, which the second read of the word will tell.
+    sampling.context[0] = 0;
+    const std::size_t size = notes->copy_to(sampling.context.data(), nullptr).value_or(0);
+    look.capture.context = std::span(sampling.context).first(size);
+  }
   if (word.phase() != Phase::kParked) look.state = TaskState::kNew;
 
   // Setting the watch is also the second read of the word.
@@ -94,6 +102,7 @@ TaskLook look_once(Task& task, Sampling& sampling) {
     look.capture.drop = same_task ? DropReason::kResumedDuringWalk : DropReason::kTaskFinished;
     // What was read may be half of the slot's next occupant.
     look.capture.task = {};
+    look.capture.context = {};
     return look;
   }
   look.outcome = Outcome::kSettled;

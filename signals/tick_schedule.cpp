@@ -27,6 +27,13 @@ Tick TickSchedule::take(Clock::time_point now) {
   return tick;
 }
 
+void TickSchedule::skip_to(Clock::time_point now) {
+  const Round current = std::max(next_, static_cast<Round>((now - start_) / period_));
+  skipped_ += current - next_;
+  next_ = current;
+  draw();
+}
+
 void TickSchedule::rest_after(Clock::time_point now, Clock::duration cost) {
   // The lesser of two, so that one round that was preempted does not count as costly.
   const Clock::duration usual = std::min(cost, last_cost_);

@@ -29,10 +29,12 @@ void WorkerLane::reconsider(Round next) {
   info_.exited |= !read_cpu_ns(cpu_clock_);
   if (!alive()) return;
   const bool renamed = std::exchange(info_.name, name) != name;
-  const bool was_selected =
-      std::exchange(selected_, sampling_.settings.threads.contains(info_.id, name));
+  const bool joined = std::exchange(info_.foreign, worker_.is_foreign()) != info_.foreign;
+  const bool was_selected = std::exchange(
+      selected_, !sampling_.paused && sampling_.settings.threads.contains(info_.id, name));
   if (was_selected && !selected_) leave_off(next);
-  if (renamed || next_name_check_ == Clock::time_point{}) sampling_.recorder.writer().add(info_);
+  if (renamed || joined || next_name_check_ == Clock::time_point{})
+    sampling_.recorder.writer().add(info_);
   // Threads are mostly named just after they start.
   const Clock::time_point now = Clock::now();
   next_name_check_ = now + std::clamp<Clock::duration>(now - first_seen_, 1ms, 500ms);
@@ -45,6 +47,7 @@ void WorkerLane::notice_rename(Round next) {
 
 void WorkerLane::finish(Round next) {
   if (selected_ && alive()) read_cpu();
+  if (alive() && !worker_.is_foreign()) info_.foreign = false;
   leave_off(next);
   if (info_.exited) reclaim_worker(worker_, info_.id);
   info_.exited = !alive();
@@ -59,6 +62,9 @@ void WorkerLane::leave_off(Round next) {
     request_.reset();
   }
   if (std::exchange(sleep_, std::nullopt)) sampling_.recorder.writer().close(info_.id, next);
+  ticks_.record_without_frames();
+  holding_since_.reset();
+  last_turn_ = {};
   last_cpu_ns_.reset();
   visited_ = false;
 }
@@ -66,7 +72,9 @@ void WorkerLane::leave_off(Round next) {
 void WorkerLane::visit(const Tick& tick) {
   if (!selected_) return;
   if (const std::uint64_t pause = sleep_ ? 0 : slot_.take_pause()) sampling_.pauses.add(pause);
-  if ((request_ && still_pending(tick)) || (sleep_ && still_asleep(tick))) return;
+  if (info_.foreign && !worker_.is_foreign()) next_name_check_ = first_seen_;
+  if (request_ && still_pending(tick)) return;
+  if (sleep_ && still_asleep(tick)) return hold_turn_until(tick.round + 1);
   if (std::exchange(visited_, true) && tick.missed != 0) {
     Sample missed = sample_at(tick.first_missed());
     missed.ticks = tick.missed;
@@ -166,6 +174,8 @@ void WorkerLane::sample_afresh(const Tick& tick) {
     const Sleep sleep{*cpu_ns, open_call(), worker_.idle.ticket()};
     const auto blocked = on_core ? std::nullopt : probe_.blocked();
     const Sample sample = sample_at(tick.round);
+    if (!sleep.idle && worker_.at_safepoints_only.get())
+      return count_tick(sample, blocked.has_value());
     if (blocked || sleep.idle ? try_sleeping(sample, sleep, blocked)
                               : try_request(sample, *cpu_ns, on_core, sleep.call)) {
       return;
@@ -188,8 +198,7 @@ bool WorkerLane::try_sleeping(Sample sample, const Sleep& sleep,
     capture = walk_unheld(Registers::at(InterruptedAddress{blocked->pc}, blocked->sp, 0));
     from_kernel = !sleep.idle || capture.walk.end != WalkEnd::kMissingRegister;
   } else if (!sleep.idle) {
-    if (const Task* task = worker_.running()) capture.task = task->identity();
-    capture.turn = worker_.turn();
+    capture = glance_at_worker(worker_, sampling_.context);
     sample.end = StackEnd::kNoContext;
     from_kernel = true;
   }
@@ -238,6 +247,16 @@ bool WorkerLane::try_request(const Sample& sample, std::uint64_t cpu_ns, bool on
   return true;
 }
 
+void WorkerLane::count_tick(Sample sample, bool blocked) {
+  const Capture capture = glance_at_worker(worker_, sampling_.context);
+  if (capture.drop != DropReason::kNone) return drop(sample, capture.drop);
+  if (capture.worker != info_.id) return drop(sample, DropReason::kTaskFinished);
+  if (blocked) sample.state = TaskState::kSleeping;
+  follow_turn(sample, capture);
+  ticks_.count(sample, capture);
+  worker_.ticks_due.fetch_add(1);
+}
+
 void WorkerLane::send_signal() { handler::send(static_cast<pid_t>(info_.tid)); }
 
 void WorkerLane::walk_held() {
@@ -246,7 +265,7 @@ void WorkerLane::walk_held() {
     // A revocation from before this point found nothing to stop.
     if (!slot_.still_held()) return;
     capture = capture_worker(worker_, slot_.stop(), shared_code_map::current(), StackMemory(),
-                             sampling_.frames);
+                             sampling_.frames, sampling_.context);
   });
   if (!slot_.release()) return;
   // A revocation meant for an earlier walk can strike this one.
@@ -262,18 +281,37 @@ Capture WorkerLane::walk_unheld(const Registers& registers) {
   const WorkerStop stop{registers, {alternate, alternate + memory.size()}};
   const auto attempt = [&] {
     return capture_worker(worker_, stop, shared_code_map::current(), StackMemory(sampling_.scratch),
-                          sampling_.frames);
+                          sampling_.frames, sampling_.context);
   };
   const Capture capture = attempt();
   return capture.walk.met_unknown_code && sampling_.recorder.learn_new_code() ? attempt() : capture;
 }
 
 void WorkerLane::record(Sample sample, const Capture& capture, std::span<const Frame> frames) {
-  if (capture.drop == DropReason::kNone) {
-    const std::pair turn(capture.task.id, capture.turn);
-    sample.same_turn = std::exchange(last_turn_, turn) == turn;
-  }
+  if (capture.drop == DropReason::kNone) follow_turn(sample, capture);
   sampling_.recorder.record(sample, capture, frames);
+}
+
+void WorkerLane::follow_turn(Sample& sample, const Capture& capture) {
+  const std::pair turn(capture.task.id, capture.turn);
+  sample.same_turn = std::exchange(last_turn_, turn) == turn;
+  if (sampling_.settings.stall_ns == 0) return;
+  const std::uint64_t polls = worker_.polls.get();
+  const bool in_callback = polls != 0 && polls % 2 == 0;
+  // A scheduler that only an adapter follows waits for work on a fiber, and in a futex.
+  const bool may_be_idle = sample.state == TaskState::kSleeping && !open_call() &&
+                           capture.task.origin != Origin::kHooks && !worker_.says_idle.get();
+  if (!sample.same_turn) holding_since_ = sample.round;
+  if (sample.idle || may_be_idle || (capture.task.origin == Origin::kThread && !in_callback))
+    holding_since_.reset();
+  hold_turn_until(sample.round + sample.ticks);
+}
+
+void WorkerLane::hold_turn_until(Round next) {
+  const auto period = static_cast<std::uint64_t>(sampling_.settings.period().count());
+  if (!holding_since_ || (next - *holding_since_) * period <= sampling_.settings.stall_ns) return;
+  sampling_.stalled = true;
+  holding_since_.reset();
 }
 
 void WorkerLane::drop(Sample sample, DropReason reason) {

@@ -28,7 +28,16 @@ void WorkerRound::reconsider(Round next) {
   for (const auto& lane : lanes_) lane->reconsider(next);
 }
 
-void WorkerRound::finish(Round next) {
+WorkerLane* WorkerRound::find(WorkerId id) const {
+  const auto found = std::ranges::find(lanes_, id, &WorkerLane::id);
+  return found != lanes_.end() ? found->get() : nullptr;
+}
+
+void WorkerRound::record_waiting_ticks() {
+  for (const auto& lane : lanes_) lane->ticks().record_without_frames();
+}
+
+void WorkerRound::await_answers() {
   // Workers that wait for a core answer as soon as they get one.
   using namespace std::chrono_literals;
   const Clock::time_point deadline = Clock::now() + 50ms;
@@ -36,6 +45,10 @@ void WorkerRound::finish(Round next) {
   while (std::ranges::any_of(lanes_, unanswered) && Clock::now() < deadline) {
     std::this_thread::sleep_for(100us);
   }
+}
+
+void WorkerRound::finish(Round next) {
+  await_answers();
   follow_workers(next);
   for (const auto& lane : lanes_) lane->finish(next);
   lanes_.clear();
@@ -46,15 +59,15 @@ void WorkerRound::follow_workers(Round next) {
   if (std::exchange(list_version_, version) == version) return;
 
   std::unordered_set<WorkerId> known;
-  std::erase_if(lanes_, [&](const auto& lane) {
+  for (const auto& lane : lanes_) {
     if (lane->alive()) {
       known.insert(lane->id());
       lane->notice_rename(next);
-      return false;
+    } else {
+      lane->finish(next);
     }
-    lane->finish(next);
-    return true;
-  });
+  }
+  std::erase_if(lanes_, [&](const auto& lane) { return !known.contains(lane->id()); });
   for (Worker* worker = first_worker(); worker != nullptr; worker = worker->next) {
     const auto id = worker->id();
     if (!id || known.contains(*id)) continue;

@@ -7,6 +7,36 @@
 
 namespace fiberscope {
 
+// For a setting in which zero stands for "off".
+template <typename Parse>
+auto above_zero(Parse parse) {
+  return [parse](const std::string& text) {
+    const auto value = parse(text);
+    if (value == 0) throw UserError("it must be more than zero");
+    return value;
+  };
+}
+
+inline void define_keeping(CLI::App& command, Settings& settings) {
+  for (CLI::Option* option : {
+           add_parsed(command, "--ring", "BYTES", settings.ring_bytes, above_zero(parse_bytes),
+                      "Keep only the newest, in this much memory; see `snapshot`"),
+           add_parsed(command, "--ring-age", "TIME", settings.ring_age_ns, above_zero(parse_time),
+                      "Keep only this much time, in a ring [of 16M]"),
+           add_parsed(command, "--snapshot-on-stall", "TIME", settings.stall_ns,
+                      above_zero(parse_time),
+                      "Save the ring when a task keeps its worker this long"),
+           add_parsed(command, "--snapshot-gap", "TIME", settings.snapshot_gap_ns, parse_time,
+                      "The least time between two such snapshots [10s]"),
+           add_parsed(command, "--roll", "TIME", settings.roll_ns, above_zero(parse_time),
+                      "Begin a new file this often, and at --max-size"),
+           add_parsed(command, "--keep", "COUNT", settings.keep_files, parse_count,
+                      "How many rolled files or snapshots stay [10]"),
+       }) {
+    option->group("Long runs");
+  }
+}
+
 inline void define_record(CLI::App& command, RecordOptions& options) {
   Settings& settings = options.settings;
   command.prefix_command();
@@ -16,6 +46,16 @@ inline void define_record(CLI::App& command, RecordOptions& options) {
   command.add_flag("--all-tasks", settings.all_tasks, "Also sample ready, parked and new tasks");
   command.add_flag("--trace", settings.trace, "Also log every switch and wake-up");
   command.add_flag("--spawn-stacks", settings.spawn_stacks, "Also record where each task is made");
+  command.add_flag_callback(
+      "--alloc",
+      [&settings] {
+        if (settings.alloc_interval == 0) settings.alloc_interval = kUsualAllocInterval;
+      },
+      "Also sample allocations");
+  add_parsed(command, "--alloc-interval", "BYTES", settings.alloc_interval, above_zero(parse_bytes),
+             "The same, with this many bytes between samples [512K]");
+  command.add_flag_callback(
+      "--no-markers", [&settings] { settings.markers = false; }, "Accept no markers or counters");
   add_parsed(command, "--threads", "LIST", settings.threads, parse_mask,
              "Workers to sample: 1 or 0,2-5 or 0x3d or 'io-*' [all]");
   add_parsed(command, "--rate", "HZ", settings.rate_hz, parse_number, "Ticks a second [1000]");
@@ -33,6 +73,7 @@ inline void define_record(CLI::App& command, RecordOptions& options) {
              "The order of workers in a round");
   add_parsed(command, "--signal", "NAME", settings.signal, parse_signal,
              "The signal that stops workers: URG or WINCH [URG]");
+  define_keeping(command, settings);
 }
 
 inline void define_run(CLI::App& command, RunOptions& options) {
@@ -40,6 +81,7 @@ inline void define_run(CLI::App& command, RunOptions& options) {
   command.footer("The program follows --, and takes the place of this command.");
   add_parsed(command, "--report-on", "SIGNAL", options.report_signal, parse_signal,
              "On this signal, profile for a second and print the report");
+  command.add_flag("--alloc", options.alloc, "Let `record --pid --alloc` sample its allocations");
 }
 
 inline void define_top(CLI::App& command, TopOptions& options) {
@@ -59,6 +101,7 @@ struct ProfilingCommands {
   std::optional<std::uint64_t> duration_ns;
   RunOptions run_options;
   TopOptions top;
+  std::string snapshot_path = "snapshot.fscope";
 };
 
 inline void ProfilingCommands::add_to(CLI::App& app, const std::vector<std::string>& after_dashes,
@@ -85,6 +128,20 @@ inline void ProfilingCommands::add_to(CLI::App& app, const std::vector<std::stri
   CLI::App& watcher = *app.add_subcommand("top", "Watch a process's workers, hot tasks and waits");
   define_top(watcher, top);
   watcher.callback([&] { run_top(top); });
+
+  CLI::App& saver =
+      *app.add_subcommand("snapshot", "Save what a process has recorded so far, such as its ring");
+  add_pid(saver, pid, "The process")->required();
+  saver.add_option("-o,--output", snapshot_path, "The recording [snapshot.fscope]")
+      ->type_name("FILE");
+  saver.callback([&] { save_snapshot(*pid, snapshot_path); });
+
+  for (const bool paused : {true, false}) {
+    CLI::App& command = *app.add_subcommand(
+        paused ? "pause" : "resume", paused ? "Hold a process's own recording" : "Let it go on");
+    add_pid(command, pid, "The process")->required();
+    command.callback([this, paused] { set_paused(*pid, paused); });
+  }
 }
 
 }  // namespace fiberscope

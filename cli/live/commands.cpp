@@ -8,6 +8,22 @@
 #include "target.hpp"
 
 namespace fiberscope {
+namespace {
+
+void save(const std::string& bytes, pid_t target, OutputClaim& claim) {
+  Profile profile = read_profile(bytes);
+  symbolize(profile, {});
+  replace_file(claim.path(), bytes + encode_symbols(profile.symbols));
+  claim.keep();
+  Output out(stderr);
+  out.print("fiberscope: wrote {}: {} of process {}\n", printable(claim.shown(claim.path())),
+            format_duration(profile.duration_ns()), target);
+  print_warnings(out, profile, "fiberscope: ");
+  print_counts(out, profile, "fiberscope: ");
+  out.finish();
+}
+
+}  // namespace
 
 void run_program(const RunOptions& options) {
   if (options.program.empty()) {
@@ -16,7 +32,7 @@ void run_program(const RunOptions& options) {
   const std::string executable = find_preloadable_program(options.program.front());
   // Under `record`, that request stands, and it can be asked too.
   if (std::getenv(RecordRequest::kVariable) == nullptr) {
-    preload(find_library(FIBERSCOPE_PRELOAD));
+    Libraries(options.alloc).preload_all();
     setenv(RecordRequest::kVariable, RecordRequest{.sample = false}.encode().c_str(), 1);
   }
   if (options.report_signal != 0) {
@@ -29,6 +45,10 @@ void run_program(const RunOptions& options) {
 void record_live(pid_t pid, std::optional<std::uint64_t> duration_ns,
                  const RecordOptions& options) {
   if (!options.program.empty()) throw Failure(Failure::kUsage, "give --pid or a program, not both");
+  if (options.settings.has_ring() || options.settings.roll_ns != 0) {
+    throw Failure(Failure::kUsage,
+                  "a ring and rolling files are kept by the program, and cannot be had with --pid");
+  }
   check_settings(options.settings);
   const pid_t target = find_target(pid);
   OutputClaim claim(options.path);
@@ -39,15 +59,17 @@ void record_live(pid_t pid, std::optional<std::uint64_t> duration_ns,
   const control::Request request{options.settings,
                                  std::chrono::nanoseconds(duration_ns.value_or(INT64_MAX))};
   const std::string bytes = control::ask(target, request, catch_interrupts());
-  Profile profile = read_profile(bytes);
-  symbolize(profile, {});
-  replace_file(claim.path(), bytes + encode_symbols(profile.symbols));
-  claim.keep();
-  out.print("fiberscope: wrote {}: {} of process {}\n", printable(options.path),
-            format_duration(profile.duration_ns()), target);
-  print_warnings(out, profile, "fiberscope: ");
-  print_counts(out, profile, "fiberscope: ");
-  out.finish();
+  save(bytes, target, claim);
+}
+
+void save_snapshot(pid_t pid, const std::string& path) {
+  const pid_t target = find_target(pid);
+  OutputClaim claim(path);
+  save(control::command(target, control::Kind::kSnapshot), target, claim);
+}
+
+void set_paused(pid_t pid, bool paused) {
+  control::command(find_target(pid), paused ? control::Kind::kPause : control::Kind::kResume);
 }
 
 void show_live(pid_t pid, const Source& source, const Printer& print) {

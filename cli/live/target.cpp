@@ -49,7 +49,7 @@ pid_t find_target(pid_t pid) {
 }
 
 std::string take_snapshot(pid_t pid) {
-  return control::ask(find_target(pid), {.settings = {.all_tasks = true}});
+  return control::ask(find_target(pid), {.settings = {.all_tasks = true, .markers = false}});
 }
 
 std::function<bool()> catch_interrupts() {

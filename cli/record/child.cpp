@@ -9,6 +9,7 @@
 #include <filesystem>
 
 #include "../failure.hpp"
+#include "program.hpp"
 
 namespace fiberscope {
 namespace {
@@ -16,9 +17,11 @@ namespace {
 using namespace std::chrono_literals;
 using Clock = std::chrono::steady_clock;
 
-void add_to_variable(const char* name, const std::string& item) {
+void add_to_variable(const char* name, const std::string& item, bool first = false) {
   const char* before = std::getenv(name);
-  const std::string value = before != nullptr && *before != '\0' ? before + (":" + item) : item;
+  std::string value = item;
+  if (before != nullptr && *before != '\0')
+    value = first ? item + ":" + before : before + (":" + item);
   setenv(name, value.c_str(), 1);
 }
 
@@ -96,11 +99,11 @@ Outcome wait_for(pid_t pid, const HeldSignals& signals) {
 
 }  // namespace
 
-void preload(const std::filesystem::path& library) {
+void preload(const std::filesystem::path& library, bool first) {
   // A space separates the items of LD_PRELOAD, but not those of LD_LIBRARY_PATH.
   const bool has_space = library.native().find(' ') != std::string::npos;
   if (has_space) add_to_variable("LD_LIBRARY_PATH", library.parent_path());
-  add_to_variable("LD_PRELOAD", has_space ? library.filename() : library);
+  add_to_variable("LD_PRELOAD", has_space ? library.filename() : library, first);
   // AddressSanitizer otherwise refuses to start behind another library.
   add_to_variable("ASAN_OPTIONS", "verify_asan_link_order=0");
 }
@@ -122,8 +125,18 @@ void throw_cannot_run(const std::string& executable, int error) {
   throw Failure(Failure::kCannotRun, "cannot run " + executable + ": " + errno_text(error));
 }
 
+Libraries::Libraries(bool with_alloc)
+    : profiler_(find_library(FIBERSCOPE_PRELOAD)),
+      alloc_(with_alloc ? find_library(FIBERSCOPE_ALLOC) : "") {}
+
+void Libraries::preload_all() const {
+  preload(profiler_);
+  // An allocator that the user preloads passes no call on.
+  if (!alloc_.empty()) preload(alloc_, true);
+}
+
 Outcome run_child(const std::string& executable, const std::vector<std::string>& arguments,
-                  const std::string& library, RecordRequest request) {
+                  const Libraries& libraries, RecordRequest request) {
   const HeldSignals signals;
   prctl(PR_SET_CHILD_SUBREAPER, 1);
   std::array<int, 2> error_pipe{};
@@ -131,7 +144,7 @@ Outcome run_child(const std::string& executable, const std::vector<std::string>&
   if (pid < 0) throw UserError("cannot start " + executable + ": " + errno_text());
   if (pid == 0) {
     request.first_pid = getpid();
-    preload(library);
+    libraries.preload_all();
     setenv(RecordRequest::kVariable, request.encode().c_str(), 1);
     signals.restore();
     const int error = become_program(executable, arguments);

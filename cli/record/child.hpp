@@ -14,7 +14,18 @@
 namespace fiberscope {
 
 // Adds to this process's environment.
-void preload(const std::filesystem::path& library);
+void preload(const std::filesystem::path& library, bool first = false);
+
+// What a profiled program is given. The constructor throws UserError if one is missing.
+class Libraries {
+ public:
+  explicit Libraries(bool with_alloc);
+  void preload_all() const;
+
+ private:
+  std::string profiler_;
+  std::string alloc_;
+};
 // Returns only if it fails, with an errno value for throw_cannot_run().
 int become_program(const std::string& executable, std::vector<std::string> arguments);
 [[noreturn]] void throw_cannot_run(const std::string& executable, int error);
@@ -28,6 +39,6 @@ struct Outcome {
 // Returns when the program has ended, and what it left behind has ended too or had a second to.
 // Throws UserError if it could not be started.
 Outcome run_child(const std::string& executable, const std::vector<std::string>& arguments,
-                  const std::string& library, RecordRequest request);
+                  const Libraries& libraries, RecordRequest request);
 
 }  // namespace fiberscope

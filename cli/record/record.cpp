@@ -8,6 +8,7 @@
 #include "child.hpp"
 #include "output_claim.hpp"
 #include "program.hpp"
+#include "recording/keeping.hpp"
 #include "run_files.hpp"
 
 namespace fiberscope {
@@ -42,6 +43,22 @@ void list_others(Output& out, const std::vector<RunFile>& files, const OutputCla
   }
 }
 
+// Returns whether there are any.
+bool list_dated_files(const OutputClaim& claim, std::uint64_t run) {
+  Output out(stderr);
+  bool any = false;
+  for (const auto& [kind, what] :
+       {std::pair(DatedFiles::kPart, "earlier file"), std::pair(DatedFiles::kStall, "snapshot")}) {
+    const std::vector<std::string> paths = finish_dated_files(claim.path(), run, kind);
+    if (paths.empty()) continue;
+    any = true;
+    say(out, fmt::format("kept {}, the last of them {}", format_count(paths.size(), what),
+                         claim.shown(paths.back())));
+  }
+  out.finish();
+  return any;
+}
+
 void give_advice(Output& out, const Profile& profile, const std::vector<RunFile>& files,
                  const ThreadMask& threads) {
   if (std::ranges::none_of(
@@ -51,6 +68,11 @@ void give_advice(Output& out, const Profile& profile, const std::vector<RunFile>
         "  If Boost.Context is linked statically, link the CMake target fiberscope::static_boost.");
     say(out,
         "  A scheduler with switch code of its own has to call the hooks in fiberscope/hooks.h.");
+  }
+  if (profile.run.alloc_interval != 0 && profile.allocations.empty()) {
+    say(out, fmt::format("no allocation was sampled. Either the program allocated much less than "
+                         "--alloc-interval ({}), or its allocator is linked statically",
+                         format_bytes(profile.run.alloc_interval)));
   }
   const auto chosen = [&](const auto& entry) {
     return threads.contains(entry.first, entry.second.name);
@@ -92,17 +114,24 @@ void check_settings(const Settings& settings) try {
 int record(const RecordOptions& options) {
   check_request(options);
   const std::string executable = find_preloadable_program(options.program.front());
-  const std::string library = find_library(FIBERSCOPE_PRELOAD);
+  const Libraries libraries(options.settings.alloc_interval != 0);
   OutputClaim claim(options.path);
   RecordRequest request{.settings = options.settings, .path = claim.path()};
   std::random_device random;
   request.settings.run = std::uint64_t{random()} << 32 | random();
 
-  const Outcome outcome = run_child(executable, options.program, library, request);
+  const Outcome outcome = run_child(executable, options.program, libraries, request);
   // From here on, nothing that goes wrong may hide how the program ended.
   try {
     const std::vector<RunFile> files =
         finish_run_files(claim.path(), request.settings.run, outcome);
+    const bool kept_beside = list_dated_files(claim, request.settings.run);
+    if (files.empty() && options.settings.has_ring()) {
+      throw UserError(
+          fmt::format("the ring was not written: it is in the program's memory until that exits "
+                      "normally. {}--roll keeps what a killed program saw",
+                      kept_beside ? "Its snapshots are there, and " : ""));
+    }
     if (files.empty()) {
       throw UserError(
           "no recording was written. Either the disk is full, or the library was not loaded: the "

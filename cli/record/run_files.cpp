@@ -97,6 +97,7 @@ std::vector<RunFile> finish_run_files(const std::string& path, std::uint64_t run
                                       const Outcome& outcome) {
   std::vector<RunFile> files;
   for (const std::string& found : paths_of_run(path, run)) {
+    if (found.find_first_not_of(".-0123456789", path.size()) != std::string::npos) continue;
     if (auto file = finish_file(found, path, outcome)) files.push_back(std::move(*file));
   }
   const bool has_first = !files.empty() && files.front().path == path;
@@ -109,6 +110,25 @@ std::vector<RunFile> finish_run_files(const std::string& path, std::uint64_t run
     std::iter_swap(files.begin(), best);
   }
   return files;
+}
+
+std::vector<std::string> finish_dated_files(const std::string& path, std::uint64_t run,
+                                            std::string_view kind) {
+  std::vector<std::string> paths = paths_of_run(path, run);
+  std::erase_if(paths, [&](const std::string& found) {
+    if (found.find(kind, path.size()) == std::string::npos || !found.ends_with('Z')) return true;
+    try {
+      Profile profile = read_profile_file(found);
+      symbolize(profile, {});
+      // Not created, if a daemon has removed it meanwhile.
+      std::fstream(found, std::ios::binary | std::ios::in | std::ios::out | std::ios::ate)
+          << encode_symbols(profile.symbols);
+      return false;
+    } catch (const UserError&) {
+      return true;
+    }
+  });
+  return paths;
 }
 
 }  // namespace fiberscope

@@ -22,4 +22,8 @@ struct RunFile {
 std::vector<RunFile> finish_run_files(const std::string& path, std::uint64_t run,
                                       const Outcome& outcome);
 
+// Adds symbols to the run's files of one kind of DatedFiles, and returns their paths in order.
+std::vector<std::string> finish_dated_files(const std::string& path, std::uint64_t run,
+                                            std::string_view kind);
+
 }  // namespace fiberscope

@@ -3,10 +3,11 @@
 #include <dlfcn.h>
 #include <link.h>
 
+#include <array>
+#include <climits>
 #include <cstdio>
 #include <cstdlib>
-#include <string>
-#include <vector>
+#include <cstring>
 
 #include "scheduler_hooks/errno_guard.hpp"
 
@@ -21,17 +22,29 @@ bool is_in_this_library(const void* address) noexcept {
          theirs.dli_fbase == ours.dli_fbase;
 }
 
+// The loader's lock is not held between two of these. It allocates nothing, because operator new
+// is among the functions that are looked for.
+struct NthObject {
+  std::size_t to_skip;
+  std::array<char, PATH_MAX> path{};
+
+  bool find() noexcept {
+    const auto visit = [](dl_phdr_info* info, std::size_t, void* raw) {
+      auto& self = *static_cast<NthObject*>(raw);
+      if (self.to_skip-- != 0) return 0;
+      std::strncpy(self.path.data(), info->dlpi_name, self.path.size() - 1);
+      return 1;
+    };
+    return dl_iterate_phdr(visit, this) != 0;
+  }
+};
+
 // A plugin's libraries are outside the scope of RTLD_NEXT, and yet their calls come to us.
-void* search_plugins(const char* name) {
-  std::vector<std::string> paths;
-  dl_iterate_phdr(
-      [](dl_phdr_info* info, std::size_t, void* out) {
-        static_cast<std::vector<std::string>*>(out)->emplace_back(info->dlpi_name);
-        return 0;
-      },
-      &paths);
-  for (const std::string& path : paths) {
-    void* library = dlopen(path.c_str(), RTLD_LAZY | RTLD_NOLOAD);
+[[gnu::noinline]] void* search_plugins(const char* name) noexcept {
+  for (std::size_t index = 0;; ++index) {
+    NthObject object{index};
+    if (!object.find()) return nullptr;
+    void* library = dlopen(object.path.data(), RTLD_LAZY | RTLD_NOLOAD);
     if (library == nullptr) continue;
     void* found = dlsym(library, name);
     Dl_info home{};
@@ -42,7 +55,6 @@ void* search_plugins(const char* name) {
     dlclose(library);
     if (usable) return found;
   }
-  return nullptr;
 }
 
 }  // namespace

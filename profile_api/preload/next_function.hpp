@@ -24,6 +24,11 @@ class Next {
     return reinterpret_cast<Function*>(found);
   }
 
+  // Null until it has been found.
+  [[nodiscard]] Function* known() const noexcept {
+    return reinterpret_cast<Function*>(found_.load(std::memory_order_relaxed));
+  }
+
   // Done at start-up, so that a first call from a signal handler or on a small stack is safe.
   bool look_up() noexcept {
     found_.store(find_next_function_if_any(name_), std::memory_order_relaxed);

@@ -130,7 +130,7 @@ extern "C" {
 FIBERSCOPE_API int pthread_create(pthread_t* newthread, const pthread_attr_t* attr,
                                   void* (*start_routine)(void*), void* arg) noexcept {
   const auto create = next_pthread_create.get();
-  if (is_starting_listener_thread()) return create(newthread, attr, start_routine, arg);
+  if (is_starting_own_thread()) return create(newthread, attr, start_routine, arg);
   return create_worker(start_routine, arg, EAGAIN, [&](auto run, void* launch) {
     return create(newthread, attr, run, launch);
   });

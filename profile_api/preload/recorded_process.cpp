@@ -16,11 +16,11 @@ namespace {
 using namespace std::chrono_literals;
 
 struct Recorded {
-  Recorded(const Settings& settings, std::string path)
-      : sink(std::move(path)), profiler(settings, sink) {}
+  Recorded(const Settings& settings, const std::string& path)
+      : sink(make_sink(settings, path)), profiler(settings, *sink, path) {}
 
   ListenerClaim claim{ListenerClaim::Holder::kRecord};
-  FileSink sink;
+  std::unique_ptr<Sink> sink;
   Profiler profiler;
 };
 
@@ -44,7 +44,7 @@ void start() {
       // A shell script starts many programs that are not worth a file.
       settings.first_flush = 100ms;
     }
-    made->recorded.emplace(settings, std::move(path));
+    made->recorded.emplace(settings, path);
   }
   started.store(made.release());
   try {

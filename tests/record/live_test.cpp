@@ -145,13 +145,11 @@ TEST_F(Socket, SamplesGoOnBesideSilentStuckVanishedAndGarbledClients) {
   EXPECT_GT(seen.size(), 50U) << seen.text();
 }
 
-TEST_F(Socket, SaysWhenItHasNoRoomOrIsTracedAlready) {
+TEST_F(Socket, SaysWhenItHasNoRoom) {
   std::list<RawClient> others;
   for (int i = 0; i < 4; ++i) {
-    others.emplace_back(pid_, request_for(100s, {.trace = i == 0})).first_answer();
-    if (i != 0) continue;
-    EXPECT_THAT(RawClient(pid_, request_for(1s, {.trace = true})).first_answer(),
-                HasSubstr("another recording is tracing"));
+    EXPECT_THAT(others.emplace_back(pid_, request_for(100s, {.trace = true})).first_answer(),
+                HasSubstr("FSCOPE"));
   }
   EXPECT_THAT(fiberscope({"tasks", "--pid", std::to_string(pid_)}).err, HasSubstr("as many"));
 }

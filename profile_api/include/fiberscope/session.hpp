@@ -9,6 +9,7 @@
 #pragma once
 
 #include <exception>
+#include <functional>
 #include <initializer_list>
 #include <map>
 #include <memory>
@@ -70,6 +71,17 @@ struct Options {
   int signal = 0;
   bool trace = false;
   bool spawn_stacks = false;
+  bool no_markers = false;
+  bool alloc = false;
+  std::uint64_t alloc_interval = 0;
+  std::string path{};
+  std::uint64_t ring_bytes = 0;
+  double ring_seconds = 0;
+  double stall_seconds = 0;
+  double snapshot_gap_seconds = 0;
+  double roll_seconds = 0;
+  std::uint64_t keep_files = 0;
+  std::function<void(const fiberscope_sample&)> on_sample{};  // It fails by throwing.
 };
 
 class Recording {
@@ -140,6 +152,21 @@ class Session {
     plain.shuffle = options.shuffle ? 1 : 0;
     plain.trace = options.trace ? 1 : 0;
     plain.spawn_stacks = options.spawn_stacks ? 1 : 0;
+    plain.no_markers = options.no_markers ? 1 : 0;
+    plain.alloc = options.alloc ? 1 : 0;
+    plain.alloc_interval = options.alloc_interval;
+    plain.path = options.path.c_str();
+    plain.ring_bytes = options.ring_bytes;
+    plain.ring_seconds = options.ring_seconds;
+    plain.stall_seconds = options.stall_seconds;
+    plain.snapshot_gap_seconds = options.snapshot_gap_seconds;
+    plain.roll_seconds = options.roll_seconds;
+    plain.keep_files = options.keep_files;
+    if (options.on_sample) {
+      handle_.get_deleter().on_sample = std::make_unique<OnSample>(options.on_sample);
+      plain.context = handle_.get_deleter().on_sample.get();
+      plain.on_sample = call_back;
+    }
     fiberscope_session* session = nullptr;
     detail::throw_on(fiberscope_session_start(&plain, &session));
     handle_.reset(session);
@@ -147,6 +174,11 @@ class Session {
 
   void set_threads(const Threads& threads) {
     detail::throw_on(fiberscope_session_set_threads(handle_.get(), threads.c_str()));
+  }
+  void pause() { detail::throw_on(fiberscope_session_set_paused(handle_.get(), 1)); }
+  void resume() { detail::throw_on(fiberscope_session_set_paused(handle_.get(), 0)); }
+  void set_alloc(bool on) {
+    detail::throw_on(fiberscope_session_set_alloc(handle_.get(), on ? 1 : 0));
   }
   void clear() { detail::throw_on(fiberscope_session_clear(handle_.get())); }
   [[nodiscard]] Recording fetch() const {
@@ -160,8 +192,21 @@ class Session {
   }
 
  private:
-  std::unique_ptr<fiberscope_session, void (*)(fiberscope_session*)> handle_{
-      nullptr, fiberscope_session_free};
+  using OnSample = decltype(Options::on_sample);
+  // The callback lives here, so that it outlasts the session even when that is assigned to.
+  struct Free {
+    std::unique_ptr<OnSample> on_sample;
+    void operator()(fiberscope_session* session) const { fiberscope_session_free(session); }
+  };
+
+  static int call_back(const fiberscope_sample* sample, void* function) noexcept try {
+    (*static_cast<OnSample*>(function))(*sample);
+    return 0;
+  } catch (...) {
+    return 1;
+  }
+
+  std::unique_ptr<fiberscope_session, Free> handle_;
 };
 
 }  // namespace fiberscope

@@ -29,7 +29,7 @@ enum class Kind : char {
   kSnapshot = 's',
   kPause = 'p',
   kResume = 'r',
-  kDone = 'K',    // The answer to the last two.
+  kDone = 'K',    // It ends the answer to each of them.
   kData = 'D',    // The file's next bytes.
   kHeader = 'H',  // To replace its first.
   kError = 'E',

@@ -65,6 +65,8 @@ struct TaskStack {
 struct alignas(64) Task {
   static constexpr std::uint8_t kRenamed = 1;
   static constexpr std::uint8_t kHasHolder = 2;  // It is in TaskTable::holder_of().
+  static constexpr std::uint8_t kHasNotes = 4;   // They are in TaskTable::notes_of().
+  static constexpr std::uint8_t kInLog = 8;      // An event names it, so its end is logged too.
 
   // A switch touches only this first cache line.
   std::atomic<std::uint64_t> word{};
@@ -93,6 +95,10 @@ struct alignas(64) Task {
     return (flags.load(std::memory_order_acquire) & flag) != 0;
   }
   [[nodiscard]] bool found() const noexcept { return origin.get() >= Origin::kFound; }
+  // A language runtime's task, which runs on its worker's stack.
+  [[nodiscard]] bool is_stackless() const noexcept {
+    return stack_size.get() == 0 && origin.get() == Origin::kHooks;
+  }
   [[nodiscard]] bool holds(std::uintptr_t sp) const noexcept {
     return stack_high.get() - sp <= stack_size.get();
   }

@@ -12,18 +12,27 @@
 #include <vector>
 
 #include "scheduler_hooks/task.hpp"
+#include "scheduler_hooks/task_notes.hpp"
 
 namespace fiberscope {
 
 class TaskTable {
  public:
   // Null only when memory has run out. A task of Origin::kThread begins as running.
-  Task* create(TaskIdentity identity, const TaskStack& stack, std::uintptr_t entry) noexcept;
+  // It takes the labels of `parent`, which may be null.
+  Task* create(TaskIdentity identity, const TaskStack& stack, std::uintptr_t entry,
+               const Task* parent = nullptr) noexcept;
   // Returns once the listener can no longer be reading the task's stack.
   void end(Task& task) noexcept;
   void make_ready(Task& task) noexcept;
   // Who holds what the task waits on. It lies apart, in pages that few programs ever touch.
   static Relaxed<TaskId>& holder_of(const Task& task) noexcept;
+  // These lie apart too. Null if it has none.
+  static TaskNotes* notes_of(const Task& task) noexcept {
+    return task.has(Task::kHasNotes) ? &room_for_notes(task) : nullptr;
+  }
+  // For the task itself, or its creator. Null only when memory has run out.
+  static TaskNotes* give_notes(Task& task, const TaskNotes* parent = nullptr) noexcept;
 
   static void report_if_watched(Task& task) noexcept {
     std::atomic_signal_fence(std::memory_order_seq_cst);
@@ -68,6 +77,7 @@ class TaskTable {
 
   struct Chunk {
     std::uint32_t first_slot;
+    std::atomic<std::array<TaskNotes, kChunkTasks>*> notes;
     std::array<std::atomic<std::uint64_t>, 4> changed_words;  // A bit for each word of `changed`.
     std::array<std::atomic<std::uint64_t>, kChunkTasks / 64> changed;
     std::array<Task, kChunkTasks> tasks;
@@ -79,6 +89,7 @@ class TaskTable {
     return *chunks_[number].load(std::memory_order_acquire);
   }
   static Chunk& chunk_of(const Task& task) noexcept;
+  static TaskNotes& room_for_notes(const Task& task) noexcept;
   static void report_change(Task& task) noexcept;
   bool ensure_chunk(std::uint32_t number) noexcept;
   Task* take_fresh_slot() noexcept;

@@ -1,7 +1,7 @@
 // One worker's record, and the list of them all. Records are reused but never freed.
 //
-// A worker's thread is the only writer of its record, apart from `signal_in_flight` and `samplers`.
-// Its own signal handler may read it at any instruction.
+// A worker's thread is the only writer of its record, apart from `signal_in_flight`, `samplers` and
+// `ticks_due`. Its own signal handler may read it at any instruction.
 #pragma once
 
 #include <sys/types.h>
@@ -10,6 +10,7 @@
 #include <optional>
 
 #include "scheduler_hooks/alternate_stack.hpp"
+#include "scheduler_hooks/event_ring.hpp"
 #include "scheduler_hooks/task_table.hpp"
 #include "scheduler_hooks/trace.hpp"
 #include "scheduler_hooks/wait_gate.hpp"
@@ -39,10 +40,16 @@ struct alignas(64) Worker {
   WaitGate call;  // Inside a library call that may block.
 
   Relaxed<std::uint64_t> polls;
+  Relaxed<const char*> phase;
+  Relaxed<bool> at_safepoints_only;
+  Relaxed<bool> declared;   // A scheduler has said that it is a worker.
+  Relaxed<bool> says_idle;  // It has, at least once.
+  Relaxed<std::uint64_t> first_word;
 
   alignas(64) std::atomic<int> signal_in_flight{};
   std::array<std::atomic<SuspendSlot*>, kSeats> samplers{};
   std::atomic<EventRing*> events{};
+  std::atomic<std::uint32_t> ticks_due{};  // Since its last safepoint.
 
   // The id plus one, or zero while no thread owns the record. Its release store publishes the rest.
   std::atomic<std::uint32_t> life{};
@@ -53,6 +60,7 @@ struct alignas(64) Worker {
   std::uint32_t trace_id = 0;  // As `life`, but set for all of it.
   bool stays_until_exit = false;
   AlternateStack alternate_stack;
+  LabelSet label_draft;
   std::atomic<bool> claimed{};
   Worker* next = nullptr;
 
@@ -69,6 +77,27 @@ struct alignas(64) Worker {
       return task;
     }
     return nullptr;
+  }
+
+  // The task whose stack `task` runs on.
+  [[nodiscard]] const Task& stack_owner(const Task& task) const noexcept {
+    const Task* own = task.is_stackless() ? __atomic_load_n(&root, __ATOMIC_RELAXED) : nullptr;
+    return own != nullptr ? *own : task;
+  }
+
+  [[nodiscard]] bool is_foreign() const noexcept {
+    return !declared.get() && first_word.get() == current_word.get() && current.get() != nullptr &&
+           current.get()->origin.get() == Origin::kThread;
+  }
+
+  // Writes ContextWords for the running task, which may be null, and returns how many. Nothing if
+  // they changed meanwhile, as they cannot on its own thread or while it is held.
+  std::optional<std::size_t> copy_context(const Task* task, std::uint64_t* out) const noexcept {
+    out[0] = reinterpret_cast<std::uintptr_t>(phase.get());
+    out[1] = 0;
+    const TaskNotes* notes = task != nullptr ? TaskTable::notes_of(*task) : nullptr;
+    if (notes != nullptr) return notes->copy_to(out, &label_draft);
+    return out[0] != 0 ? ContextWords::kHead : 0;
   }
 
   [[nodiscard]] bool is_waiting() const noexcept {

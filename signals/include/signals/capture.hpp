@@ -16,6 +16,8 @@ struct Capture {
   std::uint64_t turn = 0;
   std::uint32_t stack_used = 0;
   std::uint32_t stack_size = 0;
+  std::span<const std::uint64_t>
+      context{};  // ContextWords, in the room that the capture was given.
 
   void measure_stack(const Task& owner, std::uintptr_t sp) noexcept {
     stack_size = owner.stack_size.get();
@@ -29,7 +31,10 @@ struct WorkerStop {
 };
 
 Capture capture_worker(const Worker& worker, const WorkerStop& stop, const CodeMap& code,
-                       StackMemory memory, std::span<Frame> frames) noexcept;
+                       StackMemory memory, std::span<Frame> frames,
+                       ContextWords::Room& context) noexcept;
+// The same with no frames, for a worker that may be running.
+Capture glance_at_worker(const Worker& worker, ContextWords::Room& context) noexcept;
 
 inline Registers registers_of(const SavedContext& context) noexcept {
   return Registers::at(ReturnAddress{context.pc}, context.sp, context.fp);

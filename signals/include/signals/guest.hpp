@@ -26,6 +26,7 @@ class Guest final : Sink {
 
  private:
   void read_request(std::optional<std::size_t> free_seat);
+  void obey(control::Kind command);
   [[nodiscard]] bool wants_to_stop() const;
   void queue(control::Kind kind, std::string_view payload);
   bool send_some();

@@ -41,7 +41,8 @@ class Listener {
   Listener& operator=(const Listener&) = delete;
   ~Listener();
 
-  // Runs it on the listener's thread, between duties. What it throws is thrown here.
+  // Runs it on the listener's thread, between duties unless a duty calls this. What it throws is
+  // thrown here.
   void call(const std::function<void()>& command);
   // Async-signal-safe.
   void wake() noexcept { sem_post(&doorbell_); }

@@ -6,17 +6,18 @@
 
 namespace fiberscope {
 
-// Throws UserError.
-pthread_t start_listener_thread(void* (*body)(void*), void* argument);
+// For the listener, and for the thread of a per-sample callback. The first throws UserError.
+pthread_t start_own_thread(void* (*body)(void*), void* argument);
+void join_own_thread(pthread_t thread) noexcept;
 
 // Tells the preloaded pthread_create that the thread being made is ours.
-bool is_starting_listener_thread() noexcept;
+bool is_starting_own_thread() noexcept;
 
 // Call it first in the new thread. Returns whether its descriptors are now its own.
 bool isolate_listener_thread() noexcept;
 // Async-signal-safe.
 bool is_listener_thread() noexcept;
-// Whether every other thread has gone, so that the listener alone keeps the process alive.
+// Whether all of the program's threads have gone, so that ours alone keep the process alive.
 bool is_last_thread();
 
 }  // namespace fiberscope

@@ -3,6 +3,8 @@
 #pragma once
 
 #include <map>
+#include <unordered_map>
+#include <unordered_set>
 
 #include "recording/writer.hpp"
 #include "signals/capture.hpp"
@@ -21,9 +23,24 @@ class Recorder {
   void record(Sample sample, const Capture& capture, std::span<const Frame> frames,
               bool task_is_described = false);
   std::uint32_t wait_id(const char* reason, std::uintptr_t object, TaskId holder = {});
-  StackId intern(std::span<const Frame> frames) { return stacks_.intern(frames); }
+  std::uint32_t context_id(std::span<const std::uint64_t> words);
+  Context decode_context(std::span<const std::uint64_t> words);
+  // Valid until the next call.
+  const std::string& literal(const char* text);
+  // Returns the stack, and how it ended.
+  std::pair<StackId, StackEnd> intern(const Walk& walk, std::span<const Frame> frames);
+  // A frame that a language runtime supplied.
+  Frame named_frame(std::string_view function, std::string_view file, std::uint32_t line);
   void describe(const TaskIdentity& task);
   [[nodiscard]] bool knows(TaskId task) { return described_entry(task).task == task; }
+
+  // From now on nothing refers to what has been written, modules apart.
+  void forget();
+  [[nodiscard]] bool has_forgotten() const { return has_forgotten_; }
+
+  // It is shown each sample that is recorded.
+  using Tap = std::function<void(const Sample&, const Capture&, std::span<const Frame>)>;
+  void set_tap(Tap tap) { tap_ = std::move(tap); }
 
   // Looks for loaded and unloaded modules, if a walk asked for it or it has been a while.
   void follow_modules(const Tick& tick);
@@ -56,7 +73,12 @@ class Recorder {
   std::vector<Described> described_tasks_;
   std::array<Deepest, 512> deepest_{};
   std::map<std::tuple<const char*, std::uintptr_t, TaskId>, std::uint32_t> waits_;
-  std::map<const char*, std::string> reasons_;
+  std::unordered_map<const char*, std::string> literals_;
+  std::unordered_map<std::string, std::uint32_t> contexts_;  // By their words.
+  std::string context_key_;
+  std::unordered_set<std::uint64_t> named_frames_;
+  bool has_forgotten_ = false;
+  Tap tap_;
   std::map<std::uint32_t, ModuleInfo> modules_;
   std::uint64_t modules_version_ = 0;
   Round round_ = 0;

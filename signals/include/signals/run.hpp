@@ -3,6 +3,7 @@
 
 #include "signals/event_drain.hpp"
 #include "signals/listener.hpp"
+#include "signals/sample_callback.hpp"
 #include "signals/task_round.hpp"
 #include "signals/worker_round.hpp"
 
@@ -10,26 +11,37 @@ namespace fiberscope {
 
 class Run {
  public:
-  // `settings` may change its mask later, if mask_changed() is called. No two runs share a seat.
-  // Throws UserError.
-  Run(const Settings& settings, Sink& sink, const Listener& listener, std::size_t seat);
+  // `settings` may change its mask or its allocation interval later, if reconsider() is called. No
+  // two runs share a seat. Throws UserError.
+  Run(const Settings& settings, Sink& sink, const Listener& listener, std::size_t seat,
+      SampleCallback* callback = nullptr);
 
   // Returns when to call it again.
   Clock::time_point do_duties();
-  void flush();
-  void mask_changed();
+  void flush(bool finished = false);
+  // Throws UserError, with nothing changed, if allocations are wanted and cannot be had.
+  void reconsider();
+  void set_paused(bool paused);
+  // Whether a turn has outlasted Settings::stall_ns since the last call. If so, all is flushed.
+  bool take_stall();
   void finish();
 
  private:
   void describe();
   void tick(bool last);
+  void skip_paused_rounds();
+  void cut_if_due();
+  void show(const Sample& sample, const Capture& capture, std::span<const Frame> frames);
   Status status();
   [[nodiscard]] std::size_t memory_bytes() const;
 
   const Settings& settings_;
+  Sink& sink_;
+  SampleCallback* callback_;
   RunInfo info_;
   CycleClock clock_;
-  Clock::time_point start_ = clock_.read_both().time;
+  CycleClock::Reading first_ = clock_.read_both();
+  Clock::time_point start_ = first_.time;
   std::optional<CycleClock::Reading> end_;
   bool constructed_ = false;  // The writer asks for a status before all that follows it exists.
   bool flushed_ = false;
@@ -42,7 +54,8 @@ class Run {
   Sampling sampling_;
   WorkerRound workers_{sampling_};
   std::optional<TaskRound> tasks_;
-  std::optional<EventDrain> events_;
+  EventDrain events_{sampling_, workers_};
+  Clock::time_point last_event_;
 };
 
 }  // namespace fiberscope

@@ -17,8 +17,11 @@ struct Sampling {
   std::size_t seat = 0;  // Which of each worker's samplers is this recording's.
   // Without our handler no worker can be stopped and no walk revoked.
   bool handler_is_ours = true;
+  bool paused = false;
+  bool stalled = false;  // Some turn has outlasted Settings::stall_ns.
 
   std::vector<Frame> frames = std::vector<Frame>(settings.max_depth);
+  ContextWords::Room context{};
   std::vector<std::byte> scratch = std::vector<std::byte>(std::size_t{8} << 10);
   std::mt19937_64 random{static_cast<std::uint64_t>(clock.now())};
 };

@@ -17,6 +17,7 @@ class StackTable {
 
   // `frames` is leaf first.
   StackId intern(std::span<const Frame> frames);
+  void forget();
   [[nodiscard]] std::size_t memory_bytes() const { return entries_.size() * sizeof(Entry); }
 
  private:
@@ -28,6 +29,7 @@ class StackTable {
 
   Entry& find(StackId caller, std::uint64_t frame);
   StackId child_of(StackId caller, Frame frame);
+  void empty_entries();
   void make_room();
 
   AddFrame add_frame_;

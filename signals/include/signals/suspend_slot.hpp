@@ -60,6 +60,7 @@ class SuspendSlot {
   WorkerStop stop_;
   std::atomic<std::uint64_t> pause_;
   Capture capture_;
+  ContextWords::Room context_;
   // The program's own alternate stack may be too small for a walk, so the handler moves here.
   alignas(16) std::array<std::byte, std::size_t{64} << 10> walk_stack_;
   std::array<Frame, kDeepestWalk> frames_;

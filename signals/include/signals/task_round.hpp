@@ -23,6 +23,8 @@ class TaskRound {
 
   // The last round ignores the budget.
   void take(const Tick& tick, Cycles stamp, bool last);
+  // No sample stands for any further round.
+  void close_all();
 
   [[nodiscard]] std::size_t memory_bytes() const;
 

@@ -16,6 +16,7 @@ struct TaskLook {
   TaskWord word;
   Capture capture{};  // Its frames are in Sampling::frames.
   TaskState state = TaskState::kParked;
+  StackEnd end = StackEnd::kRoot;  // If not the walk's.
   bool stale_sticky = false;
   const char* wait_reason = nullptr;
   std::uintptr_t wait_object = 0;

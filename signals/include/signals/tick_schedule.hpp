@@ -29,6 +29,10 @@ class TickSchedule {
   // Holds the next tick back, so that rounds of this cost take about a quarter of the time.
   void rest_after(Clock::time_point now, Clock::duration cost);
 
+  // The rounds up to now are neither taken nor missed.
+  void skip_to(Clock::time_point now);
+
+  [[nodiscard]] Round rounds_skipped() const { return skipped_; }
   [[nodiscard]] Round rounds() const { return next_; }
   [[nodiscard]] Round rounds_taken() const { return taken_; }
 
@@ -40,6 +44,7 @@ class TickSchedule {
   std::mt19937_64 random_;
   Round next_ = 0;
   Round taken_ = 0;
+  Round skipped_ = 0;
   Clock::time_point due_;
   Clock::duration last_cost_{};
 };

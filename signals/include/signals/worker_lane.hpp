@@ -3,11 +3,13 @@
 // A worker on a core is stopped and walked. One that waits for a core is left a request, and its
 // answer stands for all the rounds in between, since it has not moved. A sleeping one is never
 // signalled: it is walked where it lies, and that sample stays open until it has run again.
+// One in safepoint mode is neither signalled nor walked, unless it is idle: its ticks are counted.
 #pragma once
 
 #include "signals/sampling.hpp"
 #include "signals/suspend_slot.hpp"
 #include "signals/thread_probe.hpp"
+#include "signals/waiting_ticks.hpp"
 
 namespace fiberscope {
 
@@ -16,6 +18,8 @@ class WorkerLane {
   WorkerLane(Sampling& sampling, Worker& worker, WorkerId id, SuspendSlot& slot);
 
   [[nodiscard]] WorkerId id() const { return info_.id; }
+  [[nodiscard]] const WorkerInfo& info() const { return info_; }
+  [[nodiscard]] WaitingTicks& ticks() { return ticks_; }
   [[nodiscard]] bool alive() const { return !info_.exited && worker_.id() == info_.id; }
   [[nodiscard]] bool awaits_answer() const { return request_ && slot_.answered() == nullptr; }
 
@@ -50,10 +54,13 @@ class WorkerLane {
                     const std::optional<ThreadProbe::Blocked>& blocked);
   bool try_request(const Sample& sample, std::uint64_t cpu_ns, bool on_core,
                    std::optional<WaitGate::Ticket> call);
+  void count_tick(Sample sample, bool blocked);
   void send_signal();
   void walk_held();
   Capture walk_unheld(const Registers& registers);
   void record(Sample sample, const Capture& capture, std::span<const Frame> frames);
+  void follow_turn(Sample& sample, const Capture& capture);
+  void hold_turn_until(Round next);
   void drop(Sample sample, DropReason reason);
   void leave_off(Round next);
 
@@ -71,6 +78,8 @@ class WorkerLane {
   bool visited_ = false;
   std::optional<std::uint64_t> last_cpu_ns_;
   std::pair<TaskId, std::uint64_t> last_turn_;
+  std::optional<Round> holding_since_;  // If that turn keeps others from the worker.
+  WaitingTicks ticks_{sampling_};
   std::optional<Request> request_;
   std::optional<Sleep> sleep_;
   // A passage through the call gate that has gone on computing: the call was left by longjmp, or a

@@ -14,8 +14,12 @@ class WorkerRound {
   void take(const Tick& tick);
   // After a change of the mask. `next` is the first round not yet taken.
   void reconsider(Round next);
+  // Gives the workers that have been asked a moment to answer.
+  void await_answers();
+  void record_waiting_ticks();
   void finish(Round next);
 
+  [[nodiscard]] WorkerLane* find(WorkerId id) const;
   [[nodiscard]] std::size_t size() const { return lanes_.size(); }
 
  private:

@@ -1,0 +1,40 @@
+#include "signals/waiting_ticks.hpp"
+
+#include <algorithm>
+
+namespace fiberscope {
+
+void WaitingTicks::count(const Sample& sample, const Capture& capture) {
+  constexpr std::size_t kMostStretches = 1024;
+  if (!stretches_.empty()) {
+    Stretch& last = stretches_.back();
+    if (sample.same_turn && last.sample.round + last.sample.ticks == sample.round &&
+        last.sample.state == sample.state && std::ranges::equal(last.context, capture.context)) {
+      ++last.sample.ticks;
+      return;
+    }
+  }
+  if (stretches_.size() == kMostStretches) record_oldest(nullptr);
+  stretches_.push_back({sample, capture.task, {capture.context.begin(), capture.context.end()}});
+}
+
+void WaitingTicks::record_at_safepoint(Cycles when, TaskId task, const Walk& walk) {
+  while (!stretches_.empty() && stretches_.front().sample.cycles <= when) {
+    record_oldest(stretches_.front().task.id == task ? &walk : nullptr);
+  }
+}
+
+void WaitingTicks::record_without_frames() {
+  while (!stretches_.empty()) record_oldest(nullptr);
+}
+
+void WaitingTicks::record_oldest(const Walk* walk) {
+  Stretch& oldest = stretches_.front();
+  if (walk == nullptr) oldest.sample.end = StackEnd::kNoSafepoint;
+  const Capture capture{
+      .task = oldest.task, .walk = walk != nullptr ? *walk : Walk{}, .context = oldest.context};
+  sampling_.recorder.record(oldest.sample, capture, sampling_.frames);
+  stretches_.pop_front();
+}
+
+}  // namespace fiberscope
