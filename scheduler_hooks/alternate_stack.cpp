@@ -4,14 +4,22 @@
 #include <sys/syscall.h>
 #include <unistd.h>
 
+#include <algorithm>
+
+#include "scheduler_hooks/processor.hpp"
+
 namespace fiberscope {
 namespace {
 
 // The program's SA_ONSTACK handlers land here too, so it is generous. Untouched pages are free.
 constexpr std::size_t kBytes = std::size_t{1} << 20;
-// Two of the kernel's signal frames take 7 KiB with AVX-512. The limit is no higher because some
-// libraries start a coroutine by raising a signal on its stack, which must then really be used.
-constexpr std::size_t kSmallestKept = std::size_t{16} << 10;
+
+// Room for a handler of the program's and for ours. The limit is no higher because some libraries
+// start a coroutine by raising a signal on its stack, which must then really be used.
+std::size_t smallest_kept() noexcept {
+  constexpr std::size_t kForHandlers = std::size_t{6} << 10;
+  return std::max(std::size_t{16} << 10, 2 * processor::signal_frame_bytes() + kForHandlers);
+}
 
 // The C library's function is interposed.
 int kernel_call(const stack_t* wanted, stack_t* before) noexcept {
@@ -34,7 +42,8 @@ bool AlternateStack::map() noexcept {
 
 void AlternateStack::install() noexcept {
   stack_t own{};
-  if (kernel_call(nullptr, &own) != 0 || (is_enabled(own) && own.ss_size >= kSmallestKept)) return;
+  if (kernel_call(nullptr, &own) != 0 || (is_enabled(own) && own.ss_size >= smallest_kept()))
+    return;
   const stack_t ours{memory_.data(), 0, memory_.size()};
   kernel_call(&ours, &displaced_);
 }

@@ -33,8 +33,10 @@ void WaitGate::unblock(int signal) noexcept {
 }
 
 void WaitGate::close() noexcept {
-  // The exchange also keeps the next context, and the stack's next contents, behind the closing.
   const bool asked_to_ring = (passage_.exchange(next_closed()) & kRing) != 0;
+  // Keeps the next context, and the stack's next contents, behind the closing. The exchange alone
+  // does so only on x86-64. Pairs with the listener's fence before its second look at the ticket.
+  release_fence();
   const int blocked = blocked_signal_.get();
   if (!asked_to_ring && blocked == 0) return;
   const ErrnoGuard errno_guard;
@@ -47,6 +49,7 @@ void WaitGate::close() noexcept {
 
 void WaitGate::forget() noexcept {
   passage_.store(next_closed());
+  release_fence();
   blocked_signal_.set(0);
   delivering_.set(false);
 }

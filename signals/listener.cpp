@@ -47,10 +47,12 @@ Shared& the_shared() {
 std::atomic<bool> thread_exists;
 
 void require_safe_reads() {
-  const int probe = 0;
-  if (!safe_read<int>(reinterpret_cast<std::uintptr_t>(&probe))) {
-    throw UserError("this process may not call process_vm_readv on itself (" +
-                    std::generic_category().message(errno) + "); allow it in the seccomp policy");
+  const std::uint64_t probe = 0x0123'4567'89ab'cdefU;
+  if (safe_read<std::uint64_t>(reinterpret_cast<std::uintptr_t>(&probe)) != probe) {
+    throw UserError(
+        "this process may neither call process_vm_readv on itself nor read "
+        "/proc/thread-self/mem (" +
+        std::generic_category().message(errno) + "); allow the call in the seccomp policy");
   }
 }
 
@@ -102,6 +104,7 @@ void Listener::forget_after_fork() noexcept {
 }
 
 Listener::Listener() {
+  const MemoryFile memory_file(false);
   require_safe_reads();
   shared_code_map::prepare();
   set_coarse_time(started_);
@@ -140,6 +143,7 @@ void Listener::call(const std::function<void()>& command) {
 void Listener::main() noexcept {
   tid_ = gettid();
   own_descriptors_ = isolate_listener_thread();
+  const MemoryFile memory_file(own_descriptors_);
   handler::begin_listening();
   for (Clock::time_point next_look = started_ + 1s; !stopping_.load();) {
     const Clock::time_point now = Clock::now();

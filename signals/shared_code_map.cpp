@@ -12,7 +12,7 @@ struct Owner {
 
 // Never freed: a handler may run during the program's static destructors.
 Owner* owner = nullptr;
-const LoadedModules* at_first_start = nullptr;
+std::atomic<const LoadedModules*> at_first_start;  // Any thread may ask it.
 std::atomic<const CodeMap*> published;
 std::atomic<int> pins;
 std::uint64_t publications = 0;
@@ -26,9 +26,9 @@ void publish() {
 }  // namespace
 
 void prepare() {
-  if (at_first_start == nullptr) at_first_start = new LoadedModules;
+  if (at_first_start.load() == nullptr) at_first_start.store(new LoadedModules);
   if (owner != nullptr) return;
-  owner = new Owner{*at_first_start, {}};
+  owner = new Owner{*at_first_start.load(), {}};
   publish();
 }
 
@@ -53,7 +53,8 @@ Pin::Pin() noexcept {
 Pin::~Pin() { pins.fetch_sub(1); }
 
 bool only_permanent_modules() noexcept {
-  return at_first_start != nullptr && at_first_start->only_permanent();
+  const LoadedModules* modules = at_first_start.load();
+  return modules != nullptr && modules->only_permanent();
 }
 
 // Starting again from the first list avoids the loader, whose lock a lost thread may hold.

@@ -9,3 +9,6 @@ fiberscope_module(stackwalk
   safe_read.cpp
   stack_memory.cpp
   walk.cpp)
+if(FIBERSCOPE_PROCESSOR STREQUAL aarch64)
+  target_sources(fiberscope_stackwalk PRIVATE aarch64.cpp)
+endif()

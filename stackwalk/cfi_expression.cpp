@@ -70,6 +70,11 @@ std::optional<std::uint64_t> binary(std::uint8_t opcode, std::uint64_t a,
   }
 }
 
+std::optional<std::uintptr_t> value_of(std::uint64_t number, const Registers& registers) noexcept {
+  return number < registers.values.size() ? registers.values[number]
+                                          : processor::pseudo_register(number);
+}
+
 class Machine {
  public:
   Machine(std::span<const std::uint8_t> expression, const Registers& registers,
@@ -134,8 +139,8 @@ class Machine {
     if (taken && code_.ok()) code_ = whole_.from(code_.address() + distance);
   }
   void push_register(std::uint64_t number) noexcept {
-    if (number >= registers_.values.size()) return code_.fail();
-    push(registers_.values[number] + code_.sleb());
+    const auto value = value_of(number, registers_);
+    return value ? push(*value + code_.sleb()) : code_.fail();
   }
   void pick(std::size_t index) noexcept {
     return index < size_ ? push(stack_[size_ - 1 - index]) : code_.fail();
@@ -164,16 +169,15 @@ std::optional<std::uintptr_t> load(std::optional<std::uintptr_t> address,
   return address && memory.read(*address, value) ? std::optional(value) : std::nullopt;
 }
 
-std::optional<std::uintptr_t> value_of(std::uint64_t number, const Registers& registers) noexcept {
-  return number < registers.values.size() ? std::optional(registers.values[number]) : std::nullopt;
-}
-
 std::optional<std::uintptr_t> recover(const RegisterRule& rule, unsigned number, std::uintptr_t cfa,
                                       const Registers& registers, StackMemory& memory) noexcept {
   using Kind = RegisterRule::Kind;
   switch (rule.kind) {
     case Kind::kSame:
-      if (number == processor::kPc) return std::nullopt;
+      // A frame that has made a call no longer has its own return address in the link register.
+      if (number == processor::kPc || (number == processor::kReturn && !registers.interrupted)) {
+        return std::nullopt;
+      }
       return number == processor::kSp ? cfa : registers.values[number];
     case Kind::kUndefined: return 0;
     case Kind::kAtOffset: return load(cfa + rule.value, memory);
@@ -207,10 +211,11 @@ std::optional<Registers> apply_row(const CfiRow& row, const Registers& registers
   caller.interrupted = row.signal_frame;
   for (unsigned number = 0; number < processor::kRegisterCount; ++number) {
     auto value = recover(row.registers[number], number, *cfa, registers, memory);
-    if (!value && number == processor::kPc) return std::nullopt;
+    if (!value && number == row.return_register) return std::nullopt;
     // After a realigned frame's epilogue has popped a register, its rule points at nothing.
     caller.values[number] = value.value_or(registers.interrupted ? registers.values[number] : 0);
   }
+  caller.values[processor::kPc] = caller.values[row.return_register];
   return caller;
 }
 

@@ -29,6 +29,8 @@ enum Opcode : std::uint8_t {
   kValOffset = 0x14,
   kValOffsetSf = 0x15,
   kValExpression = 0x16,
+  kNegateRaStateWithPc = 0x2c,
+  kNegateRaState = 0x2d,
   kGnuArgsSize = 0x2e,
   kGnuNegativeOffsetExtended = 0x2f,
   // These three carry an operand in their low six bits.
@@ -46,6 +48,7 @@ class Interpreter {
     if (!execute(fde_.initial_instructions)) return std::nullopt;
     initial_ = row_;
     if (!execute(fde_.instructions)) return std::nullopt;
+    row_.return_register = fde_.return_register;
     row_.signal_frame = fde_.signal_frame;
     return row_;
   }
@@ -67,6 +70,9 @@ class Interpreter {
 
   void execute_extended(std::uint8_t opcode, ByteReader& code) noexcept {
     switch (opcode) {
+      // Signatures are stripped from every return address, so it does not matter which have one.
+      case kNegateRaState:
+      case kNegateRaStateWithPc:
       case kNop: break;
       case kGnuArgsSize: code.uleb(); break;
       case kSetLoc: location_ = read_pointer(code, fde_.pointer_encoding); break;
@@ -146,7 +152,7 @@ class Interpreter {
 
 std::optional<CfiRow> find_row(const UnwindTables& tables, std::uintptr_t address) noexcept {
   const auto fde = find_fde(tables, address);
-  if (!fde || fde->return_register != processor::kPc) return std::nullopt;
+  if (!fde || fde->return_register >= processor::kRegisterCount) return std::nullopt;
   return Interpreter(*fde, address).run();
 }
 

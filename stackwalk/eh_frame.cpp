@@ -60,6 +60,8 @@ bool read_augmentation(ByteReader letters, ByteReader data, Fde& fde) noexcept {
       case 'P': read_pointer(data, data.byte() & kFormatMask); break;
       case 'L': data.byte(); break;
       case 'S': fde.signal_frame = true; break;
+      case 'B':         // Return addresses are signed with AArch64's second key.
+      case 'G': break;  // The frame has memory tags.
       default: return false;
     }
   }

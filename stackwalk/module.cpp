@@ -10,7 +10,7 @@ namespace {
 using Headers = std::span<const ElfW(Phdr)>;
 using Bytes = std::vector<std::uint8_t>;
 
-constexpr std::size_t kMaxFingerprint = 512;
+constexpr std::size_t kMaxFingerprint = kLongestComparison;
 
 Bytes copy_of(AddressRange range) {
   Bytes bytes(range.high - range.low);
@@ -97,9 +97,7 @@ void copy_tables(Module& module, Headers headers) {
 }  // namespace
 
 bool Module::still_loaded() const noexcept {
-  std::array<std::uint8_t, kMaxFingerprint> now;
-  return !fingerprint.empty() && safe_read(fingerprint_address, now.data(), fingerprint.size()) &&
-         std::equal(fingerprint.begin(), fingerprint.end(), now.begin());
+  return safe_equal(fingerprint_address, fingerprint.data(), fingerprint.size());
 }
 
 std::shared_ptr<Module> describe_permanent(std::uintptr_t bias, Headers headers) {
@@ -108,6 +106,11 @@ std::shared_ptr<Module> describe_permanent(std::uintptr_t bias, Headers headers)
   module->code = code_range(bias, headers);
   for (const auto& header : headers) {
     if (header.p_type == PT_NOTE) read_build_id(in_place(range_of(header, bias)), *module);
+    const AddressRange range = range_of(header, bias);
+    if (header.p_type == PT_LOAD && range.low == module->code.low &&
+        range.high == module->code.high) {
+      module->code_stays_readable = (header.p_flags & PF_R) != 0;
+    }
   }
   const std::uintptr_t header = first_of_type(PT_GNU_EH_FRAME, bias, headers).low;
   module->tables = {in_place(segment_around(header, bias, headers)), header};

@@ -1,32 +1,35 @@
 #include "stackwalk/rule.hpp"
 
 namespace fiberscope {
+namespace {
 
-std::optional<std::uint32_t> Rule::slot_of(const RegisterRule& rule) noexcept {
+std::optional<std::uintptr_t> distance_of(const RegisterRule& rule) noexcept {
   if (rule.kind == RegisterRule::Kind::kSame) return 0;
-  const std::uint64_t distance = -rule.value;
-  const std::uint64_t slot = distance / sizeof(std::uintptr_t);
-  if (rule.kind != RegisterRule::Kind::kAtOffset || distance % sizeof(std::uintptr_t) != 0 ||
-      slot == 0 || slot > kSlotMask) {
-    return std::nullopt;
-  }
-  return static_cast<std::uint32_t>(slot);
+  const bool is_below_cfa =
+      rule.kind == RegisterRule::Kind::kAtOffset && static_cast<std::int64_t>(rule.value) < 0;
+  return is_below_cfa ? std::optional(-rule.value) : std::nullopt;
 }
+
+}  // namespace
 
 std::uint32_t Rule::bits_of(const CfiRow& row) noexcept {
   using namespace processor;
-  if (row.registers[kPc].kind == RegisterRule::Kind::kUndefined) {
+  constexpr auto kGeneral = static_cast<std::uint32_t>(Kind::kGeneral);
+  if (row.registers[row.return_register].kind == RegisterRule::Kind::kUndefined) {
     return static_cast<std::uint32_t>(Kind::kRoot);
   }
-  const auto fp = slot_of(row.registers[kFp]);
-  const auto aux = slot_of(row.registers[kAux]);
+  const auto back = distance_of(row.registers[kReturn]);
+  const auto fp = distance_of(row.registers[kFp]);
+  const auto aux = distance_of(row.registers[kAux]);
   const bool plain = !row.signal_frame && row.cfa_expression.empty() &&
                      (row.cfa_register == kSp || row.cfa_register == kFp) &&
-                     (row.cfa_offset & ~std::uint64_t{kOffsetMask}) == 0 &&
-                     slot_of(row.registers[kPc]) == 1U && slot_of(row.registers[kSp]) == 0U;
-  if (!plain || !fp || !aux) return static_cast<std::uint32_t>(Kind::kGeneral);
+                     row.return_register == kReturn && distance_of(row.registers[kSp]) == 0U;
+  if (!plain || !back || !fp || !aux) return kGeneral;
+  const FrameShape shape{row.cfa_offset, *back, *fp, *aux};
+  const std::uint32_t packed = PackedShape::pack(shape);
+  if (PackedShape::unpack(packed) != shape || (*back == 0 && *fp != 0)) return kGeneral;
   return static_cast<std::uint32_t>(row.cfa_register == kSp ? Kind::kFromSp : Kind::kFromFp) |
-         static_cast<std::uint32_t>(row.cfa_offset) | *fp << kFpShift | *aux << kAuxShift;
+         packed;
 }
 
 Rule Rule::reduce(const std::optional<CfiRow>& row, bool unloadable) noexcept {

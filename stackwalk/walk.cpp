@@ -4,13 +4,16 @@
 #include <utility>
 
 #include "stackwalk/cfi_expression.hpp"
+#include "stackwalk/implied_row.hpp"
 
 namespace fiberscope {
 namespace {
 
 using processor::kAux;
 using processor::kFp;
+using processor::kHasLinkRegister;
 using processor::kPc;
+using processor::kReturn;
 using processor::kSp;
 
 constexpr std::uintptr_t kWord = sizeof(std::uintptr_t);
@@ -19,7 +22,9 @@ class Walker {
  public:
   Walker(const CodeMap& code, const Registers& start, const StackBounds& bounds, StackMemory memory,
          std::span<Frame> frames) noexcept
-      : code_(code), bounds_(bounds), memory_(memory), frames_(frames), registers_(start) {}
+      : code_(code), bounds_(bounds), memory_(memory), frames_(frames), registers_(start) {
+    strip_signature();
+  }
 
   Walk run() noexcept {
     if (!enter_stack()) return {0, WalkEnd::kOutOfBounds, false, false};
@@ -59,6 +64,7 @@ class Walker {
     std::uintptr_t fp = registers_.values[kFp];
     std::uintptr_t aux = registers_.values[kAux];
     const StackMemory::Window window = memory_.window();
+    const std::uintptr_t code_mask = processor::code_address_mask();
     const RuleCache& cache = code_.cache();
     Frame* const first = frames_.data() + result_.depth;
     Frame* const last = frames_.data() + frames_.size();
@@ -68,19 +74,21 @@ class Walker {
       if (!found || !found->plain()) [[unlikely]] {
         break;
       }
-      const Rule rule = *found;
-      std::uintptr_t cfa = sp + rule.cfa_offset();
-      if (rule.kind() == Rule::Kind::kFromFp) [[unlikely]] {
-        cfa = fp + rule.cfa_offset();
+      const FrameShape shape = found->shape();
+      std::uintptr_t cfa = sp + shape.cfa_offset;
+      if (found->kind() == Rule::Kind::kFromFp) [[unlikely]] {
+        cfa = fp + shape.cfa_offset;
       }
-      const std::uintptr_t deepest = std::max(rule.fp_distance(), rule.aux_distance());
-      if (cfa <= sp || !window.holds(cfa - kWord) || cfa - window.low < deepest) [[unlikely]] {
+      // The return address is in the top word, or else it is the auxiliary register.
+      const std::uintptr_t deepest = std::max(shape.fp_distance, shape.aux_distance);
+      if (cfa <= sp || !window.holds(cfa - kWord) || cfa - window.low < deepest ||
+          shape.return_distance == 0) [[unlikely]] {
         break;
       }
       *next = Frame::absolute(pc - 1);
-      pc = window.at(cfa - kWord);
-      if (rule.fp_distance() != 0) fp = window.at(cfa - rule.fp_distance());
-      if (rule.aux_distance() != 0) aux = window.at(cfa - rule.aux_distance());
+      pc = window.at(cfa - shape.return_distance) & code_mask;
+      if (shape.fp_distance != 0) fp = window.at(cfa - shape.fp_distance);
+      if (shape.aux_distance != 0) aux = window.at(cfa - shape.aux_distance);
       previous_sp_ = std::exchange(sp, cfa);
     }
     if (next == first) return;
@@ -101,15 +109,21 @@ class Walker {
                                                                 : Frame::absolute(address);
     const std::uintptr_t sp = registers_.sp();
     const bool planted = result_.on_stack && sp > bounds_.entry_sp && result_.depth > 0;
-    const auto end = module != nullptr ? step(*rule, *module) : WalkEnd::kUnknownCode;
+    const auto end = module != nullptr ? step(*rule, *module) : step_without_row(nullptr);
     if (planted && end && end != WalkEnd::kRoot) {
       return module == nullptr ? leave_planted_frame() : WalkEnd::kRoot;
     }
-    result_.met_unknown_code |= module == nullptr;
+    result_.met_unknown_code |= end == WalkEnd::kUnknownCode;
     if (result_.depth == frames_.size()) return WalkEnd::kDepthLimit;
     frames_[result_.depth++] = frame;
     previous_sp_ = sp;
     if (end == WalkEnd::kUnknownCode || end == WalkEnd::kNoUnwindInfo) return guess(*end);
+    if (kHasLinkRegister && end == WalkEnd::kMissingRegister && is_bare_leaf(*rule)) {
+      // The kernel tells only the pc and sp of a sleeping thread. If GCC compiled the caller, its
+      // frame record is at sp, and leads on to the caller's caller.
+      registers_.values[kFp] = sp;
+      return guess(*end);
+    }
     if (end == WalkEnd::kOutOfBounds && result_.on_stack && sp >= bounds_.entry_sp) {
       return WalkEnd::kRoot;
     }
@@ -127,40 +141,83 @@ class Walker {
     switch (rule.kind()) {
       case Rule::Kind::kRoot: return WalkEnd::kRoot;
       case Rule::Kind::kGeneral:
-        return rule.lacks_row() ? WalkEnd::kNoUnwindInfo : step_by_row(module);
-      case Rule::Kind::kFromSp: return step_by_rule(rule, registers_.sp());
-      case Rule::Kind::kFromFp: return step_by_rule(rule, registers_.values[kFp]);
+        return rule.lacks_row() ? step_without_row(&module) : step_by_row(module);
+      case Rule::Kind::kFromSp: return step_by_shape(rule.shape(), registers_.sp());
+      case Rule::Kind::kFromFp: return step_by_shape(rule.shape(), registers_.values[kFp]);
     }
     return WalkEnd::kNoUnwindInfo;
   }
 
-  std::optional<WalkEnd> step_by_rule(Rule rule, std::uintptr_t base) noexcept {
+  std::optional<WalkEnd> step_by_shape(const FrameShape& shape, std::uintptr_t base) noexcept {
     if (base == 0) return WalkEnd::kMissingRegister;
-    const std::uintptr_t cfa = base + rule.cfa_offset();
+    const std::uintptr_t cfa = base + shape.cfa_offset;
+    if (shape.return_distance == 0) return step_from_leaf(cfa);
     std::uintptr_t pc = 0;
-    if (cfa <= registers_.sp() || !memory_.read(cfa - kWord, pc)) return WalkEnd::kOutOfBounds;
+    if (cfa <= registers_.sp() || cfa > high_ || !memory_.read(cfa - shape.return_distance, pc)) {
+      return WalkEnd::kOutOfBounds;
+    }
     // A slot below the readable stack was popped already, and the register holds its value.
     std::uintptr_t fp = registers_.values[kFp];
     std::uintptr_t aux = registers_.values[kAux];
-    if (rule.fp_distance() != 0) memory_.read(cfa - rule.fp_distance(), fp);
-    if (rule.aux_distance() != 0) memory_.read(cfa - rule.aux_distance(), aux);
+    if (shape.fp_distance != 0) memory_.read(cfa - shape.fp_distance, fp);
+    if (shape.aux_distance != 0) memory_.read(cfa - shape.aux_distance, aux);
     set_caller(pc, cfa, fp, aux);
     return std::nullopt;
   }
 
-  // Not inlined: its rows are large, and the common path should not pay for their stack.
+  // The return address is in the link register, which any call overwrites.
+  std::optional<WalkEnd> step_from_leaf(std::uintptr_t cfa) noexcept {
+    if (!registers_.interrupted || cfa < registers_.sp() || cfa > high_) {
+      return WalkEnd::kOutOfBounds;
+    }
+    const std::uintptr_t link = registers_.values[kReturn];
+    if (link == 0) return WalkEnd::kMissingRegister;
+    // A function with no frame leaves the other registers as they are, and its caller may have put
+    // a return address in one.
+    const bool keeps_others = cfa == registers_.sp();
+    more_registers_known_ = !keeps_others;
+    set_caller(link, cfa, registers_.values[kFp], link);
+    more_registers_known_ = keeps_others;
+    registers_.interrupted = false;
+    return std::nullopt;
+  }
+
+  // These two are not inlined: rows are large, and the common path should not pay for their stack.
   [[gnu::noinline]] std::optional<WalkEnd> step_by_row(const Module& module) noexcept {
     const auto row = find_row(module.tables, registers_.lookup_address());
     if (!row) return WalkEnd::kNoUnwindInfo;
-    const auto caller = apply_row(*row, registers_, memory_);
+    return row->signal_frame ? step_by_implied_row(&module, &*row) : follow(*row);
+  }
+
+  [[gnu::noinline]] std::optional<WalkEnd> step_by_implied_row(const Module* module,
+                                                               const CfiRow* otherwise) noexcept {
+    if constexpr (processor::kImpliesRows) {
+      const std::uintptr_t room = high_ - std::min(high_, registers_.sp());
+      if (const auto row = implied_row(registers_, module, room)) return follow(*row);
+    }
+    return otherwise != nullptr ? follow(*otherwise) : end_without_row(module);
+  }
+
+  std::optional<WalkEnd> step_without_row(const Module* module) noexcept {
+    return processor::kImpliesRows ? step_by_implied_row(module, nullptr) : end_without_row(module);
+  }
+
+  static WalkEnd end_without_row(const Module* module) noexcept {
+    return module != nullptr ? WalkEnd::kNoUnwindInfo : WalkEnd::kUnknownCode;
+  }
+
+  std::optional<WalkEnd> follow(const CfiRow& row) noexcept {
+    const auto caller = apply_row(row, registers_, memory_);
     if (!caller) return WalkEnd::kOutOfBounds;
     const std::uintptr_t sp = registers_.sp();
     const bool leaves_alternate =
-        row->signal_frame && !result_.on_stack && !bounds_.alternate.contains(caller->sp());
-    // vfork keeps its return address in a register, so a leaf's caller may share its sp.
-    const bool rises = caller->sp() > sp || (caller->sp() == sp && registers_.interrupted);
+        row.signal_frame && !result_.on_stack && !bounds_.alternate.contains(caller->sp());
+    // A function that keeps its return address in a register, as vfork does, may need no frame.
+    const bool needs_no_frame = registers_.interrupted || row.return_register != kReturn;
+    const bool rises = caller->sp() > sp || (caller->sp() == sp && needs_no_frame);
     if (!leaves_alternate && (!rises || caller->sp() > high_)) return WalkEnd::kOutOfBounds;
     registers_ = *caller;
+    strip_signature();
     more_registers_known_ = true;
     if (leaves_alternate && !enter_stack()) return WalkEnd::kOutOfBounds;
     return std::nullopt;
@@ -183,7 +240,22 @@ class Walker {
     // Anything passes for a root above the entry function, so a guess must land below it.
     if (result_.on_stack && record + 2 * kWord > bounds_.entry_sp) return reason;
     set_caller(pc, record + 2 * kWord, fp, 0);
+    if constexpr (kHasLinkRegister) find_sp_from_fp();
     return std::nullopt;
+  }
+
+  // Where no call pushes the return address, a frame record may lie anywhere in its frame, and so
+  // does not tell where the caller's begins. The caller's own record does.
+  void find_sp_from_fp() noexcept {
+    const auto rule = code_.rule_at(registers_.lookup_address());
+    if (!rule || rule->kind() != Rule::Kind::kFromSp || rule->shape().fp_distance == 0) return;
+    const FrameShape shape = rule->shape();
+    const std::uintptr_t sp = registers_.values[kFp] + shape.fp_distance - shape.cfa_offset;
+    if (sp > registers_.sp() && sp < high_) registers_.values[kSp] = sp;
+  }
+
+  static bool is_bare_leaf(Rule rule) noexcept {
+    return rule.kind() == Rule::Kind::kFromSp && rule.shape() == FrameShape{};
   }
 
   // Guessed frames are kept only if they led all the way to the root.
@@ -210,7 +282,10 @@ class Walker {
     registers_.values[kSp] = sp;
     registers_.values[kFp] = fp;
     registers_.values[kAux] = aux;
+    strip_signature();
   }
+
+  void strip_signature() noexcept { registers_.values[kPc] &= processor::code_address_mask(); }
 
   const CodeMap& code_;
   const StackBounds& bounds_;

@@ -1,15 +1,9 @@
-// The wrapper of swapcontext, which must leave no frame of its own in the saved context: a program
-// may resume that context again, long after the frame is gone.
-#include <dlfcn.h>
+// The wrapper of swapcontext; see swap.hpp.
+#include <csignal>
 
-#include <cstring>
-
-#include "next_function.hpp"
-#include "scheduler_hooks/ucontext_adapter.hpp"
+#include "swap.hpp"
 
 using namespace fiberscope;
-
-FIBERSCOPE_NEXT(swapcontext, int(ucontext_t*, const ucontext_t*));
 
 // The C library saves r8 and r9 in a context, and restores them. They carry the leaving task and
 // the return address.
@@ -61,17 +55,28 @@ struct Pushed {
   std::uintptr_t return_address;
 };
 
+using Swap = int (*)(ucontext_t*, const ucontext_t*);
+
 struct Plan {
   Task* leaving;
-  int (*swap)(ucontext_t*, const ucontext_t*);  // Null: use the wrapper with a frame.
+  Swap swap;  // Null: use the wrapper with a frame.
 };
 
-// Another wrapper, such as a sanitizer's, keeps neither register, and has a frame of its own
-// anyway.
-const bool kNextIsLibc = [] {
-  Dl_info home{};
-  return dladdr(reinterpret_cast<void*>(next_swapcontext.get()), &home) != 0 &&
-         std::strstr(home.dli_fname, "/libc.so") != nullptr;
+// r8 and r9 are the fifth and sixth arguments of a call. That they are restored needs no trial:
+// makecontext passes arguments in them.
+__attribute__((no_sanitize("undefined"))) bool saves_r8_and_r9(Swap swap) noexcept {
+  static ucontext_t context;
+  using WithSix = int (*)(ucontext_t*, const ucontext_t*, long, long, long, long);
+  const auto with_six = reinterpret_cast<WithSix>(reinterpret_cast<void (*)()>(swap));
+  pthread_sigmask(SIG_SETMASK, nullptr, &context.uc_sigmask);
+  const greg_t* saved = context.uc_mcontext.gregs;
+  return with_six(&context, &context, 0, 0, 11, 22) == 0 && saved[REG_R8] == 11 &&
+         saved[REG_R9] == 22;
+}
+
+const Swap kLibcSwap = [] {
+  const auto swap = reinterpret_cast<Swap>(next_if_in_libc("swapcontext"));
+  return swap != nullptr && saves_r8_and_r9(swap) ? swap : nullptr;
 }();
 
 }  // namespace
@@ -81,21 +86,9 @@ extern "C" {
 [[gnu::visibility("hidden")]] extern const char fiberscope_swap_resumes;
 
 [[gnu::used]] Plan fiberscope_before_swap(const Pushed& pushed) noexcept {
-  if (!kNextIsLibc) return {};
-  const auto resumes = reinterpret_cast<std::uintptr_t>(&fiberscope_swap_resumes);
-  if (swap_resumes_at.get() != resumes) swap_resumes_at.set(resumes);
+  if (kLibcSwap == nullptr) return {};
+  note_resumption_at(reinterpret_cast<std::uintptr_t>(&fiberscope_swap_resumes));
   const auto sp = reinterpret_cast<std::uintptr_t>(&pushed + 1);
-  return {leave_for_ucontext(*pushed.to, {pushed.return_address, sp, pushed.fp}),
-          next_swapcontext.get()};
-}
-
-[[gnu::used]] int fiberscope_after_swap(int result, Task* leaving) noexcept {
-  resume_from_ucontext(leaving);
-  return result;
-}
-
-[[gnu::used]] int fiberscope_swap_with_frame(ucontext_t* from, const ucontext_t* to) noexcept {
-  Task* leaving = leave_for_ucontext(*to, caller_context());
-  return fiberscope_after_swap(next_swapcontext.get()(from, to), leaving);
+  return {leave_for_ucontext(*pushed.to, {pushed.return_address, sp, pushed.fp}), kLibcSwap};
 }
 }

@@ -4,6 +4,7 @@
 
 #include <utility>
 
+#include "fcontext_check.hpp"
 #include "scheduler_hooks/found_stacks.hpp"
 
 namespace fiberscope {
@@ -45,7 +46,6 @@ FIBERSCOPE_ON_HOST_STACK void spend_label(void* context) noexcept {
 
 // The label is missing if the task last left for a context that is not tracked.
 [[gnu::noinline]] Task* search_for(const Worker& worker, const void* context) noexcept {
-  constexpr std::uintptr_t kLargestContext = 1024;
   Task* task = task_holding(worker, address_of(context));
   if (task == nullptr) return nullptr;
   const bool is_new = task->load(std::memory_order_relaxed).phase() == Phase::kNew;
@@ -101,7 +101,7 @@ Transfer arrive(Transfer transfer) {
 }
 
 void enter_fiber(Transfer transfer) {
-  begin_fiber(address_of(__builtin_dwarf_cfa()), transfer)(transfer);
+  begin_fiber(processor::caller_stack_pointer(), transfer)(transfer);
 }
 
 // Boost.Context enters a new fiber once, and it jumps straight back, empty-handed.
@@ -150,10 +150,24 @@ Transfer pass_through(void* to, void* data, OnTop function, const Fcontext* real
   return real->ontop(to, data, arrive);
 }
 
+// Each library that links Boost statically has a copy of its own. Two threads may try one at once.
+void check_once(const Fcontext& real) noexcept {
+  static constinit std::array<Relaxed<decltype(real.make)>, 16> passed;
+  static constinit std::atomic<std::size_t> count;
+  if (std::ranges::any_of(passed, [&](const auto& make) { return make.get() == real.make; }))
+    return;
+  if (const char* fault = FcontextCheck::fault_of(real)) {
+    return refuse_layout("Boost.Context", fault);
+  }
+  passed[count.fetch_add(1) % passed.size()].set(real.make);
+}
+
 }  // namespace
 
 void* fiberscope_fcontext_make(void* top, std::size_t size, FiberEntry entry,
                                const Fcontext* real) {
+  if (!adapters_stood_down.get()) check_once(*real);
+  if (FcontextCheck::is_trial(entry)) return nullptr;
   // Our own entry function comes back here when the wrappers are both linked and preloaded.
   if (adapters_stood_down.get() || !is_trackable_size(size) || size > address_of(top) ||
       entry == enter_fiber) {

@@ -1,10 +1,14 @@
 #include "scheduler_hooks/found_stacks.hpp"
 
+#include <linux/futex.h>
 #include <pthread.h>
 #include <sched.h>
-#include <sys/uio.h>
+#include <sys/stat.h>
+#include <sys/syscall.h>
+#include <unistd.h>
 
 #include <algorithm>
+#include <cstring>
 #include <new>
 #include <unordered_map>
 
@@ -100,7 +104,40 @@ void reset_held_shards() noexcept {
   }
 }
 
+// Cannot fault. A futex call that is to wake and move nobody only compares, and unlike
+// process_vm_readv it is allowed everywhere.
+bool has_word_if_mapped(std::uintptr_t address, std::uint64_t word) noexcept {
+  const auto has_half = [](std::uintptr_t at, std::uint64_t half) {
+    return syscall(SYS_futex, at, FUTEX_CMP_REQUEUE_PRIVATE, 0, 0L, at, half & 0xffffffffU) == 0;
+  };
+  return has_half(address, word) && has_half(address + 4, word >> 32);
+}
+
+std::pair<dev_t, ino_t> standard_error_file() noexcept {
+  const ErrnoGuard errno_guard;
+  struct stat file {};
+  fstat(STDERR_FILENO, &file);
+  return {file.st_dev, file.st_ino};
+}
+
+// A daemon may have given that descriptor to a file that must not be written to. Zero until this
+// library's constructors have run.
+const std::pair<dev_t, ino_t> kFirstStandardError = standard_error_file();
+
 }  // namespace
+
+void refuse_layout(const char* library, const char* fault) noexcept {
+  if (adapters_stood_down.get()) return;
+  stand_adapters_down();
+  if (kFirstStandardError.second != 0 && kFirstStandardError != standard_error_file()) return;
+  const ErrnoGuard errno_guard;
+  // Not fprintf, which takes more stack than a fiber may have.
+  for (const char* part :
+       {"fiberscope: not tracking fibers, because this program's ", library,
+        " is of an unknown kind: ", fault, ". Only threads' own stacks are sampled.\n"}) {
+    syscall(SYS_write, STDERR_FILENO, part, std::strlen(part));
+  }
+}
 
 FIBERSCOPE_ON_HOST_STACK StackMark& mark_stack(std::uintptr_t low, std::uintptr_t high,
                                                std::size_t reserve, void (*entry)(),
@@ -161,11 +198,7 @@ Task* task_really_holding(const Worker& worker, std::uintptr_t sp) noexcept {
   if (task == nullptr || !task->found()) return task;
   const ErrnoGuard errno_guard;
   // The top of that stack may have been unmapped.
-  TaskId marked{};
-  const iovec local{&marked, sizeof marked};
-  const iovec mark{reinterpret_cast<void*>(task->stack_high.get()), sizeof marked};
-  process_vm_readv(worker.tid.get(), &local, 1, &mark, 1, 0);
-  return marked == task->id.get() ? task : nullptr;
+  return carries_its_mark(*task, has_word_if_mapped) ? task : nullptr;
 }
 
 }  // namespace fiberscope

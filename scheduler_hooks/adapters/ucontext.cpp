@@ -43,7 +43,7 @@ void arrive_early_if_needed(Worker& worker, const ucontext_t& to) noexcept {
 [[gnu::noinline]] FIBERSCOPE_ON_HOST_STACK void begin_fiber(const Launch& launch) noexcept {
   Task* task = launch.mark.live_task();
   if (task != nullptr) {
-    task->set_entry_sp(reinterpret_cast<std::uintptr_t>(__builtin_dwarf_cfa()) - 1);
+    task->set_entry_sp(processor::caller_stack_pointer() - 1);
   }
   resume_from_ucontext(task);
 }
@@ -79,6 +79,11 @@ FIBERSCOPE_ON_HOST_STACK void enter_fiber(const Launch* launch) {
              read_arguments<kMostInC>(std::max(count, 0), list));
 }
 
+FIBERSCOPE_ON_HOST_STACK bool has_word(std::uintptr_t address, std::uint64_t word) noexcept {
+  using Word [[gnu::may_alias]] = std::uint64_t;
+  return *reinterpret_cast<const Word*>(address) == word;
+}
+
 }  // namespace
 
 constinit Relaxed<std::uintptr_t> swap_resumes_at;
@@ -98,6 +103,10 @@ FIBERSCOPE_ON_HOST_STACK void make_ucontext(MakeContext real, ucontext_t* contex
   context->uc_stack.ss_size = reinterpret_cast<std::uintptr_t>(&launch) - low;
   real(context, reinterpret_cast<void (*)()>(enter_fiber), 1, &launch);
   context->uc_stack.ss_size = size;
+  // The fiber runs all the same: its entry needs nothing but the launch.
+  if (processor::stack_pointer_of(*context) - low > size) {
+    refuse_layout("makecontext", "the stack pointer is not where ucontext_t has it");
+  }
 }
 
 Task* leave_for_ucontext(const ucontext_t& to, const SavedContext& from) noexcept {
@@ -112,12 +121,10 @@ Task* leave_for_ucontext(const ucontext_t& to, const SavedContext& from) noexcep
 [[gnu::noinline]] FIBERSCOPE_ON_HOST_STACK void resume_from_ucontext(Task* task) noexcept {
   Worker* worker = adapters_stood_down.get() ? nullptr : this_or_new_worker();
   if (worker == nullptr) return;
-  const auto sp = reinterpret_cast<std::uintptr_t>(__builtin_dwarf_cfa());
+  const std::uintptr_t sp = processor::caller_stack_pointer();
   // Coroutines that share one stack, by copying it, each bring their own mark back.
   const bool is_it =
-      task != nullptr && task->holds(sp) &&
-      (!task->found() ||
-       reinterpret_cast<const StackMark*>(task->stack_high.get())->id == task->id.get());
+      task != nullptr && task->holds(sp) && (!task->found() || carries_its_mark(*task, has_word));
   worker->end_switch(is_it ? task : nullptr);
 }
 

@@ -21,8 +21,8 @@ std::vector<std::uint8_t> tables_around(std::span<const std::uint8_t> instructio
   };
   // .eh_frame_hdr: version and encodings, .eh_frame, the count, and a pair of offsets.
   words({0x3b030301, kTables + 20, 1, kCode - kTables, 40});
-  // The CIE: "zR", factors 1 and -8, column 16, absolute 4-byte pointers, and three no-ops.
-  words({16, 0, 0x00527a01, 0x01107801, 0x00000003});
+  // The CIE: "zR", factors 1 and -8, the return column, absolute 4-byte pointers, and three no-ops.
+  words({16, 0, 0x00527a01, 0x01007801 | processor::kReturn << 16, 0x00000003});
   words({13 + instructions.size(), 24, kCode, kCodeBytes});
   out.push_back(0);
   out.insert(out.end(), instructions.begin(), instructions.end());

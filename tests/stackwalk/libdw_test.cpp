@@ -36,8 +36,9 @@ bool same_register(Dwarf_Frame* frame, unsigned number, const RegisterRule& rule
   switch (rule.kind) {
     // libdw fills in the ABI's defaults: a scratch register is undefined, and sp is the CFA.
     case Kind::kSame:
-      return number == processor::kSp ? is_value && offset == 0
-                                      : count == 0 && number != processor::kPc;
+      return number == processor::kSp
+                 ? is_value && offset == 0
+                 : count == 0 && (processor::kHasLinkRegister || number != processor::kPc);
     case Kind::kUndefined: return count == 0 && ops != nullptr;
     case Kind::kAtOffset:
     case Kind::kIsOffset:

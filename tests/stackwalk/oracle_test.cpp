@@ -3,6 +3,7 @@
 #include <gtest/gtest.h>
 #include <unwind.h>
 
+#include <algorithm>
 #include <csignal>
 #include <ctime>
 
@@ -66,12 +67,41 @@ class Oracle : public testing::Test {
     _Unwind_Backtrace(note_frame, &expected);
     std::array<Frame, kDepth> frames;
     const Walk walked = walk(code_, registers, bounds_, StackMemory(), frames);
-    bool same = walked.end == WalkEnd::kRoot && walked.depth == expected.depth;
-    for (std::size_t i = 0; same && i < walked.depth; ++i) {
+    // libgcc gives up in a stub that has no unwind information. The caller is known all the same.
+    const bool in_stub = processor::kImpliesRows && expected.depth == 1;
+    if (in_stub) {
+      const std::uintptr_t link = registers.values[processor::kReturn];
+      expected.addresses[expected.depth++] = (link & processor::code_address_mask()) - 1;
+    }
+    bool same = walked.end == WalkEnd::kRoot &&
+                (in_stub ? walked.depth > expected.depth : walked.depth == expected.depth);
+    for (std::size_t i = 0; same && i < expected.depth; ++i) {
       same = frames[i].address() == expected.addresses[i];
     }
     if (!same && mismatches_++ == 0) first_mismatch_ = expected.interrupted;
     ++compared_;
+  }
+
+  static void interrupt_varied_work(unsigned times) {
+    compare_on(SIGALRM);
+    timer_t timer{};
+    ASSERT_EQ(timer_create(CLOCK_MONOTONIC, nullptr, &timer), 0);
+    // The delays span one piece of the work, which takes far longer under an emulator.
+    varied_work(0);
+    const auto began = cpu_time();
+    varied_work(0);
+    const long work_ns = std::clamp<long>((cpu_time() - began).count(), 20'000, 1'000'000);
+    // One shot at a time, so that a slow handler cannot starve the work.
+    for (unsigned seed = 0, armed_at = ~0U; self->compared_ < times; ++seed) {
+      if (std::exchange(armed_at, self->compared_.load()) != self->compared_) {
+        const itimerspec shot{.it_value = {0, work_ns * (seed * 7919 % 1000) / 1000 + 10'000}};
+        timer_settime(timer, 0, &shot, nullptr);
+      }
+      varied_work(seed);
+    }
+    std::signal(SIGALRM, SIG_IGN);
+    timer_delete(timer);
+    self->expect_agreement(times);
   }
 
   void expect_agreement(unsigned least) {
@@ -92,24 +122,14 @@ class Oracle : public testing::Test {
   std::uintptr_t first_mismatch_ = 0;
 };
 
-TEST_F(Oracle, AgreesAtRandomInterruptions) {
-  constexpr unsigned kInterruptions = 10'000;
-  compare_on(SIGALRM);
-  timer_t timer{};
-  ASSERT_EQ(timer_create(CLOCK_MONOTONIC, nullptr, &timer), 0);
-  // One shot at a time, so that a slow handler cannot starve the work.
-  for (unsigned seed = 0, armed_at = ~0U; compared_ < kInterruptions; ++seed) {
-    if (std::exchange(armed_at, compared_.load()) != compared_) {
-      const itimerspec shot{.it_value = {0, 10'000 + seed * 7919 % 20'000}};
-      timer_settime(timer, 0, &shot, nullptr);
-    }
-    varied_work(seed);
-  }
-  std::signal(SIGALRM, SIG_IGN);
-  timer_delete(timer);
-  expect_agreement(kInterruptions);
+TEST_F(Oracle, AgreesAtRandomInterruptions) { interrupt_varied_work(10'000); }
+
+TEST_F(Oracle, AgreesThroughASignalHandlersFrame) {
+  std::signal(SIGUSR1, [](int) { interrupt_varied_work(500); });
+  in_alpha([] { std::raise(SIGUSR1); });
 }
 
+#ifdef __x86_64__
 // The first calls also go through the loader's lazy binding.
 TEST_F(Oracle, AgreesAtEveryInstruction) {
   compare_on(SIGTRAP);
@@ -120,7 +140,7 @@ TEST_F(Oracle, AgreesAtEveryInstruction) {
   expect_agreement(5'000);
 }
 
-TEST_F(Oracle, AgreesThroughASignalHandlersFrame) {
+TEST_F(Oracle, AgreesAtEveryInstructionOfASignalHandler) {
   compare_on(SIGTRAP);
   std::signal(SIGUSR1, [](int) {
     const SingleStep step;
@@ -129,6 +149,7 @@ TEST_F(Oracle, AgreesThroughASignalHandlersFrame) {
   in_alpha([] { std::raise(SIGUSR1); });
   expect_agreement(100);
 }
+#endif
 
 }  // namespace
 }  // namespace fiberscope::test

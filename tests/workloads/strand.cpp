@@ -2,6 +2,7 @@
 
 #include <sys/mman.h>
 #include <ucontext.h>
+#include <unistd.h>
 
 #include <boost/context/fiber.hpp>
 #include <stdexcept>
@@ -13,10 +14,13 @@ namespace {
 
 namespace context = boost::context;
 
-// A guard page, the stack, and a last page. The strand itself lies in the middle of one half of
-// that page, and each runtime's task pointer is within a few hundred bytes of the strand.
-constexpr std::size_t kPage = 4096;
-constexpr std::size_t kMapping = 32 * kPage;
+// A guard page, the stack, and two blocks. The strand itself begins in the middle of one half of
+// the first block, and each runtime's task pointer is within a few hundred bytes of that.
+constexpr std::size_t kBlock = 4096;
+constexpr std::size_t kStack = 30 * kBlock;
+
+std::size_t guard_bytes() { return static_cast<std::size_t>(getpagesize()); }
+std::size_t mapping_bytes() { return guard_bytes() + kStack + 2 * kBlock; }
 
 std::span<std::byte> stack_below(Strand* strand) {
   return {strand->stack_low(), reinterpret_cast<std::byte*>(strand)};
@@ -93,11 +97,12 @@ Runtime runtime_named(std::string_view name) {
 
 Strand::Pointer Strand::make(Runtime runtime, bool alpha, Work work, bool paint) {
   void* memory =
-      mmap(nullptr, kMapping, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+      mmap(nullptr, mapping_bytes(), PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
   if (memory == MAP_FAILED) throw std::bad_alloc();
-  if (paint) std::fill_n(static_cast<void**>(memory), kMapping / sizeof memory, never_on_a_stack());
-  mprotect(memory, kPage, PROT_NONE);
-  void* place = static_cast<std::byte*>(memory) + kMapping - kPage + (alpha ? 2048 : 0) + 768;
+  if (paint)
+    std::fill_n(static_cast<void**>(memory), mapping_bytes() / sizeof memory, never_on_a_stack());
+  mprotect(memory, guard_bytes(), PROT_NONE);
+  void* place = static_cast<std::byte*>(memory) + guard_bytes() + kStack + (alpha ? 2048 : 0) + 768;
   switch (runtime) {
     case Runtime::kHooks: return Pointer(new (place) HookedStrand(alpha, std::move(work)));
     case Runtime::kBoost: return Pointer(new (place) BoostStrand(alpha, std::move(work)));
@@ -107,14 +112,14 @@ Strand::Pointer Strand::make(Runtime runtime, bool alpha, Work work, bool paint)
 }
 
 void Strand::Unmap::operator()(Strand* strand) const {
-  std::byte* mapping = strand->stack_low() - kPage;
+  std::byte* mapping = strand->stack_low() - guard_bytes();
   strand->~Strand();
-  munmap(mapping, kMapping);
+  munmap(mapping, mapping_bytes());
 }
 
 std::byte* Strand::stack_low() const {
-  const std::uintptr_t last_page = reinterpret_cast<std::uintptr_t>(this) & ~(kPage - 1);
-  return reinterpret_cast<std::byte*>(last_page + 2 * kPage - kMapping);
+  const std::uintptr_t block = reinterpret_cast<std::uintptr_t>(this) & ~(kBlock - 1);
+  return reinterpret_cast<std::byte*>(block - kStack);
 }
 
 void Strand::run() {

@@ -127,6 +127,7 @@ void repeat_for_cpu(std::chrono::nanoseconds duration, const Body& body) {
 
 }  // namespace workload
 
+#ifdef __x86_64__
 // The trap flag is changed in assembly, where the push has unwind information and no red zone.
 asm(R"(
   .pushsection .text
@@ -145,3 +146,4 @@ extern "C" [[gnu::visibility("hidden")]] void flip_trap_flag();
 
 workload::SingleStep::SingleStep() { flip_trap_flag(); }
 workload::SingleStep::~SingleStep() { flip_trap_flag(); }
+#endif

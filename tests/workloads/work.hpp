@@ -28,7 +28,9 @@ void burn_cpu(std::chrono::nanoseconds duration);
 // Goes through libc, libstdc++, the vDSO, PLT stubs, and frames of odd shapes.
 void varied_work(unsigned seed);
 
-// While it lives, the calling thread gets a SIGTRAP after every instruction.
+#ifdef __x86_64__
+// While it lives, the calling thread gets a SIGTRAP after every instruction. On AArch64
+// only a debugger can ask for that.
 class SingleStep {
  public:
   SingleStep();
@@ -36,5 +38,6 @@ class SingleStep {
   SingleStep& operator=(const SingleStep&) = delete;
   ~SingleStep();
 };
+#endif
 
 }  // namespace workload

@@ -34,6 +34,15 @@ struct alignas(16) StackMark {
   }
 };
 
+// Whether a found task's stack still carries its mark. has(address, word) compares one word, in a
+// way that suits how sure the caller is that the memory is there.
+template <typename Has>
+[[gnu::always_inline]] inline bool carries_its_mark(const Task& task, Has has) noexcept {
+  const std::uintptr_t mark = task.stack_high.get();
+  return has(mark + offsetof(StackMark, id), static_cast<std::uint64_t>(task.id.get())) &&
+         has(mark + offsetof(StackMark, seal), mark ^ StackMark::kScramble);
+}
+
 // Other stacks are left alone. Boost ignores the size, so a program can get away with a wrong one.
 inline bool is_trackable_size(std::size_t bytes) noexcept {
   return bytes >= 1024 && bytes <= std::size_t{1} << 30;
@@ -48,7 +57,7 @@ void end_found_task(Task& task) noexcept;
 // The found task, or the worker's own, whose stack holds `sp`.
 Task* task_holding(const Worker& worker, std::uintptr_t sp) noexcept;
 
-// The same, for a stack that was entered unseen. It costs a system call, to see that the stack has
+// The same, for a stack that was entered unseen. It costs system calls, to see that the stack has
 // not passed to a coroutine that is not tracked.
 Task* task_really_holding(const Worker& worker, std::uintptr_t sp) noexcept;
 
@@ -70,5 +79,7 @@ inline void begin_found_switch(Worker& worker, const SavedContext& context) noex
 inline void stand_adapters_down() noexcept {
   if (!adapters_stood_down.get()) adapters_stood_down.set(true);
 }
+// Stands them down because `library` does not switch as they expect, and tells the user why.
+void refuse_layout(const char* library, const char* fault) noexcept;
 
 }  // namespace fiberscope

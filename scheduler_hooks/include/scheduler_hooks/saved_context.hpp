@@ -3,12 +3,13 @@
 // library's context layout has to be known.
 #pragma once
 
+#include "scheduler_hooks/processor.hpp"
 #include "scheduler_hooks/relaxed.hpp"
 
 namespace fiberscope {
 
 struct SavedContext {
-  std::uintptr_t pc = 0;  // A return address.
+  std::uintptr_t pc = 0;  // A return address, which may be signed.
   std::uintptr_t sp = 0;  // Zero when there is no context.
   std::uintptr_t fp = 0;
 };
@@ -17,7 +18,7 @@ struct SavedContext {
 // inlined.
 [[gnu::always_inline]] inline SavedContext caller_context() noexcept {
   return {reinterpret_cast<std::uintptr_t>(__builtin_return_address(0)),
-          reinterpret_cast<std::uintptr_t>(__builtin_dwarf_cfa()),
+          processor::caller_stack_pointer(),
           *static_cast<const std::uintptr_t*>(__builtin_frame_address(0))};
 }
 

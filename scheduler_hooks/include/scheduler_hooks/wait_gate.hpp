@@ -44,7 +44,7 @@ class WaitGate {
   [[nodiscard]] Ticket passages() const noexcept {
     return passage_.load(std::memory_order_relaxed);
   }
-  // Valid if ticket() is the same before and after, and while delivering().
+  // Valid if ticket() is the same before, and after an acquire_fence(); and while delivering().
   [[nodiscard]] SavedContext context() const noexcept { return context_.get(); }
 
   // Has the worker call `ring` as it leaves, to signal itself. A short call is over before the

@@ -3,6 +3,7 @@
 
 #include <ucontext.h>
 
+#include <cstddef>
 #include <cstdint>
 
 namespace fiberscope::processor {
@@ -10,6 +11,14 @@ namespace fiberscope::processor {
 inline void relax() noexcept { __builtin_ia32_pause(); }
 
 inline std::uint64_t read_cycles() noexcept { return __builtin_ia32_rdtsc(); }
+
+// The stack pointer at the call of the function that this is inlined into.
+[[gnu::always_inline]] inline std::uintptr_t caller_stack_pointer() noexcept {
+  return reinterpret_cast<std::uintptr_t>(__builtin_dwarf_cfa());
+}
+
+// With AVX-512. The kernel's own figure counts the tiles of AMX, which few programs ask for.
+inline std::size_t signal_frame_bytes() noexcept { return 3584; }
 
 inline std::uintptr_t stack_pointer_of(const ucontext_t& context) noexcept {
   return static_cast<std::uintptr_t>(context.uc_mcontext.gregs[REG_RSP]);

@@ -30,6 +30,7 @@ struct CfiRow {
   std::uint64_t cfa_offset = 0;
   std::span<const std::uint8_t> cfa_expression;  // Replaces the two above when not empty.
   std::array<RegisterRule, processor::kRegisterCount> registers;
+  std::uint64_t return_register = processor::kReturn;  // An index into `registers`.
   bool signal_frame = false;
 };
 

@@ -20,6 +20,7 @@ struct Module {
   std::string build_id;     // Raw bytes; empty if the linker wrote none.
   std::uintptr_t bias = 0;  // Address in the process minus address in the file.
   AddressRange code;
+  bool code_stays_readable = false;  // All of `code`, and for good.
   UnwindTables tables;
 
   // A module that dlclose could unmap under a walk is never read in place: `tables` points into

@@ -33,12 +33,15 @@ class RuleCache {
  private:
   using Set = std::array<std::atomic<std::uint64_t>, 2>;
   static constexpr unsigned kIndexBits = 14;
+  static constexpr unsigned kIgnoredBits = processor::kInstructionAlignmentBits;
 
-  // Index and tag together give back the address. No tag is zero, which marks an empty entry.
+  // Index and tag together give back the instruction. No tag is zero, which marks an empty entry.
   static std::size_t index(std::uintptr_t address) noexcept {
-    return address & ((1U << kIndexBits) - 1);
+    return address >> kIgnoredBits & ((1U << kIndexBits) - 1);
   }
-  static std::uint64_t tag(std::uintptr_t address) noexcept { return (address >> kIndexBits) + 1; }
+  static std::uint64_t tag(std::uintptr_t address) noexcept {
+    return (address >> (kIgnoredBits + kIndexBits)) + 1;
+  }
 
   std::array<Set, std::size_t{1} << kIndexBits> sets_{};
 };

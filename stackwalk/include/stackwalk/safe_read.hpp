@@ -21,6 +21,31 @@ std::optional<T> safe_read(std::uintptr_t address) noexcept {
   return safe_read(address, &value, sizeof value) ? std::optional(value) : std::nullopt;
 }
 
+// Works on every thread, even where process_vm_readv is refused. There, `address` must be a
+// multiple of four, and bytes after the last whole four are not compared.
+inline constexpr std::size_t kLongestComparison = 512;
+bool safe_equal(std::uintptr_t address, const void* expected, std::size_t size) noexcept;
+
+// Where a seccomp policy or an emulator refuses process_vm_readv, a thread can read only while it
+// has one of these, through /proc. That takes a descriptor, which a handler must not take from the
+// program. Keep it open only where the program cannot close it.
+class MemoryFile {
+ public:
+  explicit MemoryFile(bool keep_open) noexcept;
+  MemoryFile(const MemoryFile&) = delete;
+  MemoryFile& operator=(const MemoryFile&) = delete;
+  ~MemoryFile();
+
+  std::size_t read(std::uintptr_t address, void* out, std::size_t size) noexcept;
+
+ private:
+  void close() noexcept;
+
+  bool keep_open_;
+  MemoryFile* outer_;
+  long descriptor_ = -1;
+};
+
 // At most `limit` bytes of a C string. Allocates, so it is not for handlers.
 std::string safe_read_string(std::uintptr_t address, std::size_t limit);
 

@@ -1,5 +1,6 @@
 // Registers and bounded memory in, frames out. Async-signal-safe; may change errno. A walk leaves
-// nothing half done, so it may be abandoned at any instruction. It needs about 8 KiB of stack.
+// nothing half done, so it may be abandoned at any instruction. It needs about 8 KiB of stack,
+// and 12 KiB on AArch64.
 #pragma once
 
 #include <limits>

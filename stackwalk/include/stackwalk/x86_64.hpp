@@ -5,11 +5,9 @@
 
 #include <array>
 #include <cstddef>
-#include <cstdint>
+#include <optional>
 
-#ifndef __x86_64__
-#error "fiberscope supports x86-64 Linux only"
-#endif
+#include "stackwalk/frame_shape.hpp"
 
 namespace fiberscope::processor {
 
@@ -19,10 +17,18 @@ inline constexpr unsigned kAux = 3;
 inline constexpr unsigned kFp = 6;
 inline constexpr unsigned kSp = 7;
 inline constexpr unsigned kPc = 16;
+inline constexpr unsigned kReturn = kPc;  // The column that holds the return address.
 inline constexpr unsigned kRegisterCount = 17;
 
 // Bytes below the stack pointer that a function may use without moving it.
 inline constexpr std::uintptr_t kRedZone = 128;
+inline constexpr unsigned kInstructionAlignmentBits = 0;
+inline constexpr bool kHasLinkRegister = false;
+// PLT stubs and the return from a signal have unwind information here. See implied_row().
+inline constexpr bool kImpliesRows = false;
+
+constexpr std::uintptr_t code_address_mask() noexcept { return ~std::uintptr_t{0}; }
+inline std::optional<std::uintptr_t> pseudo_register(std::uint64_t) noexcept { return {}; }
 
 inline std::array<std::uintptr_t, kRegisterCount> dwarf_registers(const ucontext_t& context) {
   constexpr std::array<int, kRegisterCount> kSlots = {
@@ -34,5 +40,25 @@ inline std::array<std::uintptr_t, kRegisterCount> dwarf_registers(const ucontext
   }
   return values;
 }
+
+inline constexpr unsigned kRuleBits = 30;
+
+// The return address lies just below the CFA.
+struct PackedShape {
+  static constexpr std::uint32_t kOffsetMask = 0x3fff8;
+  static constexpr std::uint32_t kSlotMask = 0x3f;
+  static constexpr unsigned kFpShift = 18;
+  static constexpr unsigned kAuxShift = 24;
+
+  static constexpr std::uint32_t pack(const FrameShape& shape) noexcept {
+    return static_cast<std::uint32_t>((shape.cfa_offset & kOffsetMask) |
+                                      (shape.fp_distance / 8 & kSlotMask) << kFpShift |
+                                      (shape.aux_distance / 8 & kSlotMask) << kAuxShift);
+  }
+  static constexpr FrameShape unpack(std::uint32_t bits) noexcept {
+    return {bits & kOffsetMask, 8, std::uintptr_t{bits >> kFpShift & kSlotMask} * 8,
+            std::uintptr_t{bits >> kAuxShift & kSlotMask} * 8};
+  }
+};
 
 }  // namespace fiberscope::processor

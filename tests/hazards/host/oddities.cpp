@@ -18,7 +18,8 @@
 
 using namespace workload;
 
-// Calls %rdi on the stack %rsi, with no word to anyone.
+// Calls a function on another stack, with no word to anyone.
+#ifdef __x86_64__
 asm(R"(
   .pushsection .text
 call_on_secret_stack:
@@ -31,6 +32,20 @@ call_on_secret_stack:
   ret
   .popsection
 )");
+#else
+asm(R"(
+  .pushsection .text
+call_on_secret_stack:
+  stp x19, x30, [sp, -16]!
+  mov x19, sp
+  mov sp, x1
+  blr x0
+  mov sp, x19
+  ldp x19, x30, [sp], 16
+  ret
+  .popsection
+)");
+#endif
 extern "C" [[gnu::visibility("hidden")]] void call_on_secret_stack(void (*function)(), void* top);
 
 namespace {

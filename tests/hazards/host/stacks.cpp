@@ -2,6 +2,7 @@
 #include <alloca.h>
 #include <sched.h>
 #include <sys/mman.h>
+#include <unistd.h>
 
 #include <algorithm>
 #include <boost/context/fiber.hpp>
@@ -16,7 +17,34 @@
 
 using namespace workload;
 
-// Each counts %rdi down to zero.
+// Each counts its argument down to zero, in a frame of 16 bytes.
+#ifdef __x86_64__
+asm(R"(
+  .macro count_down
+  push %rbp
+  xor %ebp, %ebp
+1:dec %rdi
+  jnz 1b
+  pop %rbp
+  ret
+  .endm
+  .set frame_pointer, 6
+  .set return_address, 16
+)");
+#else
+asm(R"(
+  .macro count_down
+  stp x29, x30, [sp, -16]!
+  mov x29, 0
+1:subs x0, x0, 1
+  b.ne 1b
+  ldp x29, x30, [sp], 16
+  ret
+  .endm
+  .set frame_pointer, 29
+  .set return_address, 30
+)");
+#endif
 asm(R"(
   .pushsection .text
   .macro counting name, cfi:vararg
@@ -25,15 +53,10 @@ asm(R"(
   .ifnb \cfi
   .cfi_startproc
   \cfi
+  .cfi_offset return_address, -8
+  .cfi_offset frame_pointer, -16
   .endif
-  push %rbp
-  .ifc \name, without_cfi
-  xor %ebp, %ebp
-  .endif
-1:dec %rdi
-  jnz 1b
-  pop %rbp
-  ret
+  count_down
   .ifnb \cfi
   .cfi_endproc
   .endif
@@ -60,24 +83,22 @@ void handle(int signal, void (*handler)(int), int flags, int also_blocked = 0) {
   sigaction(signal, &action, nullptr);
 }
 
-// The profiler's signal is then delivered right at the instruction that was trapped.
-void hold_until_signalled(int) {
-  const auto deadline = std::chrono::steady_clock::now() + 20ms;
-  sigset_t pending;
-  do {
-    sched_yield();
-    sigpending(&pending);
-  } while (sigismember(&pending, SIGURG) == 0 && std::chrono::steady_clock::now() < deadline);
-}
+// The kernel takes none under 5 KiB on AArch64.
+#ifdef __x86_64__
+constexpr std::size_t kSmallAlternateStack = 4096;
+#else
+constexpr std::size_t kSmallAlternateStack = 8192;
+#endif
 
 // With a guard page below it.
 std::span<std::byte> use_own_alternate_stack(std::size_t size) {
+  const auto page = static_cast<std::size_t>(getpagesize());
   auto* memory = static_cast<std::byte*>(
-      mmap(nullptr, 4096 + size, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0));
-  mprotect(memory, 4096, PROT_NONE);
-  const stack_t stack{memory + 4096, 0, size};
+      mmap(nullptr, page + size, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0));
+  mprotect(memory, page, PROT_NONE);
+  const stack_t stack{memory + page, 0, size};
   REQUIRE(sigaltstack(&stack, nullptr) == 0);
-  return {memory + 4096, size};
+  return {memory + page, size};
 }
 
 // Spins with 512 bytes left above `low`, and checks that nothing wrote there.
@@ -126,6 +147,17 @@ void Churn::step(std::uint64_t random) {
   ++steps_;
 }
 
+#ifdef __x86_64__
+// The profiler's signal is then delivered right at the instruction that was trapped.
+static void hold_until_signalled(int) {
+  const auto deadline = std::chrono::steady_clock::now() + 20ms;
+  sigset_t pending;
+  do {
+    sched_yield();
+    sigpending(&pending);
+  } while (sigismember(&pending, SIGURG) == 0 && std::chrono::steady_clock::now() < deadline);
+}
+
 SCENARIO(every_instruction) {
   handle(SIGTRAP, hold_until_signalled, SA_ONSTACK, SIGURG);
   const auto ping = [](Strand& self) {
@@ -145,6 +177,7 @@ SCENARIO(every_instruction) {
     second->resume();
   }
 }
+#endif
 
 SCENARIO(painted_stacks) {
   const Runtime runtime = runtime_named(argument);
@@ -194,7 +227,7 @@ SCENARIO(full_stack) { spin_in_a_full_fiber(runtime_named(argument)); }
 
 SCENARIO(small_alternate_stack) {
   static std::atomic<int> handled = 0;
-  const auto stack = use_own_alternate_stack(4096);
+  const auto stack = use_own_alternate_stack(kSmallAlternateStack);
   handle(
       SIGUSR2, [](int) { ++handled; }, SA_ONSTACK);
   spin_in_a_full_fiber(Runtime::kBoost);

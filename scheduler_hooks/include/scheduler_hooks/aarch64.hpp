@@ -1,0 +1,42 @@
+// What the hooks know about AArch64.
+#pragma once
+
+#include <ucontext.h>
+#include <unistd.h>
+
+#include <cstdint>
+
+namespace fiberscope::processor {
+
+// Not `yield`, which takes no time on a core with one hardware thread.
+inline void relax() noexcept { asm volatile("isb"); }
+
+// The generic timer: the core's own cycle counter is closed to programs. Without the barrier it may
+// be read long before the instructions that precede it.
+inline std::uint64_t read_cycles() noexcept {
+  std::uint64_t count = 0;
+  asm volatile("isb\n mrs %0, cntvct_el0" : "=r"(count));
+  return count;
+}
+
+[[gnu::always_inline]] inline std::uintptr_t caller_stack_pointer() noexcept {
+#ifdef __clang__
+  // Its __builtin_dwarf_cfa gives the frame pointer here.
+  return reinterpret_cast<std::uintptr_t>(__builtin_sponentry());
+#else
+  return reinterpret_cast<std::uintptr_t>(__builtin_dwarf_cfa());
+#endif
+}
+
+// It grows with the vectors of SVE and SME.
+inline std::size_t signal_frame_bytes() noexcept {
+  return static_cast<std::size_t>(sysconf(_SC_MINSIGSTKSZ));
+}
+
+inline std::uintptr_t stack_pointer_of(const ucontext_t& context) noexcept {
+  return context.uc_mcontext.sp;
+}
+
+inline std::uintptr_t pc_of(const ucontext_t& context) noexcept { return context.uc_mcontext.pc; }
+
+}  // namespace fiberscope::processor

@@ -1,0 +1,74 @@
+// What the unwinder knows about AArch64. Register numbers are those of Arm's DWARF mapping.
+#pragma once
+
+#include <ucontext.h>
+
+#include <algorithm>
+#include <array>
+#include <optional>
+
+#include "stackwalk/frame_shape.hpp"
+
+namespace fiberscope::processor {
+
+inline constexpr unsigned kFp = 29;
+inline constexpr unsigned kReturn = 30;
+inline constexpr unsigned kSp = 31;
+inline constexpr unsigned kPc = 32;
+inline constexpr unsigned kRegisterCount = 33;
+// No frame is addressed by a third register, so rules restore the link register in its place.
+inline constexpr unsigned kAux = kReturn;
+
+inline constexpr std::uintptr_t kRedZone = 0;
+inline constexpr unsigned kInstructionAlignmentBits = 2;
+inline constexpr bool kHasLinkRegister = true;
+inline constexpr bool kImpliesRows = true;
+
+// The bits of a return address that are not its signature. Asking the processor to strip one
+// works for any size of address, and does nothing where there is no pointer authentication.
+inline std::uintptr_t code_address_mask() noexcept {
+  std::uintptr_t mask = (std::uintptr_t{1} << 55) - 1;
+  asm("mov x30, %0\n hint 7  // xpaclri\n mov %0, x30" : "+r"(mask) : : "x30");
+  return mask;
+}
+
+// The length of an SVE vector, which sizes the frames that hold one.
+std::optional<std::uintptr_t> pseudo_register(std::uint64_t number) noexcept;
+
+inline std::array<std::uintptr_t, kRegisterCount> dwarf_registers(const ucontext_t& context) {
+  std::array<std::uintptr_t, kRegisterCount> values{};
+  std::copy_n(context.uc_mcontext.regs, kSp, values.begin());
+  values[kSp] = context.uc_mcontext.sp;
+  values[kPc] = context.uc_mcontext.pc;
+  return values;
+}
+
+// Two bits fewer than on x86-64, which leaves the cache room for 52-bit addresses.
+inline constexpr unsigned kRuleBits = 28;
+
+// The frame pointer is saved just below the return address, or not at all. GCC puts the pair near
+// the bottom of a frame and Clang near the top, so its place is counted from either end.
+struct PackedShape {
+  static constexpr std::uint32_t kSavesFp = 8;
+  static constexpr std::uint32_t kOffsetMask = 0x3fff0;
+  static constexpr unsigned kSlotShift = 18;
+  static constexpr std::uint32_t kSlotMask = 0x1ff;
+  static constexpr std::uint32_t kFromBottom = 1U << 27;
+
+  static constexpr std::uint32_t pack(const FrameShape& shape) noexcept {
+    const bool from_bottom = shape.return_distance / 8 > kSlotMask;
+    const std::uintptr_t place =
+        from_bottom ? shape.cfa_offset - shape.return_distance : shape.return_distance;
+    return static_cast<std::uint32_t>(
+        (shape.cfa_offset & kOffsetMask) | (shape.fp_distance != 0 ? kSavesFp : 0) |
+        (place / 8 & kSlotMask) << kSlotShift | (from_bottom ? kFromBottom : 0));
+  }
+  static constexpr FrameShape unpack(std::uint32_t bits) noexcept {
+    const std::uintptr_t offset = bits & kOffsetMask;
+    const std::uintptr_t place = std::uintptr_t{bits >> kSlotShift & kSlotMask} * 8;
+    const std::uintptr_t distance = (bits & kFromBottom) != 0 ? offset - place : place;
+    return {offset, distance, (bits & kSavesFp) != 0 ? distance + 8 : 0, distance};
+  }
+};
+
+}  // namespace fiberscope::processor

@@ -1,0 +1,87 @@
+// Fibers with known stacks, for scripts/test-arm: strands hooks|boost|ucontext [guarded]
+//
+// Twenty are parked under in_beta. One works under in_alpha, on two threads in turn, and under
+// in_gamma in a signal handler. With `guarded`, indirect branches into the preloaded library must
+// hit landing pads, as they must on a system where everything was built with them.
+#include <link.h>
+#include <sys/auxv.h>
+#include <sys/mman.h>
+#include <ucontext.h>
+#include <unistd.h>
+
+#include <csignal>
+#include <cstdlib>
+#include <cstring>
+#include <thread>
+#include <vector>
+
+#include "workloads/strand.hpp"
+
+using namespace workload;
+
+namespace {
+
+int guard_if_preloaded(dl_phdr_info* info, std::size_t, void*) {
+  if (std::strstr(info->dlpi_name, "fiberscope-preload") == nullptr) return 0;
+  const ElfW(Phdr)* code = info->dlpi_phdr;
+  while (code->p_type != PT_LOAD || (code->p_flags & PF_X) == 0) ++code;
+  const std::uintptr_t low = (info->dlpi_addr + code->p_vaddr) & -getauxval(AT_PAGESZ);
+  const std::size_t size = info->dlpi_addr + code->p_vaddr + code->p_memsz - low;
+  return mprotect(reinterpret_cast<void*>(low), size, PROT_READ | PROT_EXEC | PROT_BTI) == 0 ? 1
+                                                                                             : -1;
+}
+
+// The frame of the first swapcontext is long gone when its context is resumed again.
+[[gnu::noinline]] bool resumes_a_context_twice() {
+  alignas(16) static std::array<std::byte, 1 << 16> stack;
+  static ucontext_t caller;
+  static ucontext_t callee;
+  static volatile int returns = 0;
+  const auto make = [] {
+    getcontext(&callee);
+    callee.uc_stack = {stack.data(), 0, stack.size()};
+    callee.uc_link = &caller;
+    makecontext(
+        &callee, [] {}, 0);
+  };
+  make();
+  const int result = swapcontext(&caller, &callee);
+  returns = returns + 1;
+  if (returns == 3) return result == 0;
+  make();
+  setcontext(&callee);
+  return false;
+}
+
+}  // namespace
+
+int main(int argc, char** argv) {
+  if (argc < 2 || (argc > 2 && dl_iterate_phdr(guard_if_preloaded, nullptr) != 1)) return 2;
+  const Runtime runtime = runtime_named(argv[1]);
+  if (runtime == Runtime::kUcontext && !resumes_a_context_twice()) return 3;
+
+  std::vector<Strand::Pointer> parked;
+  while (parked.size() < 20) {
+    parked.push_back(
+        Strand::make(runtime, false, [](Strand& self) { descend(10, [&] { self.park(); }); }));
+    parked.back()->resume();
+  }
+
+  struct sigaction action {};
+  action.sa_handler = [](int) { in_gamma([] { burn_cpu(100ms); }); };
+  action.sa_flags = SA_ONSTACK;
+  sigaction(SIGUSR1, &action, nullptr);
+  const auto worker = Strand::make(runtime, true, [](Strand& self) {
+    std::raise(SIGUSR1);
+    for (unsigned seed = 0;; ++seed) {
+      varied_work(seed);
+      self.park();
+    }
+  });
+  worker->resume();
+  const auto work = [&] { repeat_for_cpu(150ms, [&] { worker->resume(); }); };
+  std::thread(work).join();
+  work();
+  // The C library's start-up files have no landing pads here, and exit would call into them.
+  if (argc > 2) _exit(0);
+}
