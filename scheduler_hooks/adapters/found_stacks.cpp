@@ -18,6 +18,7 @@ namespace fiberscope {
 
 constinit Relaxed<bool> adapters_stood_down;
 constinit Relaxed<bool> any_task_found;
+constinit std::atomic<const char*> layout_fault;
 
 namespace {
 
@@ -127,7 +128,8 @@ const std::pair<dev_t, ino_t> kFirstStandardError = standard_error_file();
 }  // namespace
 
 void refuse_layout(const char* library, const char* fault) noexcept {
-  if (adapters_stood_down.get()) return;
+  const char* none = nullptr;
+  if (adapters_stood_down.get() || !layout_fault.compare_exchange_strong(none, fault)) return;
   stand_adapters_down();
   if (kFirstStandardError.second != 0 && kFirstStandardError != standard_error_file()) return;
   const ErrnoGuard errno_guard;

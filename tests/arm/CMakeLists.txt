@@ -37,7 +37,7 @@ add_library(test_cases OBJECT aarch64_test.cpp ../stackwalk/made_up_test.cpp
   ../stackwalk/oracle_test.cpp ../units/layout_test.cpp)
 # GoogleTest's headers are most of the time that these take to compile.
 set_target_properties(test_cases PROPERTIES UNITY_BUILD ON)
-target_compile_options(test_cases PRIVATE -O0)
+target_compile_options(test_cases PRIVATE -O0 -DFIBERSCOPE_EMULATED)
 target_link_libraries(test_cases PUBLIC fiberscope_stackwalk fiberscope_scheduler_hooks
   ${boost_context_library} ${gmock_library} ${gtest_main_library} ${gtest_library})
 
@@ -54,3 +54,8 @@ foreach(kind signed plain)
   target_link_libraries(strands-${kind} PRIVATE strand_objects work_${kind})
   add_dependencies(strands-${kind} fiberscope_preload)
 endforeach()
+
+add_library(old_boost SHARED old_boost.c)
+target_compile_definitions(old_boost PRIVATE LIBRARY)
+add_executable(old-boost-user old_boost.c)
+target_link_libraries(old-boost-user PRIVATE old_boost)

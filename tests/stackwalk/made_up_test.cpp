@@ -11,25 +11,25 @@
 #include <thread>
 
 #ifdef __x86_64__
-asm(".set frame_pointer, 6\n .set return_address, 16");
+asm(".macro with_registers name\n \\name %rbp, %rip\n .endm");
 #else
-asm(".set frame_pointer, 29\n .set return_address, 30");
+asm(".macro with_registers name\n \\name x29, x30\n .endm");
 #endif
 
 asm(R"(
   .pushsection .text
-  .macro return_on_top
-  .cfi_offset return_address, -8
-  .endm
-  function in_four_words, return_on_top, ".cfi_def_cfa_offset 32"
-  function in_framed, return_on_top, ".cfi_def_cfa frame_pointer, 16", ".cfi_offset frame_pointer, -16"
-  function in_root, ".cfi_undefined return_address"
-  function in_huge, return_on_top, ".cfi_def_cfa_offset 0x100000"
-  function in_standstill, return_on_top, ".cfi_def_cfa_offset 0"
+  .macro functions fp, ra
+  function in_four_words, ".cfi_offset \ra, -8", ".cfi_def_cfa_offset 32"
+  function in_framed, ".cfi_offset \ra, -8", ".cfi_def_cfa \fp, 16", ".cfi_offset \fp, -16"
+  function in_root, ".cfi_undefined \ra"
+  function in_huge, ".cfi_offset \ra, -8", ".cfi_def_cfa_offset 0x100000"
+  function in_standstill, ".cfi_offset \ra, -8", ".cfi_def_cfa_offset 0"
   # DW_CFA_def_cfa_expression: DW_OP_skip to itself.
-  function in_endless_expression, return_on_top, ".cfi_escape 0x0f, 3, 0x2f, 0xfd, 0xff"
+  function in_endless_expression, ".cfi_offset \ra, -8", ".cfi_escape 0x0f, 3, 0x2f, 0xfd, 0xff"
   # DW_CFA_def_cfa_expression: DW_OP_lit8, DW_OP_deref.
-  function in_wild_read, return_on_top, ".cfi_escape 0x0f, 2, 0x38, 0x06"
+  function in_wild_read, ".cfi_offset \ra, -8", ".cfi_escape 0x0f, 2, 0x38, 0x06"
+  .endm
+  with_registers functions
   nop
 in_bare: nop
   .popsection

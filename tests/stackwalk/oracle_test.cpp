@@ -17,6 +17,11 @@ namespace {
 using namespace workload;
 
 constexpr std::size_t kDepth = 128;
+#ifdef FIBERSCOPE_EMULATED
+constexpr unsigned kInterruptions = 2'000;
+#else
+constexpr unsigned kInterruptions = 10'000;
+#endif
 
 struct Trace {
   std::uintptr_t interrupted = 0;
@@ -79,29 +84,29 @@ class Oracle : public testing::Test {
       same = frames[i].address() == expected.addresses[i];
     }
     if (!same && mismatches_++ == 0) first_mismatch_ = expected.interrupted;
-    ++compared_;
+    if (++compared_ < wanted_) arm_timer();
   }
 
   static void interrupt_varied_work(unsigned times) {
-    compare_on(SIGALRM);
-    timer_t timer{};
-    ASSERT_EQ(timer_create(CLOCK_MONOTONIC, nullptr, &timer), 0);
-    // The delays span one piece of the work, which takes far longer under an emulator.
+    // The work takes far longer under an emulator, and so does the return from a handler.
     varied_work(0);
     const auto began = cpu_time();
     varied_work(0);
-    const long work_ns = std::clamp<long>((cpu_time() - began).count(), 20'000, 1'000'000);
-    // One shot at a time, so that a slow handler cannot starve the work.
-    for (unsigned seed = 0, armed_at = ~0U; self->compared_ < times; ++seed) {
-      if (std::exchange(armed_at, self->compared_.load()) != self->compared_) {
-        const itimerspec shot{.it_value = {0, work_ns * (seed * 7919 % 1000) / 1000 + 10'000}};
-        timer_settime(timer, 0, &shot, nullptr);
-      }
-      varied_work(seed);
-    }
-    std::signal(SIGALRM, SIG_IGN);
-    timer_delete(timer);
+    self->shortest_delay_ns_ = std::clamp<long>((cpu_time() - began).count() / 16, 20'000, 500'000);
+    compare_on(SIGALRM);
+    ASSERT_EQ(timer_create(CLOCK_MONOTONIC, nullptr, &self->timer_), 0);
+    self->wanted_ = times;
+    self->arm_timer();
+    for (unsigned seed = 0; self->compared_ < times; ++seed) varied_work(seed);
+    timer_delete(self->timer_);
     self->expect_agreement(times);
+  }
+
+  // One shot at a time, so that a slow handler cannot starve the work.
+  void arm_timer() {
+    const long delay_ns = shortest_delay_ns_ * (1000 + compared_ * 7919 % 1000) / 1000;
+    const itimerspec shot{.it_value = {0, delay_ns}};
+    timer_settime(timer_, 0, &shot, nullptr);
   }
 
   void expect_agreement(unsigned least) {
@@ -120,12 +125,15 @@ class Oracle : public testing::Test {
   std::atomic<unsigned> compared_ = 0;
   std::atomic<unsigned> mismatches_ = 0;
   std::uintptr_t first_mismatch_ = 0;
+  timer_t timer_{};
+  unsigned wanted_ = 0;
+  long shortest_delay_ns_ = 0;
 };
 
-TEST_F(Oracle, AgreesAtRandomInterruptions) { interrupt_varied_work(10'000); }
+TEST_F(Oracle, AgreesAtRandomInterruptions) { interrupt_varied_work(kInterruptions); }
 
 TEST_F(Oracle, AgreesThroughASignalHandlersFrame) {
-  std::signal(SIGUSR1, [](int) { interrupt_varied_work(500); });
+  std::signal(SIGUSR1, [](int) { interrupt_varied_work(kInterruptions / 20); });
   in_alpha([] { std::raise(SIGUSR1); });
 }
 

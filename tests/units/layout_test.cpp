@@ -39,6 +39,11 @@ struct Shifted {
       }};
 };
 
+[[noreturn]] void exit_with_verdict() {
+  if (const char* fault = layout_fault.load()) std::fputs(fault, stderr);
+  _exit(adapters_stood_down.get() ? 1 : 0);
+}
+
 // Adds up 1 to 10 in a fiber, and says how the adapter took it.
 [[noreturn]] void count_with(const Fcontext& functions) {
   static const Fcontext* real;
@@ -57,14 +62,12 @@ struct Shifted {
     from = fiberscope_fcontext_switch(from.context, nullptr, nullptr, real);
     sum += *static_cast<int*>(from.data);
   }
-  std::fprintf(stderr, "sum %d, %d tracked\n", sum, static_cast<int>(task_table.fibers_created()));
-  _exit(0);
+  std::fprintf(stderr, "sum %d, %d tracked, ", sum, static_cast<int>(task_table.fibers_created()));
+  exit_with_verdict();
 }
 
 void expect_refusal(const Fcontext& functions, const std::string& reason) {
-  EXPECT_EXIT(
-      count_with(functions), testing::ExitedWithCode(0),
-      "^fiberscope: not tracking fibers.*Boost.Context.*" + reason + ".*\nsum 55, 0 tracked");
+  EXPECT_EXIT(count_with(functions), testing::ExitedWithCode(1), "sum 55, 0 tracked, .*" + reason);
 }
 
 TEST(Layout, OfBoostIsAccepted) {
@@ -108,6 +111,8 @@ TEST(Layout, WhoseOntopRunsBeforeTheJumpIsRefused) {
   expect_refusal(functions, "ontop_fcontext");
 }
 
+void make_elsewhere(ucontext_t* context, void (*)(), int, ...) { context->uc_mcontext = {}; }
+
 void make_through_adapter(MakeContext real, ucontext_t* context, int count, ...) {
   std::va_list arguments;
   va_start(arguments, count);
@@ -123,12 +128,10 @@ TEST(Layout, OfAUcontextWithItsStackPointerElsewhereIsRefused) {
     getcontext(&context);
     context.uc_stack = {stack.data(), 0, stack.size()};
     make_through_adapter(real, &context, 0);
-    _exit(adapters_stood_down.get() ? 1 : 0);
+    exit_with_verdict();
   };
   EXPECT_EXIT(make_with(makecontext), testing::ExitedWithCode(0), "^$");
-  EXPECT_EXIT(
-      make_with([](ucontext_t* context, void (*)(), int, ...) { context->uc_mcontext = {}; }),
-      testing::ExitedWithCode(1), "makecontext is of an unknown kind");
+  EXPECT_EXIT(make_with(make_elsewhere), testing::ExitedWithCode(1), "stack pointer");
 }
 
 }  // namespace

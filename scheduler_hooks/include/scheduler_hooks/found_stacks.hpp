@@ -81,5 +81,7 @@ inline void stand_adapters_down() noexcept {
 }
 // Stands them down because `library` does not switch as they expect, and tells the user why.
 void refuse_layout(const char* library, const char* fault) noexcept;
+// The first such fault, or null.
+[[gnu::visibility("hidden")]] extern constinit std::atomic<const char*> layout_fault;
 
 }  // namespace fiberscope

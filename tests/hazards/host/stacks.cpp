@@ -28,8 +28,9 @@ asm(R"(
   pop %rbp
   ret
   .endm
-  .set frame_pointer, 6
-  .set return_address, 16
+  .macro saved_pair
+  .cfi_offset %rbp, -16
+  .endm
 )");
 #else
 asm(R"(
@@ -41,8 +42,10 @@ asm(R"(
   ldp x29, x30, [sp], 16
   ret
   .endm
-  .set frame_pointer, 29
-  .set return_address, 30
+  .macro saved_pair
+  .cfi_offset x29, -16
+  .cfi_offset x30, -8
+  .endm
 )");
 #endif
 asm(R"(
@@ -53,8 +56,7 @@ asm(R"(
   .ifnb \cfi
   .cfi_startproc
   \cfi
-  .cfi_offset return_address, -8
-  .cfi_offset frame_pointer, -16
+  saved_pair
   .endif
   count_down
   .ifnb \cfi
