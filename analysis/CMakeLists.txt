@@ -13,11 +13,14 @@ fiberscope_module(analysis
   json.cpp
   labels.cpp
   loop_frames.cpp
+  markers.cpp
   merge.cpp
   reports/call_tree.cpp
   reports/diff.cpp
   reports/info.cpp
   reports/lists.cpp
+  reports/markers.cpp
+  reports/phases.cpp
   reports/report.cpp
   reports/rows.cpp
   reports/sections.cpp

@@ -8,19 +8,26 @@
 namespace fiberscope {
 
 Grouping parse_grouping(std::string_view text) {
-  static const std::map<std::string_view, Dimension> kWords = {
+  static const std::map<std::string_view, Dimension::Kind> kWords = {
       {"thread", Dimension::kWorker}, {"worker", Dimension::kWorker},
       {"task", Dimension::kTask},     {"name", Dimension::kTaskName},
-      {"state", Dimension::kState},   {"process", Dimension::kProcess}};
+      {"state", Dimension::kState},   {"process", Dimension::kProcess},
+      {"zone", Dimension::kZone},     {"phase", Dimension::kPhase}};
+  const auto parse = [](std::string_view item) -> Dimension {
+    constexpr std::string_view kPrefix = "label:";
+    if (const auto found = kWords.find(item); found != kWords.end()) return found->second;
+    if (item.starts_with(kPrefix) && item != kPrefix) {
+      return {Dimension::kLabel, std::string(item.substr(kPrefix.size()))};
+    }
+    throw UserError(
+        fmt::format("cannot group by '{}': expected process, thread, task, name, state, "
+                    "zone, phase, label:KEY or none",
+                    item));
+  };
   Grouping grouping;
   if (text == "none") return grouping;
   for (const std::string_view item : split_list(text)) {
-    const auto found = kWords.find(item);
-    if (found == kWords.end()) {
-      throw UserError(fmt::format(
-          "cannot group by '{}': expected process, thread, task, name, state or none", item));
-    }
-    if (std::ranges::count(grouping, found->second) == 0) grouping.push_back(found->second);
+    if (std::ranges::count(grouping, parse(item)) == 0) grouping.push_back(parse(item));
   }
   return grouping;
 }
@@ -59,8 +66,23 @@ std::string state_label(const Profile& profile, const Sample& sample) {
   return fmt::format("{} on {}", name_of(sample.state), printable(wait->second.reason));
 }
 
-std::uint64_t Grouper::value_of(Dimension dimension, const Sample& sample) {
-  switch (dimension) {
+std::string context_label(const Profile& profile, const Sample& sample) {
+  const Context& context = profile.context(sample.context);
+  std::vector<std::string> parts;
+  if (!context.zones.empty())
+    parts.push_back(fmt::format("in {}", fmt::join(context.zones, " / ")));
+  for (const auto& [key, value] : context.labels) parts.push_back(key + "=" + value);
+  if (!context.phase.empty()) parts.push_back("phase " + context.phase);
+  return printable(fmt::format("{}", fmt::join(parts, ", ")));
+}
+
+std::uint64_t Grouper::value_of(const Dimension& dimension, const Sample& sample,
+                                std::size_t depth) {
+  // A zone's name and a label's value may be empty.
+  const auto number_of = [&](std::string_view text) {
+    return std::uint64_t{texts_.intern(text)} + 1;
+  };
+  switch (dimension.kind) {
     case Dimension::kWorker:
       return sample.worker ? static_cast<std::uint64_t>(*sample.worker) + 1 : 0;
     case Dimension::kTask: return static_cast<std::uint64_t>(sample.task);
@@ -70,15 +92,33 @@ std::uint64_t Grouper::value_of(Dimension dimension, const Sample& sample) {
       return process == nullptr ? processes_.size()
                                 : static_cast<std::uint64_t>(process - processes_.data());
     }
+    case Dimension::kZone: {
+      const auto& zones = profile_.context(sample.context).zones;
+      return depth < zones.size() ? number_of(zones[depth]) : 0;
+    }
+    case Dimension::kPhase: {
+      const std::string_view phase = profile_.phase(sample.context, sample.worker);
+      return phase.empty() ? 0 : number_of(phase);
+    }
+    case Dimension::kLabel:
+      for (const auto& [key, value] : profile_.context(sample.context).labels) {
+        if (key == dimension.key) return number_of(value);
+      }
+      return 0;
     case Dimension::kTaskName: break;
   }
   const auto [kind, is_new] = kind_of_.try_emplace(sample.task);
-  if (is_new) kind->second = kinds_.intern(task_kind(profile_, sample.task));
+  if (is_new) kind->second = texts_.intern(task_kind(profile_, sample.task));
   return kind->second;
 }
 
-std::string Grouper::label(Dimension dimension, std::uint64_t value) const {
-  switch (dimension) {
+std::string Grouper::label(const Dimension& dimension, std::uint64_t value) const {
+  const auto named = [&](const std::string& what, const char* joint) {
+    return printable(value == 0
+                         ? "no " + what
+                         : what + joint + texts_.text(static_cast<std::uint32_t>(value - 1)));
+  };
+  switch (dimension.kind) {
     case Dimension::kWorker:
       return worker_label(
           profile_, value == 0 ? std::nullopt : std::optional(static_cast<WorkerId>(value - 1)));
@@ -86,9 +126,12 @@ std::string Grouper::label(Dimension dimension, std::uint64_t value) const {
     case Dimension::kState: return std::string(name_of(static_cast<TaskState>(value)));
     case Dimension::kProcess:
       return process_label(value < processes_.size() ? &processes_[value] : nullptr);
+    case Dimension::kZone: return named("zone", " ");
+    case Dimension::kPhase: return named("phase", " ");
+    case Dimension::kLabel: return named(dimension.key, "=");
     case Dimension::kTaskName: break;
   }
-  return kinds_.text(static_cast<std::uint32_t>(value));
+  return texts_.text(static_cast<std::uint32_t>(value));
 }
 
 }  // namespace fiberscope

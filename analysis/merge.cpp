@@ -3,28 +3,58 @@
 #include <algorithm>
 #include <numeric>
 #include <tuple>
+#include <utility>
 
+#include "analysis/markers.hpp"
 #include "analysis/reports.hpp"
 
 namespace fiberscope {
 namespace {
 
-std::vector<ProcessInfo> place_in_time(const std::vector<LoadedFile>& files) {
-  std::vector<ProcessInfo> processes;
-  for (const LoadedFile& file : files) processes.push_back(ProcessInfo::of(file.profile));
+// For each file, its start on the common clock.
+std::vector<std::uint64_t> place_in_time(const std::vector<LoadedFile>& files) {
   const auto start_of = [&](std::size_t index) { return files[index].profile.run.start_unix_ns; };
   std::vector<std::size_t> order(files.size());
   std::iota(order.begin(), order.end(), 0);
   std::ranges::stable_sort(order, {}, start_of);
+  std::vector<std::uint64_t> starts(files.size());
   std::uint64_t origin = 0;
   std::uint64_t end = 0;
   for (const std::size_t index : order) {
-    ProcessInfo& process = processes[index];
-    process.start_ns = std::min(start_of(index) - origin, end);
-    origin = start_of(index) - process.start_ns;
-    end = std::max(end, process.start_ns + process.duration_ns);
+    starts[index] = std::min(start_of(index) - origin, end);
+    origin = start_of(index) - starts[index];
+    end = std::max(end, starts[index] + files[index].profile.duration_ns());
   }
-  return processes;
+  return starts;
+}
+
+// The files of each run, in order of time. Runs come in the order given.
+std::vector<std::vector<std::size_t>> sort_into_runs(const std::vector<LoadedFile>& files) {
+  const auto skipped = [&](std::size_t index) { return files[index].profile.skipped_ns; };
+  std::vector<std::vector<std::size_t>> runs;
+  std::map<std::pair<std::uint32_t, std::uint64_t>, std::size_t> numbers;
+  for (std::size_t i = 0; i < files.size(); ++i) {
+    const Profile& part = files[i].profile;
+    const auto [number, is_new] = numbers.try_emplace(
+        {part.header.pid, part.run.start_unix_ns - part.skipped_ns}, runs.size());
+    // Whole recordings are never parts of one another.
+    if (is_new || (skipped(i) == 0 && std::ranges::count(runs[number->second], 0, skipped) != 0)) {
+      runs.push_back({i});
+    } else {
+      runs[number->second].push_back(i);
+    }
+  }
+  for (std::vector<std::size_t>& run : runs) {
+    std::ranges::sort(run, {}, skipped);
+    for (std::size_t i = 1; i < run.size(); ++i) {
+      if (skipped(run[i]) >= skipped(run[i - 1]) + files[run[i - 1]].profile.status.time_ns)
+        continue;
+      throw UserError(fmt::format(
+          "{} and {} are windows of one run that overlap, whose samples would count twice",
+          files[run[i - 1]].path, files[run[i]].path));
+    }
+  }
+  return runs;
 }
 
 void add_counts(Counts& whole, const Counts& part) {
@@ -42,31 +72,51 @@ class Merger {
  public:
   explicit Merger(Profile& whole) : whole_(whole) {}
 
-  void add(const LoadedFile& file, ProcessInfo& process) {
-    const Profile& part = file.profile;
+  void begin(ProcessInfo& process) {
+    process_ = &process;
     worker_shift_ = process.worker_shift = workers_;
     task_shift_ = process.task_shift = tasks_;
+    fibers_before_ = whole_.status.fibers;
+    live_.clear();
+    run_end_ns_.reset();
+  }
+
+  // The files of a process come in order of time.
+  void add(const LoadedFile& file, std::uint64_t start_ns) {
+    const Profile& part = file.profile;
+    part_ = &part;
+    start_ns_ = start_ns;
     add_modules(part);
     stack_ids_ = add_nodes(part);
     add_owners(part);
     add_waits(part);
-    add_samples(part, process.start_ns);
-    add_trace(part, process.start_ns);
+    add_contexts(part);
+    add_samples(part);
+    add_trace(part);
+    add_markers(part);
+    add_allocations(part);
+    for (const auto& [from, to] : part.pauses)
+      whole_.pauses.emplace_back(start_ns + from, start_ns + to);
+    run_end_ns_ = part.skipped_ns + part.status.time_ns;
+    process_->duration_ns = start_ns + part.duration_ns() - process_->start_ns;
+    process_->recorded_ns = start_ns + part.status.time_ns - process_->start_ns;
     add_counts(whole_.counts, part.counts);
     whole_.header.lost_attempts += part.header.lost_attempts;
     whole_.header.lost_weight_ns += part.header.lost_weight_ns;
     whole_.run.all_tasks |= part.run.all_tasks;
     whole_.run.trace |= part.run.trace;
-    whole_.status.lost_events += part.status.lost_events;
-    whole_.file_bytes += part.file_bytes;
-    whole_.status.fibers += part.status.fibers;
-    whole_.status.listener_cpu_ns += part.status.listener_cpu_ns;
-    whole_.status.time_ns = std::max(whole_.status.time_ns, process.start_ns + process.duration_ns);
-    whole_.status.rounds =
-        std::max(whole_.status.rounds, round_of(part, process.start_ns, part.status.rounds));
-    for (const std::string& warning : warnings_about(part)) {
-      whole_.symbols.notes.push_back(file.path + ": " + warning);
+    whole_.run.alloc_interval = std::max(whole_.run.alloc_interval, part.run.alloc_interval);
+    for (const auto total : {&Status::lost_events, &Status::lost_markers, &Status::lost_allocations,
+                             &Status::missed_callbacks, &Status::listener_cpu_ns}) {
+      whole_.status.*total += part.status.*total;
     }
+    whole_.file_bytes += part.file_bytes;
+    // Each window counts them from the start of its run.
+    whole_.status.fibers = fibers_before_ + part.status.fibers;
+    whole_.status.time_ns = std::max(whole_.status.time_ns, start_ns + part.duration_ns());
+    whole_.status.rounds = std::max(whole_.status.rounds, round_of(part.status.rounds));
+    for (const std::string& fault : faults_of(part))
+      whole_.symbols.notes.push_back(file.path + ": " + fault);
   }
 
  private:
@@ -95,8 +145,22 @@ class Merger {
     return {module == module_ids_.end() ? 0 : module->second, location.address};
   }
 
-  [[nodiscard]] Round round_of(const Profile& part, std::uint64_t start_ns, Round round) const {
-    return (start_ns + round * part.header.period_ns) / whole_.header.period_ns;
+  [[nodiscard]] Cycles moved(Cycles cycles) const {
+    return Cycles{start_ns_ + part_->time_ns(cycles)};
+  }
+
+  [[nodiscard]] Round round_of(Round round) const {
+    return (start_ns_ + round * part_->header.period_ns) / whole_.header.period_ns;
+  }
+
+  // For a Sample or an Occasion.
+  template <typename Record>
+  void move(Record& record) {
+    record.cycles = moved(record.cycles);
+    record.worker = shifted(record.worker);
+    record.task = shifted(record.task);
+    record.stack = stack_ids_[static_cast<std::size_t>(record.stack)];
+    record.context = context_ids_[record.context];
   }
 
   // Processes that ran one file share its module, and so their stacks.
@@ -131,7 +195,9 @@ class Merger {
       task.sticky_worker = shifted(task.sticky_worker);
       task.parent = shifted(task.parent);
       task.spawn_stack = stack_ids_[static_cast<std::size_t>(task.spawn_stack)];
-      whole_.tasks[task.id] = std::move(task);
+      TaskInfo& known = whole_.tasks[task.id];
+      if (task.spawn_stack == StackId::kEmpty) task.spawn_stack = known.spawn_stack;
+      known = std::move(task);
     }
     for (StackUse use : part.stack_uses) {
       use.task = shifted(use.task);
@@ -162,9 +228,71 @@ class Merger {
     }
   }
 
-  void add_trace(const Profile& part, std::uint64_t start_ns) {
+  void add_contexts(const Profile& part) {
+    context_ids_.clear();
+    for (const auto& [id, context] : part.contexts) {
+      const auto next = static_cast<std::uint32_t>(whole_.contexts.size() + 1);
+      whole_.contexts[context_ids_[id] = next] = context;
+    }
+  }
+
+  void add_markers(const Profile& part) {
+    for (Marker marker : part.markers) {
+      const std::uint64_t length = duration_ns(part, marker);
+      move(marker);
+      marker.end_worker = shifted(marker.end_worker);
+      if (marker.until) {
+        // It may have begun in the file before.
+        const auto end = static_cast<std::uint64_t>(*(marker.until = moved(*marker.until)));
+        marker.cycles = Cycles{end - std::min(end, length)};
+      }
+      whole_.markers.push_back(std::move(marker));
+    }
+    for (const auto& [name, values] : part.counters) {
+      std::vector<CounterValue>& all = process_->counters[name];
+      for (const CounterValue& value : values) {
+        const bool is_carried_over = run_end_ns_ == part.skipped_ns && !all.empty() &&
+                                     signed_time_ns(part, value.cycles) < 0;
+        if (!is_carried_over) all.push_back({moved(value.cycles), value.value});
+      }
+    }
+  }
+
+  // A window repeats all that was live at its start.
+  void add_allocations(const Profile& part) {
+    std::unordered_map<std::uint64_t, std::size_t> live;
+    for (Allocation made : part.allocations) {
+      const std::uint64_t own_id = made.id;
+      const auto known = made.earlier ? live_.extract(own_id) : decltype(live_)::node_type();
+      const std::size_t index = known ? known.mapped() : whole_.allocations.size();
+      move(made);
+      made.id = index + 1;
+      if (!known) whole_.allocations.push_back(made);
+      if (made.free) {
+        Free& free = whole_.allocations[index].free.emplace(*made.free);
+        move(free);
+        free.allocation = made.id;
+      } else if (!made.untracked) {
+        live[own_id] = index;
+      }
+    }
+    // These were freed between the two windows.
+    for (const auto& entry : live_) {
+      whole_.allocations[entry.second].free = Free{{Cycles{start_ns_}}, entry.second + 1};
+    }
+    live_ = std::move(live);
+  }
+
+  void add_trace(const Profile& part) {
+    if (part.run.trace && run_end_ns_ && run_end_ns_ != part.skipped_ns) {
+      for (const auto& entry : part.workers) {
+        whole_.trace.push_back({.cycles = Cycles{start_ns_},
+                                .worker = shifted(entry.first),
+                                .kind = TraceEvent::Kind::kGap});
+      }
+    }
     for (TraceEvent event : part.trace) {
-      event.cycles = Cycles{start_ns + part.time_ns(event.cycles)};
+      event.cycles = moved(event.cycles);
       event.worker = shifted(event.worker);
       // A gap on no worker has no task either, and needs one to say which process it is of.
       if (event.kind == TraceEvent::Kind::kGap) event.task = TaskId{1};
@@ -175,16 +303,13 @@ class Merger {
     }
   }
 
-  void add_samples(const Profile& part, std::uint64_t start_ns) {
+  void add_samples(const Profile& part) {
     for (Sample sample : part.samples) {
-      const Round end = round_of(part, start_ns, sample.round + sample.ticks);
-      sample.round = round_of(part, start_ns, sample.round);
+      const Round end = round_of(sample.round + sample.ticks);
+      sample.round = round_of(sample.round);
       // A run of drops keeps its ticks, which are its count of attempts.
       if (!sample.dropped() || sample.open) sample.ticks = end - sample.round;
-      sample.cycles = Cycles{start_ns + part.time_ns(sample.cycles)};
-      sample.worker = shifted(sample.worker);
-      sample.task = shifted(sample.task);
-      sample.stack = stack_ids_[static_cast<std::size_t>(sample.stack)];
+      move(sample);
       sample.wait = wait_ids_[sample.wait];
       whole_.samples.push_back(sample);
     }
@@ -195,9 +320,17 @@ class Merger {
   std::uint64_t tasks_ = 0;
   std::map<std::tuple<std::string, std::string, std::int64_t>, std::uint32_t> modules_;
   std::map<std::pair<StackId, Location>, StackId> nodes_;
-  // Of the part that is being added.
+  // Of the process that is being added.
+  ProcessInfo* process_ = nullptr;
   std::uint32_t worker_shift_ = 0;
   std::uint64_t task_shift_ = 0;
+  std::uint64_t fibers_before_ = 0;
+  std::optional<std::uint64_t> run_end_ns_;  // Of its last file so far, on the run's own clock.
+  std::unordered_map<std::uint64_t, std::size_t> live_;  // From its own ids to the whole's indexes.
+  // Of the file that is being added.
+  const Profile* part_ = nullptr;
+  std::uint64_t start_ns_ = 0;
+  std::unordered_map<std::uint32_t, std::uint32_t> context_ids_;
   std::unordered_map<std::uint32_t, std::uint32_t> module_ids_;
   std::unordered_map<std::uint32_t, std::uint32_t> wait_ids_;
   std::vector<StackId> stack_ids_;
@@ -223,16 +356,24 @@ const ProcessInfo* process_of(std::span<const ProcessInfo> processes, const Samp
 }
 
 Merged merge(std::vector<LoadedFile> files) {
-  Merged merged{.processes = place_in_time(files)};
+  Merged merged;
   Profile& whole = merged.profile;
   if (files.size() == 1) {
+    merged.processes = {ProcessInfo::of(files.front().profile)};
     whole = std::move(files.front().profile);
     return merged;
   }
-  const Profile& first = files.front().profile;
+  const std::vector<std::uint64_t> starts = place_in_time(files);
+  const auto runs = sort_into_runs(files);
+  const Profile& first = files[runs.front().front()].profile;
   whole.header = {.pid = first.header.pid, .period_ns = first.header.period_ns};
   whole.run = {.command = first.run.command, .start_unix_ns = first.run.start_unix_ns};
-  whole.run.command.push_back(fmt::format("(and {} more)", files.size() - 1));
+  if (runs.size() == 1) {
+    whole.run.threads = first.run.threads;
+    whole.skipped_ns = first.skipped_ns;
+  } else {
+    whole.run.command.push_back(fmt::format("(and {} more)", runs.size() - 1));
+  }
   std::size_t samples = 0;
   for (const LoadedFile& file : files) {
     const Profile& part = file.profile;
@@ -244,10 +385,20 @@ Merged merge(std::vector<LoadedFile> files) {
   whole.samples.reserve(samples);
 
   Merger merger(whole);
-  for (std::size_t i = 0; i < files.size(); ++i) {
-    merger.add(files[i], merged.processes[i]);
-    files[i] = {};
+  for (const std::vector<std::size_t>& run : runs) {
+    ProcessInfo& process =
+        merged.processes.emplace_back(ProcessInfo::of(files[run.front()].profile));
+    process.start_ns = starts[run.front()];
+    merger.begin(process);
+    for (const std::size_t index : run) {
+      merger.add(files[index], starts[index]);
+      files[index] = {};
+    }
   }
+  if (runs.size() == 1) whole.counters = std::exchange(merged.processes.front().counters, {});
+  std::ranges::stable_sort(whole.markers, {}, &Marker::cycles);
+  std::ranges::stable_sort(whole.allocations, {}, &Allocation::cycles);
+  std::ranges::sort(whole.pauses);
   std::ranges::stable_sort(whole.samples, {}, &Sample::cycles);
   std::ranges::stable_sort(whole.trace, {}, &TraceEvent::cycles);
   whole.status.finished = true;

@@ -32,8 +32,8 @@ std::vector<bool> stacks_through(const Profile& profile, const std::string& func
   for (std::size_t node = 1; node < through.size(); ++node) {
     const auto frames = stacks.frames_at(StackId{node});
     while (function_matches.size() < stacks.function_count()) {
-      const std::string& name = stacks.name(static_cast<FunctionId>(function_matches.size()));
-      function_matches.push_back(pattern.matches(name));
+      const auto next = static_cast<FunctionId>(function_matches.size());
+      function_matches.push_back(pattern.matches(stacks.name(next), stacks.is_verbatim(next)));
     }
     through[node] = through[static_cast<std::size_t>(profile.nodes[node].caller)] ||
                     std::ranges::any_of(frames, [&](const StackFrame& frame) -> bool {
@@ -60,6 +60,66 @@ bool clip(Sample& sample, Round first, Round last, std::uint64_t period) {
   sample.ticks = ticks;
   return true;
 }
+
+// All of a filter but its time range.
+class Sieve {
+ public:
+  Sieve(const Profile& profile, const Filter& filter) : profile_(profile), filter_(filter) {
+    for (const auto& [id, worker] : profile.workers) {
+      if (filter.threads.contains(id, worker.name)) workers_.insert(id);
+    }
+    if (!filter.function.empty()) through_ = stacks_through(profile, filter.function);
+  }
+
+  bool passes(const Sample& sample) {
+    return (filter_.states >> static_cast<unsigned>(sample.state) & 1U) != 0 &&
+           (filter_.threads.is_everything() || on_chosen_worker(sample)) &&
+           (through_.empty() || through_[static_cast<std::size_t>(sample.stack)]) &&
+           (filter_.tasks.is_everything() || of_chosen_task(sample.task)) &&
+           (!filter_.has_context() ||
+            (in_chosen_context(sample.context) && in_chosen_phase(sample)));
+  }
+
+ private:
+  [[nodiscard]] bool on_chosen_worker(const Sample& sample) const {
+    const auto worker = sample.worker ? sample.worker : profile_.task(sample.task).sticky_worker;
+    return worker && workers_.contains(*worker);
+  }
+
+  bool of_chosen_task(TaskId task) {
+    const auto [chosen, is_new] = tasks_.try_emplace(task);
+    if (is_new) chosen->second = filter_.tasks.contains(profile_, task);
+    return chosen->second;
+  }
+
+  bool in_chosen_context(std::uint32_t id) {
+    const auto [chosen, is_new] = contexts_.try_emplace(id);
+    if (!is_new) return chosen->second;
+    const Context& context = profile_.context(id);
+    const auto is_chosen = [&](const std::string& zone) { return matches(filter_.zone, zone); };
+    const auto is_there = [&](const LabelPattern& wanted) {
+      return std::ranges::any_of(context.labels, [&](const auto& label) {
+        return label.first == wanted.key && matches(wanted.value, label.second);
+      });
+    };
+    return chosen->second =
+               (filter_.zone.empty() || std::ranges::any_of(context.zones, is_chosen)) &&
+               std::ranges::all_of(filter_.labels, is_there);
+  }
+
+  [[nodiscard]] bool in_chosen_phase(const Sample& sample) const {
+    if (filter_.phases.empty()) return true;
+    const std::string_view phase = profile_.phase(sample.context, sample.worker);
+    return std::ranges::count(filter_.phases, phase.empty() ? kNoPhase : phase) != 0;
+  }
+
+  const Profile& profile_;
+  const Filter& filter_;
+  std::set<WorkerId> workers_;
+  std::vector<bool> through_;
+  std::unordered_map<TaskId, bool> tasks_;
+  std::unordered_map<std::uint32_t, bool> contexts_;
+};
 
 }  // namespace
 
@@ -109,42 +169,96 @@ unsigned parse_states(std::string_view text) {
   return states;
 }
 
+LabelPattern::LabelPattern(std::string_view text)
+    : key(text.substr(0, text.find('='))),
+      value(key.size() < text.size() ? text.substr(key.size() + 1) : "*") {
+  if (key.empty()) throw UserError(fmt::format("bad label '{}': expected KEY=VALUE or KEY", text));
+}
+
+std::vector<std::string> parse_phases(std::string_view text) {
+  const auto items = split_list(text);
+  if (std::ranges::count(items, std::string_view()) != 0) {
+    throw UserError(fmt::format("bad list '{}': expected phases such as gc,jit or none", text));
+  }
+  return {items.begin(), items.end()};
+}
+
+bool has_phases(const Profile& profile) {
+  return std::ranges::any_of(profile.contexts,
+                             [](const auto& entry) { return !entry.second.phase.empty(); });
+}
+
+Sample as_sample(const Occasion& occasion) {
+  return {.cycles = occasion.cycles,
+          .task = occasion.task,
+          .stack = occasion.stack,
+          .worker = occasion.worker,
+          .context = occasion.context,
+          .end = occasion.end};
+}
+
 Selection::Selection(const Profile& profile, const Filter& filter)
-    : profile_(profile), filter_(filter), processes_{ProcessInfo::of(profile)} {
+    : profile_(profile),
+      filter_(filter),
+      is_everything_(filter.threads.is_everything() && filter.tasks.is_everything() &&
+                     filter.states == ~0U && !filter.has_time_range() && filter.suits_spans()),
+      processes_{ProcessInfo::of(profile)} {
   if (filter.from_ns >= filter.to_ns) throw UserError("the time range ends before it begins");
-  if (filter.threads.is_everything() && filter.tasks.is_everything() && filter.states == ~0U &&
-      !filter.has_time_range() && filter.function.empty()) {
-    return;
-  }
-  std::set<WorkerId> workers;
-  for (const auto& [id, worker] : profile.workers) {
-    if (filter.threads.contains(id, worker.name)) workers.insert(id);
-  }
-  const auto on_chosen_worker = [&](const Sample& sample) {
-    const auto worker = sample.worker ? sample.worker : profile.task(sample.task).sticky_worker;
-    return worker && workers.contains(*worker);
+  Sieve sieve(profile, filter);
+  const auto in_range = [&](Cycles first, Cycles last) {
+    return !filter.has_time_range() ||
+           (profile.time_ns(first) < filter.to_ns && profile.time_ns(last) >= filter.from_ns);
   };
-  std::unordered_map<TaskId, bool> tasks;
-  const auto of_chosen_task = [&](const Sample& sample) {
-    const auto [chosen, is_new] = tasks.try_emplace(sample.task);
-    if (is_new) chosen->second = filter.tasks.contains(profile, sample.task);
-    return chosen->second;
-  };
-  const auto through =
-      filter.function.empty() ? std::vector<bool>() : stacks_through(profile, filter.function);
+  for (const Marker& marker : profile.markers) {
+    Sample at_end = as_sample(marker);
+    at_end.worker = marker.end_worker;
+    if (in_range(marker.cycles, marker.until.value_or(marker.cycles)) &&
+        (sieve.passes(as_sample(marker)) || (marker.end_worker && sieve.passes(at_end)))) {
+      markers_.push_back(&marker);
+    }
+  }
+  for (const Allocation& made : profile.allocations) {
+    const Cycles last = made.free        ? made.free->cycles
+                        : made.untracked ? made.cycles
+                                         : Cycles{UINT64_MAX};
+    if (in_range(made.cycles, last) && sieve.passes(as_sample(made))) allocations_.push_back(&made);
+  }
+  if (is_of_bytes()) weigh_allocations();
+  if (is_of_bytes() || is_everything_) return;
+
   const std::uint64_t period = profile.header.period_ns;
   const Round last = filter.to_ns / period + (filter.to_ns % period != 0 ? 1 : 0);
-
   filtered_.emplace();
   for (Sample sample : profile.samples) {
-    if ((filter.states >> static_cast<unsigned>(sample.state) & 1U) != 0 &&
-        (filter.threads.is_everything() || on_chosen_worker(sample)) &&
-        (through.empty() || through[static_cast<std::size_t>(sample.stack)]) &&
-        (filter.tasks.is_everything() || of_chosen_task(sample)) &&
+    if (sieve.passes(sample) &&
         (!filter.has_time_range() || clip(sample, filter.from_ns / period, last, period))) {
       filtered_->push_back(sample);
     }
   }
+}
+
+void Selection::weigh_allocations() {
+  if (profile_.run.alloc_interval == 0 && profile_.allocations.empty()) {
+    throw UserError("the recording has no allocations; make one with record --alloc");
+  }
+  filtered_.emplace();
+  for (const Allocation* made : allocations_) {
+    if (!counts_as(filter_.measure, *made)) continue;
+    filtered_->emplace_back(as_sample(*made)).weight_ns = made->weight_bytes;
+    counts_.push_back(static_cast<double>(made->weight_bytes) / static_cast<double>(made->size));
+  }
+}
+
+bool Selection::counts_as(Measure measure, const Allocation& allocation) const {
+  const bool is_new = !allocation.earlier && profile_.time_ns(allocation.cycles) >= filter_.from_ns;
+  if (measure == Measure::kAllocated) return is_new;
+  const bool freed = allocation.free && profile_.time_ns(allocation.free->cycles) < filter_.to_ns;
+  return (is_new || filter_.from_ns == 0) && !allocation.untracked && !freed;
+}
+
+double Selection::count_of(const Sample& sample) const {
+  return is_of_bytes() ? counts_[static_cast<std::size_t>(&sample - filtered_->data())]
+                       : static_cast<double>(sample.attempts());
 }
 
 Selection::Selection(const Merged& merged, const Filter& filter)

@@ -29,11 +29,28 @@ Stacks::Named Stacks::function_of(std::uint32_t text) {
   const std::string& full = profile_.symbols.text(text);
   if (!style_.short_names && !style_.fold_plumbing) return named = {names_.intern(full)};
   const std::string brief = short_name(full);
-  const bool declared = std::ranges::any_of(style_.more_plumbing, [&](const std::string& pattern) {
-    return FunctionPattern(pattern).matches(full);
-  });
   return named = {names_.intern(style_.short_names ? printable(brief) : full),
-                  declared ? Role::kPlumbing : role_of_function(brief)};
+                  is_declared_plumbing(full, false) ? Role::kPlumbing : role_of_function(brief)};
+}
+
+Stacks::Named Stacks::verbatim_function_of(std::uint32_t text) {
+  const std::string& name = profile_.symbols.text(text);
+  const FunctionId function = name.empty()
+                                  ? mark("unnamed").function
+                                  : names_.intern(style_.short_names ? printable(name) : name);
+  verbatim_.insert(function);
+  return {function, is_declared_plumbing(name, true) ? Role::kPlumbing : Role::kPlain};
+}
+
+bool Stacks::is_declared_plumbing(const std::string& name, bool verbatim) const {
+  return std::ranges::any_of(style_.more_plumbing, [&](const std::string& pattern) {
+    return FunctionPattern(pattern).matches(name, verbatim);
+  });
+}
+
+std::string Stacks::brief_name(FunctionId function) const {
+  const bool as_it_is = style_.short_names || is_verbatim(function);
+  return printable(as_it_is ? name(function) : short_name(name(function)));
 }
 
 std::uint32_t Stacks::add_site(Location location) {
@@ -51,7 +68,8 @@ std::vector<StackFrame> Stacks::describe(Location location) {
   if (const auto found = profile_.symbols.frames.find(location);
       found != profile_.symbols.frames.end()) {
     for (const SourceFrame& source : found->second) {
-      const auto [function, role] = function_of(source.function);
+      const auto [function, role] = location.module == 0 ? verbatim_function_of(source.function)
+                                                         : function_of(source.function);
       frames.push_back({function, placed ? source.file : 0, placed ? source.line : 0, true, role,
                         add_site(location)});
     }

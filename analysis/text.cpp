@@ -6,6 +6,7 @@
 #include <algorithm>
 #include <array>
 #include <clocale>
+#include <cmath>
 #include <cstdlib>
 #include <cwchar>
 #include <system_error>
@@ -137,6 +138,15 @@ std::string format_count(std::uint64_t count) {
 
 std::string format_count(std::uint64_t count, std::string_view noun) {
   return fmt::format("{} {}{}", format_count(count), noun, count == 1 ? "" : "s");
+}
+
+std::string format_estimate(double count) {
+  return format_count(static_cast<std::uint64_t>(std::llround(std::min(count, 9e18))));
+}
+
+std::string format_number(double number) {
+  const bool in_full = std::abs(number) >= 1e5 && std::abs(number) < 1e16;
+  return in_full ? fmt::format("{:.0f}", number) : fmt::format("{:g}", number);
 }
 
 std::string format_share(std::uint64_t part, std::uint64_t whole) {

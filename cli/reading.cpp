@@ -13,9 +13,12 @@ namespace fiberscope {
 namespace {
 
 constexpr std::array kFormats = {
-    ExportFormat{"jsonl", export_jsonl, true},     ExportFormat{"collapsed", export_collapsed},
-    ExportFormat{"pprof", export_pprof, true},     ExportFormat{"firefox", export_firefox},
-    ExportFormat{"speedscope", export_speedscope}, ExportFormat{"chrome", export_chrome},
+    ExportFormat{"jsonl", export_jsonl, true},
+    ExportFormat{"collapsed", export_collapsed, false, true},
+    ExportFormat{"pprof", export_pprof, true, true},
+    ExportFormat{"firefox", export_firefox},
+    ExportFormat{"speedscope", export_speedscope, false, true},
+    ExportFormat{"chrome", export_chrome},
 };
 
 bool is_same_file(const std::string& left, const std::string& right) {
@@ -61,9 +64,9 @@ void print_after(Progress& progress, const std::function<void(Output&)>& print) 
 
 }  // namespace
 
-Profile load(const Source& source) {
+Merged load(const Source& source) {
   Progress progress;
-  return load_all(source.paths, source.symbols, progress).profile;
+  return load_all(source.paths, source.symbols, progress);
 }
 
 void show(const Source& source, const Printer& print) {
@@ -78,7 +81,7 @@ void show_info(const std::vector<std::string>& paths, bool json) {
     progress.begin("reading " + path);
     Profile profile = read_profile_file(path);
     // Event loops are known by the names of their frames. What else lacks a name is no matter here.
-    if (profile.symbols.frames.empty()) {
+    if (const auto& frames = profile.symbols.frames; frames.lower_bound({1, 0}) == frames.end()) {
       const std::vector<std::string> notes = profile.symbols.notes;
       symbolize(profile, {});
       profile.symbols.notes = notes;
@@ -122,10 +125,14 @@ void run_export(const Source& source, const ExportRequest& request) {
     }
   }
   if (!request.options.by.empty() && request.format->has_own_labels) {
-    throw Failure(
-        Failure::kUsage,
-        fmt::format("--by does nothing for {}, whose samples all have their task, worker and state",
-                    request.format->name));
+    throw Failure(Failure::kUsage,
+                  fmt::format("--by does nothing for {}, whose samples carry all that it groups by",
+                              request.format->name));
+  }
+  if (source.filter.measure != Measure::kTime && !request.format->has_bytes) {
+    throw Failure(Failure::kUsage,
+                  "--alloc and --live are for pprof, collapsed and speedscope; jsonl has the "
+                  "allocations without them");
   }
   Progress progress;
   const Merged merged = load_all(source.paths, source.symbols, progress);

@@ -17,7 +17,7 @@ struct Source {
 };
 
 // The recordings as one, with their symbols.
-Profile load(const Source& source);
+Merged load(const Source& source);
 
 using Printer = std::function<void(Output&, const Selection&)>;
 // To standard output.
@@ -30,6 +30,7 @@ struct ExportFormat {
   std::string_view name;
   void (*write)(Output&, const Selection&, const ExportOptions&);
   bool has_own_labels = false;
+  bool has_bytes = false;
 };
 const ExportFormat* find_format(std::string_view name);
 std::string format_names();

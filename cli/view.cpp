@@ -86,12 +86,12 @@ void run_view(const Source& source, const ViewRequest& request) {
   const std::string page = request.path.empty() ? page_beside(source.paths.front()) : request.path;
   check_replaceable(page, !request.path.empty());
 
-  const Profile profile = load(source);
-  const Selection selection(profile, source.filter);
+  const Merged merged = load(source);
+  const Selection selection(merged, source.filter);
   write_output(page, [&](Output& out) { write_page(out, selection); });
 
   Output errors(stderr);
-  print_warnings(errors, profile, "fiberscope: ");
+  print_warnings(errors, merged.profile, "fiberscope: ");
   if (is_file(page)) announce(errors, page, !request.no_open);
   errors.finish();
 }

@@ -1,7 +1,9 @@
 // Chrome's trace event format, with samples as DevTools reads them. Those have no weight: each
 // lasts until the next, so they are laid on the grid of rounds and gaps are filled with "(idle)".
 #include <algorithm>
+#include <cmath>
 
+#include "analysis/markers.hpp"
 #include "frame_tree.hpp"
 #include "tracks.hpp"
 
@@ -20,13 +22,21 @@ constexpr std::uint32_t kRootId = 1;
 constexpr std::uint32_t kIdleId = 2;
 std::uint32_t id_of(std::uint32_t node) { return node == 0 ? kRootId : node + kIdleId; }
 
+// The only category whose instants and overlapping intervals DevTools shows.
+constexpr const char* kMarkerCategory = "blink.user_timing";
+
+double exactly(std::uint64_t ns) { return static_cast<double>(ns) / 1000; }
+double timestamp(std::uint64_t time_ns) { return exactly(kOriginUs * 1000 + time_ns); }
+
 class ThreadWriter {
  public:
-  ThreadWriter(Json& json, Stacks& stacks, const Track& track, std::uint32_t number)
+  ThreadWriter(Json& json, Stacks& stacks, const Track& track, std::uint32_t pid,
+               std::uint32_t number)
       : json_(json),
         stacks_(stacks),
         profile_(stacks.profile()),
         track_(track),
+        pid_(pid),
         number_(number),
         tid_(track.worker ? profile_.worker(*track.worker).tid : kFirstTaskTid + number) {}
 
@@ -35,6 +45,8 @@ class ThreadWriter {
     event("M", "thread_sort_index", 0,
           [&] { arguments([&] { json_.field("sort_index", number_); }); });
     for (const TaskRun& run : track_.runs) write_run(run);
+    for (const Marker* marker : track_.markers) write_marker(*marker);
+    if (track_.samples.empty()) return;
     profile_event("Profile", [&] { json_.field("startTime", kOriginUs); });
 
     Round end = 0;
@@ -59,9 +71,10 @@ class ThreadWriter {
     json_.object([&] {
       const char* category = *phase == 'M'   ? "__metadata"
                              : *phase == 'P' ? "disabled-by-default-v8.cpu_profiler"
-                                             : "fiberscope";
+                             : *phase == 'X' ? "fiberscope"
+                                             : kMarkerCategory;
       json_.field("ph", phase).field("name", name).field("cat", category).field("ts", time_us);
-      json_.field("pid", track_.process->pid).field("tid", tid_);
+      json_.field("pid", pid_).field("tid", tid_);
       rest();
     });
   }
@@ -76,14 +89,41 @@ class ThreadWriter {
   }
 
   void write_run(const TaskRun& run) {
-    const auto exactly = [](std::uint64_t ns) { return static_cast<double>(ns) / 1000; };
-    event("X", task_label(profile_, run.task), exactly(kOriginUs * 1000 + run.begin_ns), [&] {
+    event("X", task_label(profile_, run.task), timestamp(run.begin_ns), [&] {
       json_.field("dur", exactly(run.end_ns - run.begin_ns));
       arguments([&] {
         json_.field("task", run.task).field("task_name", profile_.task_name(run.task));
         json_.field("task_ptr", fmt::format("{:#x}", profile_.task(run.task).pointer));
       });
     });
+  }
+
+  // An interval is a pair of async events, which need not nest. DevTools pairs them within a
+  // thread.
+  void write_marker(const Marker& marker) {
+    const auto describe = [&] {
+      json_.field("task", marker.task).field("task_name", profile_.task_name(marker.task));
+      json_.key("fields").object([&] { write_fields(json_, marker); });
+      if (marker.end_worker != marker.worker && marker.until)
+        json_.field("end_worker", marker.end_worker);
+      if (const std::string context = context_label(profile_, as_sample(marker));
+          !context.empty()) {
+        json_.field("context", context);
+      }
+      if (marker.stack == StackId::kEmpty) return;
+      json_.key("stack").array_of(stacks_.frames({marker.stack, marker.end}),
+                                  [&](const StackFrame& frame) -> std::string_view {
+                                    return stacks_.name(frame.function);
+                                  });
+    };
+    const double start = timestamp(profile_.time_ns(marker.cycles));
+    if (!marker.until) {
+      return event("I", marker.name, start, [&] { json_.field("s", "t"), arguments(describe); });
+    }
+    const std::string id = fmt::format("{:#x}", &marker - profile_.markers.data() + 1);
+    event("b", marker.name, start, [&] { json_.field("id", id), arguments(describe); });
+    event("e", marker.name, timestamp(profile_.time_ns(*marker.until)),
+          [&] { json_.field("id", id), arguments([] {}); });
   }
 
   void add(std::uint32_t id, Round round, const FrameTree& tree) {
@@ -133,6 +173,7 @@ class ThreadWriter {
   Stacks& stacks_;
   const Profile& profile_;
   const Track& track_;
+  std::uint32_t pid_;
   std::uint32_t number_;
   std::uint32_t tid_;
   std::uint32_t nodes_written_ = 0;
@@ -149,6 +190,17 @@ void write_process(Json& json, const ProcessInfo& process) {
   });
 }
 
+void write_counter(Json& json, const Counter& counter, std::uint32_t pid) {
+  for (const Counter::Point& point : counter.points) {
+    if (!std::isfinite(point.value)) continue;
+    json.object([&] {
+      json.field("ph", "C").field("name", counter.name).field("cat", "fiberscope.counter");
+      json.field("ts", timestamp(point.time_ns)).field("pid", pid).field("tid", 0);
+      json.key("args").object([&] { json.field("value", point.value); });
+    });
+  }
+}
+
 }  // namespace
 
 void export_chrome(Output& out, const Selection& selection, const ExportOptions& options) {
@@ -157,15 +209,20 @@ void export_chrome(Output& out, const Selection& selection, const ExportOptions&
   json.object([&] {
     json.field("displayTimeUnit", "ms").key("traceEvents").array([&] {
       for (const ProcessInfo& process : selection.processes()) write_process(json, process);
+      for (const Counter& counter : counters_and_live_bytes(selection)) {
+        write_counter(json, counter, or_first(selection, counter.process).pid);
+      }
       std::uint32_t number = 0;
       for (const Track& track : Tracks(selection, Layout::kWorkersAndTasks, kMostTasks)) {
         if (track.is_rest) {
           options.note(fmt::format(
               "the trace has the waits of {} tasks; {} of the others' is left out (see --tasks)",
               kMostTasks, format_duration(track.weight_ns)));
-        } else if (track.worker || track.samples.front()->task != TaskId{}) {
+        } else if (track.worker || track.samples.empty() ||
+                   track.samples.front()->task != TaskId{}) {
           FrameTree tree(selection, stacks, options.by, FrameTree::Detail::kFunctions);
-          ThreadWriter(json, stacks, track, number++).write(tree);
+          ThreadWriter(json, stacks, track, or_first(selection, track.process).pid, number++)
+              .write(tree);
         }
       }
     });

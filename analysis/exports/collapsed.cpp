@@ -31,19 +31,20 @@ void export_collapsed(Output& out, const Selection& selection, const ExportOptio
     texts.push_back(frame_text(stacks.name(function)));
   }
 
-  // Counts are ticks. What rounding leaves over is carried on, so that the total stays right.
-  const std::uint64_t period = selection.profile().header.period_ns;
+  // Counts are ticks or bytes. What rounding leaves over is carried on, so that the total stays
+  // right.
+  const std::uint64_t unit = selection.is_of_bytes() ? 1 : selection.profile().header.period_ns;
   std::uint64_t carried = 0;
   for (std::uint32_t leaf = 1; leaf < weights.size(); ++leaf) {
     carried += weights[leaf];
-    if (carried < period) continue;
+    if (carried < unit) continue;
     const char* separator = "";
     for (const FunctionId function : tree.functions_down_to(leaf)) {
       out.write(std::exchange(separator, ";"));
       out.write(texts[function]);
     }
-    out.print(" {}\n", carried / period);
-    carried %= period;
+    out.print(" {}\n", carried / unit);
+    carried %= unit;
   }
 }
 

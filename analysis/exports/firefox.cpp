@@ -2,8 +2,10 @@
 // upgrades old versions as it loads them.
 #include <algorithm>
 #include <array>
+#include <cmath>
 #include <set>
 
+#include "analysis/markers.hpp"
 #include "frame_tree.hpp"
 #include "tracks.hpp"
 
@@ -13,6 +15,7 @@ namespace {
 constexpr int kProcessedVersion = 55;
 constexpr int kGeckoVersion = 31;
 constexpr std::size_t kMostNames = 32;
+enum MarkerPhase : std::uint8_t { kInstant, kInterval };
 
 // After "other" come the states, in their order. A frame without a category has its caller's.
 constexpr std::array kColours = {"grey", "blue", "transparent", "orange", "purple", "green"};
@@ -55,10 +58,81 @@ struct FrameRows {
   }
 };
 
+// The profiler shows only the fields of a marker that its type's schema lists.
+class Schemas {
+ public:
+  // Adds the type and the fields to an open object.
+  void write_payload(Json& json, const Profile& profile, const Marker& marker) {
+    Fields fields;
+    for (const MarkerField& field : marker.fields) {
+      const auto* integer = std::get_if<std::int64_t>(&field.value);
+      json.key(key_of(fields.size()));
+      // The profiler would round what JavaScript cannot hold, and show few digits of a fraction.
+      constexpr std::int64_t kLargestExact = std::int64_t{1} << 53;
+      const bool is_exact =
+          integer != nullptr && *integer >= -kLargestExact && *integer <= kLargestExact;
+      is_exact ? json.value(*integer) : json.value(value_text(field));
+      fields.emplace_back(printable(field.key), is_exact);
+    }
+    json.field("type", type_of(types_.try_emplace(std::move(fields), types_.size()).first->second));
+    json.field("task", task_label(profile, marker.task));
+    if (const std::string context = context_label(profile, as_sample(marker)); !context.empty()) {
+      json.field("context", context);
+    }
+    if (marker.until && marker.end_worker != marker.worker) {
+      json.field("ended", worker_label(profile, marker.end_worker));
+    }
+  }
+
+  void write(Json& json) const {
+    write_schema(json, "Task", "{marker.data.task}", {}, {"task", "pointer"});
+    for (const auto& [fields, number] : types_) {
+      write_schema(json, type_of(number), "{marker.name}", fields, {"task", "context", "ended"});
+    }
+  }
+
+ private:
+  using Fields =
+      std::vector<std::pair<std::string, bool>>;  // A name, and whether it is an integer.
+
+  // A program's own keys could be those that the profiler reserves.
+  static std::string key_of(std::size_t index) { return fmt::format("field{}", index); }
+  static std::string type_of(std::size_t number) { return fmt::format("Marker{}", number); }
+
+  static void write_schema(Json& json, const std::string& type, const char* title,
+                           const Fields& fields, std::initializer_list<const char*> more) {
+    const auto write_field = [&](std::string_view key, std::string_view label, bool is_integer) {
+      json.object([&] {
+        json.field("key", key)
+            .field("label", label)
+            .field("format", is_integer ? "integer" : "string");
+        json.field("searchable", true);
+      });
+    };
+    json.object([&] {
+      json.field("name", type).field("chartLabel", title).field("tooltipLabel", title);
+      json.field("tableLabel", "{marker.data.task}");
+      json.key("display").array_of(std::array{"marker-chart", "marker-table"});
+      json.key("fields").array([&] {
+        for (std::size_t i = 0; i < fields.size(); ++i)
+          write_field(key_of(i), fields[i].first, fields[i].second);
+        for (const char* key : more) write_field(key, key, false);
+      });
+    });
+  }
+
+  std::map<Fields, std::size_t> types_;
+};
+
 class ThreadWriter {
  public:
-  ThreadWriter(Json& json, Stacks& stacks, FrameTree& tree, const Track& track)
-      : json_(json), stacks_(stacks), profile_(stacks.profile()), tree_(tree), track_(track) {}
+  ThreadWriter(Json& json, Stacks& stacks, FrameTree& tree, const Track& track, Schemas& schemas)
+      : json_(json),
+        stacks_(stacks),
+        profile_(stacks.profile()),
+        tree_(tree),
+        track_(track),
+        schemas_(schemas) {}
 
   void write_tables() {
     json_.key("samples").object([&] { write_samples(); });
@@ -101,23 +175,50 @@ class ThreadWriter {
         .column("weight", [](const Row& row) { return milliseconds(row.weight_ns); });
   }
 
+  // The runs of tasks, and then the program's own markers.
   void write_markers() {
-    constexpr int kInterval = 1;
-    const std::vector<TaskRun>& runs = track_.runs;
-    Table(json_, runs)
-        .column("name",
-                [&](const TaskRun& run) { return strings_.intern(task_kind(profile_, run.task)); })
-        .column("startTime", [&](const TaskRun& run) { return milliseconds(run.begin_ns); })
-        .column("endTime", [&](const TaskRun& run) { return milliseconds(run.end_ns); })
-        .constant({"phase"}, kInterval)
-        .constant({"category"}, 1 + static_cast<int>(TaskState::kRunning));
+    struct Row {
+      std::uint32_t name;
+      std::uint64_t begin_ns;
+      std::optional<std::uint64_t> end_ns;
+      int category;
+    };
+    std::vector<Row> rows;
+    for (const TaskRun& run : track_.runs) {
+      rows.push_back({strings_.intern(task_kind(profile_, run.task)), run.begin_ns, run.end_ns,
+                      1 + static_cast<int>(TaskState::kRunning)});
+    }
+    for (const Marker* marker : track_.markers) {
+      rows.push_back(
+          {strings_.intern(marker->name), profile_.time_ns(marker->cycles),
+           marker->until ? std::optional(profile_.time_ns(*marker->until)) : std::nullopt, 0});
+    }
+    Table(json_, rows)
+        .column("name", &Row::name)
+        .column("startTime", [](const Row& row) { return milliseconds(row.begin_ns); })
+        .column("endTime",
+                [](const Row& row) {
+                  return row.end_ns ? std::optional(milliseconds(*row.end_ns)) : std::nullopt;
+                })
+        .column("phase", [](const Row& row) { return row.end_ns ? kInterval : kInstant; })
+        .column("category", &Row::category);
     json_.key("data").array([&] {
-      for (const TaskRun& run : runs) {
+      for (const TaskRun& run : track_.runs) {
         json_.object([&] {
           json_.field("type", "Task").field("task", task_label(profile_, run.task));
           json_.field("pointer", fmt::format("{:#x}", profile_.task(run.task).pointer));
         });
       }
+      for (const Marker* marker : track_.markers) json_.object([&] { write_payload(*marker); });
+    });
+  }
+
+  void write_payload(const Marker& marker) {
+    schemas_.write_payload(json_, profile_, marker);
+    if (marker.stack == StackId::kEmpty) return;
+    json_.key("cause").object([&] {
+      json_.field("stack", tree_.leaf_of(as_sample(marker)) - 1);
+      json_.field("time", milliseconds(profile_.time_ns(marker.until.value_or(marker.cycles))));
     });
   }
 
@@ -186,6 +287,7 @@ class ThreadWriter {
   const Profile& profile_;
   FrameTree& tree_;
   const Track& track_;
+  Schemas& schemas_;
   SymbolTable strings_;
   FrameRows frames_;
   FrameRows functions_;
@@ -194,8 +296,7 @@ class ThreadWriter {
 // The profiler needs every tid to be unique, which those of several recordings need not be.
 void describe_thread(Json& json, const Selection& selection, const Track& track,
                      std::set<std::uint32_t>& tids) {
-  const ProcessInfo& process =
-      track.process != nullptr ? *track.process : selection.processes().front();
+  const ProcessInfo& process = or_first(selection, track.process);
   std::uint32_t tid = track.worker ? selection.profile().worker(*track.worker).tid : 0;
   if (tid == 0 || tids.contains(tid)) tid = std::max<std::uint32_t>(*tids.rbegin(), 10'000'000) + 1;
   tids.insert(tid);
@@ -205,28 +306,37 @@ void describe_thread(Json& json, const Selection& selection, const Track& track,
   json.field("processStartupTime", milliseconds(process.start_ns))
       .field("processShutdownTime", std::nullopt);
   json.field("registerTime", milliseconds(process.start_ns)).field("unregisterTime", std::nullopt);
-  json.key("pausedRanges").array([] {});
-}
-
-void write_marker_schema(Json& json) {
-  json.field("name", "Task");
-  for (const char* label : {"chartLabel", "tooltipLabel", "tableLabel"}) {
-    json.field(label, "{marker.data.task}");
-  }
-  json.key("display").array_of(std::array{"marker-chart", "marker-table"});
-  json.key("fields").array([&] {
-    for (const char* key : {"task", "pointer"}) {
+  json.key("pausedRanges").array([&] {
+    for (const auto& pause : selection.profile().pauses) {
       json.object([&] {
-        json.field("key", key)
-            .field("label", key)
-            .field("format", "string")
-            .field("searchable", true);
+        json.field("startTime", milliseconds(pause.first))
+            .field("endTime", milliseconds(pause.second));
+        json.field("reason", "profiler-paused");
       });
     }
   });
 }
 
-void write_meta(Json& json, const Profile& profile) {
+// The profiler adds up the changes, and draws a level only for the category of memory.
+void write_counter(Json& json, const Counter& counter, std::uint32_t pid, std::size_t thread) {
+  std::vector<std::pair<std::uint64_t, double>> changes;
+  double level = 0;
+  for (const Counter::Point& point : counter.points) {
+    if (!std::isfinite(point.value - level)) continue;
+    changes.emplace_back(point.time_ns, point.value - level);
+    level = point.value;
+  }
+  changes.emplace_back(counter.end_ns, 0);
+  json.field("name", counter.name).field("description", counter.name).field("category", "Memory");
+  json.field("pid", fmt::to_string(pid)).field("mainThreadIndex", thread);
+  json.key("samples").object([&] {
+    Table(json, changes)
+        .column("time", [](const auto& change) { return milliseconds(change.first); })
+        .column("count", [](const auto& change) { return change.second; });
+  });
+}
+
+void write_meta(Json& json, const Profile& profile, const Schemas& schemas) {
   json.field("version", kGeckoVersion).field("preprocessedProfileVersion", kProcessedVersion);
   json.field("product", ProcessInfo::of(profile).command).field("importedFrom", "fiberscope");
   json.field("interval", milliseconds(profile.header.period_ns));
@@ -246,7 +356,7 @@ void write_meta(Json& json, const Profile& profile) {
       });
     }
   });
-  json.key("markerSchema").array([&] { json.object([&] { write_marker_schema(json); }); });
+  json.key("markerSchema").array([&] { schemas.write(json); });
 }
 
 }  // namespace
@@ -254,21 +364,33 @@ void write_meta(Json& json, const Profile& profile) {
 void export_firefox(Output& out, const Selection& selection, const ExportOptions& options) {
   Stacks stacks(selection.profile(), options.style());
   Grouping by = options.by;
-  if (std::ranges::count(by, Dimension::kState) == 0) by.insert(by.begin(), Dimension::kState);
+  if (std::ranges::count(by, Dimension::kState, &Dimension::kind) == 0)
+    by.insert(by.begin(), Dimension::kState);
   std::set<std::uint32_t> tids = {0};
+  std::map<const ProcessInfo*, std::size_t> first_threads;
+  Schemas schemas;
   Json json(out);
   json.object([&] {
-    json.key("meta").object([&] { write_meta(json, selection.profile()); });
     json.key("libs").array([] {});
     json.key("threads").array([&] {
       for (const Track& track : Tracks(selection, Layout::kWorkersAndNames, kMostNames)) {
         FrameTree tree(selection, stacks, by, FrameTree::Detail::kAddresses);
+        first_threads.try_emplace(&or_first(selection, track.process), tids.size() - 1);
         json.object([&] {
           describe_thread(json, selection, track, tids);
-          ThreadWriter(json, stacks, tree, track).write_tables();
+          ThreadWriter(json, stacks, tree, track, schemas).write_tables();
         });
       }
     });
+    json.key("counters").array([&] {
+      for (const Counter& counter : counters_and_live_bytes(selection)) {
+        // A counter hangs on a thread.
+        const auto thread = first_threads.find(&or_first(selection, counter.process));
+        if (thread == first_threads.end()) continue;
+        json.object([&] { write_counter(json, counter, thread->first->pid, thread->second); });
+      }
+    });
+    json.key("meta").object([&] { write_meta(json, selection.profile(), schemas); });
   });
 }
 

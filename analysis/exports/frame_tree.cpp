@@ -10,7 +10,8 @@ FrameTree::FrameTree(const Selection& selection, Stacks& stacks, const Grouping&
     : stacks_(stacks),
       by_(by),
       detail_(detail),
-      grouper_(selection.profile(), selection.processes()) {}
+      grouper_(selection.profile(), selection.processes()),
+      groups_(by.size()) {}
 
 std::uint32_t FrameTree::callee_of(std::uint32_t caller, const StackFrame& frame) {
   const std::uint32_t identity = detail_ == Detail::kFunctions ? frame.function : frame.site;
@@ -23,11 +24,14 @@ std::uint32_t FrameTree::callee_of(std::uint32_t caller, const StackFrame& frame
 std::uint32_t FrameTree::group_of(const Sample& sample) {
   if (is_overflow(sample) && !by_.empty()) return callee_of(0, stacks_.mark(kOverflowLabel));
   std::uint32_t node = 0;
-  for (const Dimension dimension : by_) {
-    const std::uint64_t value = grouper_.value_of(dimension, sample);
-    std::uint32_t& group = groups_[{node, value}];
-    if (group == 0) group = callee_of(node, stacks_.mark(grouper_.label(dimension, value)));
-    node = group;
+  for (std::size_t i = 0; i < by_.size(); ++i) {
+    for (std::size_t depth = 0; depth == 0 || by_[i].kind == Dimension::kZone; ++depth) {
+      const std::uint64_t value = grouper_.value_of(by_[i], sample, depth);
+      if (value == 0 && depth != 0) break;
+      std::uint32_t& group = groups_[i][{node, value}];
+      if (group == 0) group = callee_of(node, stacks_.mark(grouper_.label(by_[i], value)));
+      node = group;
+    }
   }
   return node;
 }

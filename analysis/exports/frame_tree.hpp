@@ -14,7 +14,8 @@ class FrameTree {
   };
   enum class Detail : std::uint8_t { kFunctions, kAddresses };
 
-  // Each dimension of `by` becomes a frame at the root. The arguments must outlive the tree.
+  // Each dimension of `by` becomes a frame at the root, and so does each nested zone. The arguments
+  // must outlive the tree.
   FrameTree(const Selection& selection, Stacks& stacks, const Grouping& by, Detail detail);
 
   std::uint32_t leaf_of(const Sample& sample);
@@ -33,8 +34,8 @@ class FrameTree {
   Grouper grouper_;
   std::vector<Node> nodes_{1};
   std::unordered_map<std::uint64_t, std::uint32_t> callees_;
-  PairMap groups_;  // From a node and a dimension's value.
-  PairMap leaves_;  // From a group's node and a stack.
+  std::vector<PairMap> groups_;  // For each dimension: from a node and a value.
+  PairMap leaves_;               // From a group's node and a stack.
   std::vector<FunctionId> path_;
 };
 

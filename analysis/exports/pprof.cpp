@@ -1,10 +1,11 @@
 // pprof's profile.proto. Repeated fields may be interleaved, so each string, function and location
 // is written when it is first needed and nothing is held back.
+#include <algorithm>
 #include <array>
+#include <cmath>
 #include <protozero/pbf_writer.hpp>
 
 #include "analysis/exports.hpp"
-#include "analysis/names.hpp"
 #include "analysis/pair_map.hpp"
 #include "gzip.hpp"
 #include "tracks.hpp"
@@ -14,7 +15,7 @@ namespace {
 
 namespace top {
 enum { kSampleType = 1, kSample, kMapping, kLocation, kFunction, kString };
-enum { kTimeNanos = 9, kDurationNanos, kPeriodType, kPeriod, kComment };
+enum { kTimeNanos = 9, kDurationNanos, kPeriodType, kPeriod, kComment, kDefaultType };
 }  // namespace top
 namespace value_type {
 enum { kType = 1, kUnit };
@@ -23,7 +24,7 @@ namespace sample {
 enum { kLocations = 1, kValues, kLabel };
 }
 namespace label {
-enum { kKey = 1, kText };
+enum { kKey = 1, kText, kNumber };
 }
 namespace mapping {
 enum {
@@ -49,6 +50,9 @@ namespace function {
 enum { kId = 1, kName, kSystemName, kFile };
 }
 
+constexpr std::array<std::string_view, 10> kOwnLabels = {
+    "", "bytes", "phase", "pid", "state", "task", "task_name", "wait_reason", "worker", "zone"};
+
 // A message of numbers, most of which index the strings.
 std::string numbers(
     std::initializer_list<std::pair<protozero::pbf_tag_type, std::uint64_t>> fields) {
@@ -66,14 +70,19 @@ class PprofWriter {
       : gzip_(out),
         selection_(selection),
         profile_(selection.profile()),
-        readable_(options.readable),
         stacks_(profile_, options.style()) {}
 
   void write() {
     add(top::kString, "");
     write_header();
     for (const auto& entry : profile_.modules) write_mapping(entry.second);
-    for_each_sample(selection_, [&](const Sample& sample) { write_sample(sample); });
+    if (selection_.is_of_bytes()) {
+      for (const Allocation* made : selection_.allocations()) write_allocation(*made);
+    } else {
+      for_each_sample(selection_, [&](const Sample& sample) {
+        write_sample(sample, std::array{sample.attempts(), sample.weight_ns});
+      });
+    }
     gzip_.write(pending_);
     gzip_.finish();
   }
@@ -97,13 +106,24 @@ class PprofWriter {
     const auto type = [&](const char* name, const char* unit) {
       return numbers({{value_type::kType, text(name)}, {value_type::kUnit, text(unit)}});
     };
-    add(top::kSampleType, type("samples", "count"));
-    add(top::kSampleType, type("wall", "nanoseconds"));
-    add(top::kPeriodType, type("wall", "nanoseconds"));
+    if (selection_.is_of_bytes()) {
+      add(top::kSampleType, type("alloc_objects", "count"));
+      add(top::kSampleType, type("alloc_space", "bytes"));
+      add(top::kSampleType, type("inuse_objects", "count"));
+      add(top::kSampleType, type("inuse_space", "bytes"));
+      add(top::kPeriodType, type("space", "bytes"));
+      const bool live = selection_.filter().measure == Measure::kLive;
+      pending_ += numbers({{top::kDefaultType, text(live ? "inuse_space" : "alloc_space")},
+                           {top::kPeriod, profile_.run.alloc_interval}});
+    } else {
+      add(top::kSampleType, type("samples", "count"));
+      add(top::kSampleType, type("wall", "nanoseconds"));
+      add(top::kPeriodType, type("wall", "nanoseconds"));
+      pending_ += numbers({{top::kPeriod, profile_.header.period_ns}});
+    }
     const std::uint32_t command = text(printable(ProcessInfo::of(profile_).command));
     pending_ += numbers({{top::kTimeNanos, profile_.run.start_unix_ns},
                          {top::kDurationNanos, profile_.duration_ns()},
-                         {top::kPeriod, profile_.header.period_ns},
                          {top::kComment, command}});
   }
 
@@ -129,7 +149,7 @@ class PprofWriter {
         {frame.function, frame.file}, static_cast<std::uint32_t>(functions_.size() + 1));
     if (!is_new) return id->second;
     const std::string name = printable(stacks_.name(frame.function));
-    const std::string brief = readable_ ? name : short_name(name);
+    const std::string brief = stacks_.brief_name(frame.function);
     // pprof would cut a name that equals its system name, and mistakes operator< for a template.
     add(top::kFunction,
         numbers({{function::kId, id->second},
@@ -177,12 +197,12 @@ class PprofWriter {
 
   // Ids are texts too, because pprof loses a numeric label of zero.
   void write_labels(protozero::pbf_writer& writer, const Sample& sample) {
-    const auto add_label = [&](const char* key, std::string_view value) {
+    const auto add_label = [&](std::string_view key, std::string_view value) {
       if (value.empty()) return;
       writer.add_bytes(sample::kLabel,
                        numbers({{label::kKey, text(key)}, {label::kText, text(value)}}));
     };
-    add_label("state", name_of(sample.state));
+    if (!selection_.is_of_bytes()) add_label("state", name_of(sample.state));
     if (const ProcessInfo* process = process_of(selection_.processes(), sample)) {
       add_label("pid", fmt::to_string(process->pid));
     }
@@ -195,27 +215,56 @@ class PprofWriter {
     if (const auto wait = profile_.waits.find(sample.wait); wait != profile_.waits.end()) {
       add_label("wait_reason", printable(wait->second.reason));
     }
+    add_label("phase", printable(profile_.phase(sample.context, sample.worker)));
+    const Context& context = profile_.context(sample.context);
+    for (const std::string& zone : context.zones) add_label("zone", printable(zone));
+    for (const auto& [key, value] : context.labels) {
+      const bool is_taken = std::ranges::count(kOwnLabels, key) != 0;
+      add_label((is_taken ? "label:" : "") + printable(key), printable(value));
+    }
   }
 
-  void write_sample(const Sample& sample) {
+  // Counts must be whole, so each stack carries on what rounding has left over.
+  void write_allocation(const Allocation& made) {
+    std::array<std::uint64_t, 4> values{};
+    std::size_t first = 0;
+    for (const Measure measure : {Measure::kAllocated, Measure::kLive}) {
+      if (selection_.counts_as(measure, made)) {
+        double& carried = carried_[{made.stack, measure}];
+        carried +=
+            std::min(1e18, static_cast<double>(made.weight_bytes) / static_cast<double>(made.size));
+        const double whole = std::floor(carried + 0.5);
+        carried -= whole;
+        values[first] = static_cast<std::uint64_t>(whole);
+        values[first + 1] = made.weight_bytes;
+      }
+      first += 2;
+    }
+    if (values != decltype(values){}) write_sample(as_sample(made), values, made.size);
+  }
+
+  void write_sample(const Sample& sample, std::span<const std::uint64_t> values,
+                    std::uint64_t size = 0) {
     find_locations(stacks_.frames(StackKey::of(sample)));
     record_.clear();
     protozero::pbf_writer writer(record_);
     writer.add_packed_uint32(sample::kLocations, ids_.begin(), ids_.end());
-    const std::array values = {sample.attempts(), sample.weight_ns};
     writer.add_packed_uint64(sample::kValues, values.begin(), values.end());
     if (!is_overflow(sample)) write_labels(writer, sample);
+    if (size != 0)
+      writer.add_bytes(sample::kLabel,
+                       numbers({{label::kKey, text("bytes")}, {label::kNumber, size}}));
     add(top::kSample, record_);
   }
 
   Gzip gzip_;
   const Selection& selection_;
   const Profile& profile_;
-  bool readable_;
   Stacks stacks_;
   SymbolTable strings_;
   PairMap functions_;
   PairMap locations_;
+  std::map<std::pair<StackId, Measure>, double> carried_;
   std::string pending_;
   std::string record_;
   std::vector<std::uint32_t> ids_;

@@ -8,9 +8,9 @@ namespace {
 constexpr std::size_t kMostNames = 32;
 
 // Equal stacks in a row become one sample, which looks the same and is much smaller.
-void write_profile(Json& json, FrameTree& tree, const Track& track) {
+void write_profile(Json& json, FrameTree& tree, const Track& track, const char* unit) {
   std::vector<std::uint64_t> weights;
-  json.field("type", "sampled").field("name", track.name).field("unit", "nanoseconds");
+  json.field("type", "sampled").field("name", track.name).field("unit", unit);
   json.field("startValue", 0).field("endValue", track.weight_ns);
   json.key("samples").array([&] {
     std::uint32_t last = 0;
@@ -52,7 +52,9 @@ void export_speedscope(Output& out, const Selection& selection, const ExportOpti
         .field("name", ProcessInfo::of(selection.profile()).command);
     json.key("profiles").array([&] {
       for (const Track& track : Tracks(selection, Layout::kNames, kMostNames)) {
-        json.object([&] { write_profile(json, tree, track); });
+        json.object([&] {
+          write_profile(json, tree, track, selection.is_of_bytes() ? "bytes" : "nanoseconds");
+        });
       }
     });
     json.key("shared").object(

@@ -62,7 +62,9 @@ Tracks::Tracks(const Selection& selection, Layout layout, std::size_t most)
         numbers.try_emplace({static_cast<std::uint32_t>(2 * process + (is_active ? 1 : 0)), value},
                             static_cast<std::uint32_t>(tracks.size()));
     if (is_new) {
-      const char* activity = !is_active ? ", waiting" : by_workers ? "" : ", running";
+      const char* activity = !is_active                              ? ", waiting"
+                             : by_workers || selection.is_of_bytes() ? ""
+                                                                     : ", running";
       tracks.push_back({grouper.label(dimension, value) + activity,
                         by_workers ? process_of(selection.processes(), sample) : nullptr,
                         by_workers ? sample.worker : std::nullopt});
@@ -73,9 +75,12 @@ Tracks::Tracks(const Selection& selection, Layout layout, std::size_t most)
 
   if (by_workers) {
     tracks_ = std::move(active);
-    std::ranges::sort(tracks_, {}, &Track::worker);
+    add_markers(selection);
+    std::ranges::stable_sort(
+        tracks_, {}, [](const Track& track) { return std::pair(!track.worker, track.worker); });
   } else {
-    keep_heaviest(std::move(active), most, "other tasks, running");
+    keep_heaviest(std::move(active), most,
+                  selection.is_of_bytes() ? "other tasks" : "other tasks, running");
   }
   keep_heaviest(std::move(waiting), most, "other tasks, waiting");
   if (overflow_) {
@@ -101,11 +106,24 @@ void Tracks::keep_heaviest(std::vector<Track> tracks, std::size_t most, const ch
   if (!rest.samples.empty()) tracks_.push_back(std::move(rest));
 }
 
+void Tracks::add_markers(const Selection& selection) {
+  std::map<std::optional<WorkerId>, std::size_t> numbers;
+  for (std::size_t i = 0; i < tracks_.size(); ++i) numbers[tracks_[i].worker] = i;
+  for (const Marker* marker : selection.markers()) {
+    const auto [number, is_new] = numbers.try_emplace(marker->worker, tracks_.size());
+    if (is_new) {
+      tracks_.push_back(
+          {marker->worker ? worker_label(selection.profile(), marker->worker) : "other threads",
+           process_of(selection.processes(), {.worker = marker->worker}), marker->worker});
+    }
+    tracks_[number->second].markers.push_back(marker);
+  }
+}
+
 void Tracks::add_runs(const Selection& selection) {
   const Profile& profile = selection.profile();
   std::unordered_map<WorkerId, std::vector<TaskRun>> exact;
-  // Only samples have stacks to filter by.
-  if (selection.filter().function.empty()) {
+  if (selection.filter().suits_spans()) {
     for_each_span(selection, [&](const TaskSpan& span) {
       if (span.kind != SpanKind::kRunning || profile.task(span.task).is_thread) return;
       exact[*span.worker].push_back({span.task, span.begin_ns, span.end_ns});

@@ -17,6 +17,11 @@ void for_each_sample(const Selection& selection, Visit visit) {
   if (const auto overflow = overflow_of(selection)) visit(*overflow);
 }
 
+// For formats in which everything is in some process.
+inline const ProcessInfo& or_first(const Selection& selection, const ProcessInfo* process) {
+  return process != nullptr ? *process : selection.processes().front();
+}
+
 // A fiber's time on a worker: exact if there is a trace, or else consecutive rounds that saw it.
 struct TaskRun {
   TaskId task{};
@@ -32,12 +37,13 @@ struct Track {
   std::uint64_t weight_ns = 0;
   std::vector<const Sample*> samples;  // By round.
   std::vector<TaskRun> runs;
+  std::vector<const Marker*> markers;  // That began on its worker. It may have no samples then.
 };
 
 enum class Layout : std::uint8_t {
   kWorkersAndNames,  // A track for each worker, and off workers one for each task name.
   kWorkersAndTasks,  // The same, with one for each task.
-  kNames,            // Two for each task name: running and waiting.
+  kNames,            // Two for each task name: running and waiting. One, for bytes.
 };
 
 // Workers or running time come first. Of other tracks the heaviest `most` are kept.
@@ -51,6 +57,7 @@ class Tracks {
   [[nodiscard]] auto end() const { return tracks_.end(); }
 
  private:
+  void add_markers(const Selection& selection);
   void add_runs(const Selection& selection);
   void keep_heaviest(std::vector<Track> tracks, std::size_t most, const char* rest_name);
 

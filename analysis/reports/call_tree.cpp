@@ -5,12 +5,12 @@
 
 namespace fiberscope {
 
-void LineWeights::add(const StackFrame& frame, std::uint64_t weight_ns) {
+void LineWeights::add(const StackFrame& frame, std::uint64_t weight) {
   auto found = std::ranges::find_if(lines_, [&](const auto& entry) {
     return entry.first.line == frame.line && entry.first.file == frame.file;
   });
   if (found == lines_.end()) found = lines_.insert(found, {frame, 0});
-  found->second += weight_ns;
+  found->second += weight;
 }
 
 StackFrame LineWeights::heaviest() const {
@@ -18,16 +18,16 @@ StackFrame LineWeights::heaviest() const {
   return std::ranges::max(lines_, {}, [](const auto& entry) { return entry.second; }).first;
 }
 
-std::vector<CallTree::Node> CallTree::children(const Node& parent, std::uint64_t least_ns) {
+std::vector<CallTree::Node> CallTree::children(const Node& parent, std::uint64_t least) {
   const auto paths = std::span(paths_).subspan(parent.first_path, parent.path_count);
-  site_ns_.resize(frames_.size());
+  site_weights_.resize(frames_.size());
   scratch_.clear();
   sites_.clear();
   std::vector<Node> children;
   for (const Path& path : paths) {
     if (path.next == path.end) continue;
     const StackFrame& frame = frames_[steps_[path.next]];
-    scratch_.push_back({path.next + 1, path.end, path.weight_ns});
+    scratch_.push_back({path.next + 1, path.end, path.amount});
     sites_.push_back(frame.site);
     if (frame.function >= child_of_.size()) child_of_.resize(frame.function + 1);
     std::uint32_t& number = child_of_[frame.function];
@@ -36,10 +36,10 @@ std::vector<CallTree::Node> CallTree::children(const Node& parent, std::uint64_t
       number = static_cast<std::uint32_t>(children.size());
     }
     Node& child = children[number - 1];
-    child.total_ns += path.weight_ns;
-    if (path.next + 1 == path.end) child.self_ns += path.weight_ns;
+    child.total += path.amount;
+    if (path.next + 1 == path.end) child.self += path.amount;
     ++child.path_count;
-    site_ns_[frame.site] += path.weight_ns;
+    site_weights_[frame.site] += path.amount.weight;
   }
 
   std::size_t taken = parent.first_path;
@@ -52,14 +52,16 @@ std::vector<CallTree::Node> CallTree::children(const Node& parent, std::uint64_t
     const StackFrame& frame = frames_[sites_[i]];
     const std::size_t index = child_of_[frame.function] - 1;
     paths_[children[index].first_path + children[index].path_count++] = scratch_[i];
-    if (site_ns_[frame.site] != 0) lines[index].add(frame, std::exchange(site_ns_[frame.site], 0));
+    if (site_weights_[frame.site] != 0)
+      lines[index].add(frame, std::exchange(site_weights_[frame.site], 0));
   }
   for (std::size_t i = 0; i < children.size(); ++i) {
     child_of_[children[i].frame.function] = 0;
-    if (children[i].total_ns != 0) children[i].frame = lines[i].heaviest();
+    if (children[i].total.weight != 0) children[i].frame = lines[i].heaviest();
   }
-  std::erase_if(children, [&](const Node& child) { return child.total_ns < least_ns; });
-  std::ranges::stable_sort(children, std::greater{}, &Node::total_ns);
+  std::erase_if(children, [&](const Node& child) { return child.total.weight < least; });
+  std::ranges::stable_sort(children, std::greater{},
+                           [](const Node& child) { return child.total.weight; });
   return children;
 }
 

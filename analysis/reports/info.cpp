@@ -83,6 +83,38 @@ void write_samples(Json& json, const Profile& profile) {
   });
 }
 
+std::uint64_t bytes_of(const Selection& selection, Measure measure) {
+  std::uint64_t bytes = 0;
+  for (const Allocation* made : selection.allocations()) {
+    if (selection.counts_as(measure, *made)) bytes += made->weight_bytes;
+  }
+  return bytes;
+}
+
+void write_annotations(Json& json, const Selection& selection) {
+  const Profile& profile = selection.profile();
+  const Status& status = profile.status;
+  json.field("skipped_ns", profile.skipped_ns).key("pauses").array([&] {
+    for (const auto& pause : profile.pauses) {
+      json.object([&] {
+        json.field("time_ns", pause.first).field("duration_ns", pause.second - pause.first);
+      });
+    }
+  });
+  json.field("missed_callbacks", status.missed_callbacks).key("markers").object([&] {
+    json.field("recorded", profile.markers.size()).field("lost", status.lost_markers);
+    json.field("counters", profile.counters.size()).field("counter_values", count_values(profile));
+  });
+  json.key("allocations").object([&] {
+    json.field("interval_bytes", profile.run.alloc_interval)
+        .field("recorded", profile.allocations.size())
+        .field("lost", status.lost_allocations)
+        .field("untracked", std::ranges::count(profile.allocations, true, &Allocation::untracked))
+        .field("allocated_bytes", bytes_of(selection, Measure::kAllocated))
+        .field("live_bytes", bytes_of(selection, Measure::kLive));
+  });
+}
+
 }  // namespace
 
 void print_info(Output& out, const Profile& profile) {
@@ -90,6 +122,7 @@ void print_info(Output& out, const Profile& profile) {
   const auto line = [&](std::string_view label, const std::string& text) {
     out.print("{:<10}{}\n", label, text);
   };
+  const Selection all(profile, {});
   print_heading(out, profile);
   out.write("\n");
   line("rate", fmt::format("{:.1f} Hz achieved, {} capture, {} order, {} clock",
@@ -107,6 +140,11 @@ void print_info(Output& out, const Profile& profile) {
                           name_of(static_cast<StackEnd>(i)));
   }
   if (!stacks.empty()) line("stack end", stacks);
+  if (profile.run.alloc_interval != 0) {
+    line("heap", fmt::format("about {} allocated, {} live at the end",
+                             format_bytes(bytes_of(all, Measure::kAllocated)),
+                             format_bytes(bytes_of(all, Measure::kLive))));
+  }
   line("pause",
        fmt::format("median {}, p99 {}, max {} in the handler",
                    format_duration(status.pause_median_ns), format_duration(status.pause_p99_ns),
@@ -117,7 +155,7 @@ void print_info(Output& out, const Profile& profile) {
                                format_bytes(status.memory_bytes)));
   line("file",
        fmt::format("{}, format {}", format_bytes(profile.file_bytes), profile.header.version));
-  print_workers(out, Selection(profile, {}));
+  print_workers(out, all);
   print_stack_use(out, profile);
   out.write("\n");
   print_warnings(out, profile);
@@ -126,6 +164,7 @@ void print_info(Output& out, const Profile& profile) {
 
 void print_info_json(Output& out, const Profile& profile) {
   const Status& status = profile.status;
+  const Selection all(profile, {});
   Json json(out);
   json.object([&] {
     json.field("format_version", profile.header.version).field("pid", profile.header.pid);
@@ -155,12 +194,13 @@ void print_info_json(Output& out, const Profile& profile) {
     json.key("samples").object([&] { write_samples(json, profile); });
     json.key("events").object(
         [&] { json.field("recorded", count_events(profile)).field("lost", status.lost_events); });
+    write_annotations(json, all);
     json.key("stack_use").array([&] {
       for (const NamedUse& row : deepest_by_name(profile)) {
         json.object([&] { write_stack_use(json, row); });
       }
     });
-    const auto loops = find_loop_use(Selection(profile, {}));
+    const auto loops = find_loop_use(all);
     json.key("workers").array([&] {
       for (const auto& entry : profile.workers) {
         const WorkerInfo& worker = entry.second;

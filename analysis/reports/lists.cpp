@@ -10,7 +10,7 @@ namespace {
 struct Row {
   Tally tally;
   StackFrame any;
-  LineWeights lines;  // Of the time in the first column.
+  LineWeights lines;  // Of the weight in the first column.
 
   [[nodiscard]] StackFrame frame() const { return lines.empty() ? any : lines.heaviest(); }
 };
@@ -27,18 +27,18 @@ std::vector<Row> tally_rows(const ViewContext& context, const Section& section, 
       Row& row = rows[index];
       if (row.tally.counted == nullptr) row.any = frame;
       row.tally.add(stack, &frame == frames.data());
-      if (&frame == frames.data()) row.lines.add(frame, stack.weight_ns);
+      if (&frame == frames.data()) row.lines.add(frame, stack.amount.weight);
     }
   }
   return rows;
 }
 
-void sort_rows(std::vector<Row>& rows, std::uint64_t least_ns, bool by_own_time) {
+void sort_rows(std::vector<Row>& rows, std::uint64_t least, bool by_own_weight) {
   std::erase_if(rows, [&](const Row& row) {
-    return row.tally.counted == nullptr || row.tally.total_ns < least_ns;
+    return row.tally.counted == nullptr || row.tally.total.weight < least;
   });
   std::ranges::stable_sort(rows, std::greater{}, [&](const Row& row) {
-    return std::pair(by_own_time ? row.tally.self_ns : 0, row.tally.total_ns);
+    return std::pair(by_own_weight ? row.tally.self.weight : 0, row.tally.total.weight);
   });
 }
 
@@ -47,9 +47,9 @@ void sort_rows(std::vector<Row>& rows, std::uint64_t least_ns, bool by_own_time)
 void print_flat(const ViewContext& context, const Section& section) {
   auto rows = tally_rows(context, section, [](const StackFrame& frame) { return frame.function; });
   sort_rows(rows, least_weight(context, section), true);
-  print_titles(context.out, "self", "total");
+  print_titles(context, "self", "total");
   for (const Row& row : rows) {
-    print_row(context, figures(row.tally.self_ns, row.tally.total_ns, section), row.frame());
+    print_row(context, figures(context, row.tally.self, row.tally.total, section), row.frame());
   }
 }
 
@@ -67,9 +67,9 @@ void print_lines(const ViewContext& context, const Section& section) {
   });
   sort_rows(rows, least_weight(context, section), true);
   Output& out = context.out;
-  print_titles(out, "self", "total", "line");
+  print_titles(context, "self", "total", "line");
   for (const Row& row : rows) {
-    const std::string lead = figures(row.tally.self_ns, row.tally.total_ns, section);
+    const std::string lead = figures(context, row.tally.self, row.tally.total, section);
     const std::string place = context.stacks.place(row.any);
     const std::string name = printable(context.stacks.name(row.any.function));
     out.print("{}{}\n", lead,
@@ -80,26 +80,26 @@ void print_lines(const ViewContext& context, const Section& section) {
 void print_level(const ViewContext& context, const Section& section) {
   const std::size_t level = context.options.level;
   std::vector<Row> rows;
-  std::uint64_t shallower_ns = 0;
+  Amount shallower;
   for (const WeighedStack& stack : section.stacks) {
     const auto frames = context.stacks.frames(stack.key);
     const bool dropped = stack.key.drop != DropReason::kNone;
     if (frames.size() < level && !dropped) {
-      shallower_ns += stack.weight_ns;
+      shallower += stack.amount;
       continue;
     }
     const StackFrame& frame = frames[dropped ? 0 : frames.size() - level];
     rows.resize(context.stacks.function_count());
     rows[frame.function].tally.add(stack, &frame == frames.data());
-    rows[frame.function].lines.add(frame, stack.weight_ns);
+    rows[frame.function].lines.add(frame, stack.amount.weight);
   }
   sort_rows(rows, least_weight(context, section), false);
-  print_titles(context.out, "total", "self", fmt::format("function at depth {}", level));
+  print_titles(context, "total", "self", fmt::format("function at depth {}", level));
   for (const Row& row : rows) {
-    print_row(context, figures(row.tally.total_ns, row.tally.self_ns, section), row.frame());
+    print_row(context, figures(context, row.tally.total, row.tally.self, section), row.frame());
   }
-  if (shallower_ns != 0) {
-    context.out.print("{}{}\n", figures(shallower_ns, 0, section),
+  if (shallower.weight != 0) {
+    context.out.print("{}{}\n", figures(context, shallower, {}, section),
                       context.out.styled(Output::Style::kFaint, "[shallower stacks]"));
   }
 }

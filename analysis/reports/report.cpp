@@ -30,7 +30,8 @@ std::vector<bool> choose_functions(const Section& all, Stacks& stacks, const std
   std::vector<bool> chosen(stacks.function_count());
   for (const auto test : {&FunctionPattern::is_name_of, &FunctionPattern::matches}) {
     for (FunctionId function = 0; function < shown.size(); ++function) {
-      chosen[function] = shown[function] && (pattern.*test)(stacks.name(function));
+      chosen[function] =
+          shown[function] && (pattern.*test)(stacks.name(function), stacks.is_verbatim(function));
     }
     if (std::find(chosen.begin(), chosen.end(), true) != chosen.end()) return chosen;
   }
@@ -55,58 +56,84 @@ void print_view(const ViewContext& context, const Section& section) {
     case View::kLines: return print_lines(context, section);
     case View::kLevel: return print_level(context, section);
     case View::kSource: return print_source(context, section);
+    case View::kPhases: break;
   }
 }
 
+std::string describe(const ViewContext& context, Amount amount) {
+  if (!context.of_bytes) return format_duration(amount.weight);
+  return fmt::format("{} in about {} allocation{}", format_bytes(amount.weight),
+                     format_estimate(amount.count), amount.count < 1.5 ? "" : "s");
+}
+
 void print_section(const ViewContext& context, const Section& section, const std::string& title,
-                   std::uint64_t whole_ns) {
+                   std::uint64_t whole) {
   Output& out = context.out;
   if (!title.empty()) {
-    const std::string amount = fmt::format(": {}, {} of all", format_duration(section.weight_ns),
-                                           format_share(section.weight_ns, whole_ns));
+    const std::string amount = fmt::format(": {}, {} of all", describe(context, section.amount),
+                                           format_share(section.amount.weight, whole));
     out.print("\n{}\n", out.styled(Output::Style::kHeading,
                                    fit(title, out.room_after(amount.size())) + amount));
-  } else if (context.options.by.empty()) {
-    out.print("\n{}\n", out.styled(Output::Style::kHeading, "all: " + format_duration(whole_ns)));
   }
   if (section.parts.empty()) return print_view(context, section);
 
-  Loss rest;
-  for (const Section& part : section.parts) {
-    if (static_cast<std::size_t>(&part - section.parts.data()) < context.options.max_groups) {
-      print_section(context, part, title.empty() ? part.label : title + " / " + part.label,
-                    whole_ns);
-    } else {
-      ++rest.count;
-      rest.weight_ns += part.weight_ns;
-    }
+  const std::size_t shown = std::min(section.parts.size(), context.options.max_groups);
+  for (const Section& part : std::span(section.parts).first(shown)) {
+    print_section(context, part, title.empty() ? part.label : title + " / " + part.label, whole);
   }
-  if (rest.count != 0) {
-    out.print("\n{} not shown: {}, {} of all (see --groups)\n",
-              format_count(rest.count, "more group"), format_duration(rest.weight_ns),
-              format_share(rest.weight_ns, whole_ns));
+  if (shown == section.parts.size()) return;
+  Amount rest;
+  for (const Section& part : std::span(section.parts).subspan(shown)) rest += part.amount;
+  out.print("\n{} not shown: {}, {} of all (see --groups)\n",
+            format_count(section.parts.size() - shown, "more group"), describe(context, rest),
+            format_share(rest.weight, whole));
+}
+
+std::string title_of_all(const Selection& selection) {
+  const Filter& filter = selection.filter();
+  if (filter.measure != Measure::kLive) return selection.is_of_bytes() ? "allocated" : "all";
+  const std::string live = selection.end_ns() < selection.profile().duration_ns()
+                               ? "live at " + format_duration(filter.to_ns)
+                               : "live at the end";
+  return filter.from_ns == 0 ? live : live + ", allocated since " + format_duration(filter.from_ns);
+}
+
+std::string why_empty(const Selection& selection) {
+  if (selection.is_of_bytes()) {
+    return fmt::format("{}: nothing that was sampled{}.", title_of_all(selection),
+                       selection.is_everything() ? "" : " and passes the filters");
   }
+  return selection.is_everything() ? "The recording has no samples."
+                                   : "No sample passes the filters.";
 }
 
 }  // namespace
 
 void print_report(Output& out, const Selection& selection, const ReportOptions& options) {
+  if (options.view == View::kPhases) return print_phases(out, selection, options);
   const Profile& profile = selection.profile();
-  Section all = add_up(selection, options.by);
+  Grouping by = options.by;
+  if (selection.is_of_bytes()) std::erase(by, Dimension(Dimension::kState));
+  Section all = add_up(selection, by);
   Stacks stacks(profile, options.legibility.style());
   std::vector<bool> chosen;
-  if (is_about_a_function(options.view) && all.weight_ns != 0) {
+  if (is_about_a_function(options.view) && all.amount.weight != 0) {
     chosen = choose_functions(all, stacks, options.function);
     keep_groups_with(chosen, all, stacks);
   }
   print_heading(out, selection);
-  print_workers(out, selection);
-  if (all.weight_ns == 0) {
-    out.write(selection.is_everything() ? "\nThe recording has no samples.\n"
-                                        : "\nNo sample passes the filters.\n");
+  if (!selection.is_of_bytes()) print_workers(out, selection);
+  if (all.amount.weight == 0) {
+    out.print("\n{}\n", why_empty(selection));
   } else {
+    if (has_phases(profile) && !selection.is_of_bytes()) print_phase_shares(out, selection);
     SourceFiles sources(options.source_directories);
-    print_section({out, stacks, options, chosen, sources}, all, "", all.weight_ns);
+    const ViewContext context{out, stacks, options, chosen, sources, selection.is_of_bytes()};
+    if (by.empty() || selection.is_of_bytes()) {
+      out.print("\n{}\n", out.styled(Output::Style::kHeading, title_of_all(selection) + ": " +
+                                                                  describe(context, all.amount)));
+    }
+    print_section(context, all, "", all.amount.weight);
   }
   out.write("\n");
   print_warnings(out, profile);

@@ -8,18 +8,36 @@ using Style = Output::Style;
 
 std::uint64_t least_weight(const ViewContext& context, const Section& section) {
   return static_cast<std::uint64_t>(
-      std::ceil(static_cast<double>(section.weight_ns) * context.options.least_percent / 100));
+      std::ceil(static_cast<double>(section.amount.weight) * context.options.least_percent / 100));
 }
 
-void print_titles(Output& out, std::string_view first, std::string_view second,
+std::string format_weight(std::uint64_t weight, bool of_bytes) {
+  return of_bytes ? format_bytes(weight) : format_duration(weight);
+}
+
+std::string amount_titles(const ViewContext& context) {
+  return context.of_bytes ? fmt::format("{:>9} {:>13}", "bytes", "allocations")
+                          : fmt::format("{:>9}", "time");
+}
+
+std::string amount_cells(const ViewContext& context, Amount amount) {
+  return context.of_bytes ? fmt::format("{:>9} {:>13}", format_bytes(amount.weight),
+                                        format_estimate(amount.count))
+                          : fmt::format("{:>9}", format_duration(amount.weight));
+}
+
+void print_titles(const ViewContext& context, std::string_view first, std::string_view second,
                   std::string_view subject) {
-  out.print("{}\n", out.styled(Style::kFaint, fmt::format("{:>7} {:>6} {:>9}  {}", first, second,
-                                                          "time", subject)));
+  const std::string titles =
+      fmt::format("{:>7} {:>6} {}  {}", first, second, amount_titles(context), subject);
+  context.out.print("{}\n", context.out.styled(Style::kFaint, titles));
 }
 
-std::string figures(std::uint64_t first_ns, std::uint64_t second_ns, const Section& section) {
-  return fmt::format("{:>7} {:>6} {:>9}  ", format_share(first_ns, section.weight_ns),
-                     format_share(second_ns, section.weight_ns), format_duration(first_ns));
+std::string figures(const ViewContext& context, Amount first, Amount second,
+                    const Section& section) {
+  return fmt::format("{:>7} {:>6} {}  ", format_share(first.weight, section.amount.weight),
+                     format_share(second.weight, section.amount.weight),
+                     amount_cells(context, first));
 }
 
 // The place is given up before the name is cut.

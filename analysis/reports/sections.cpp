@@ -11,7 +11,8 @@ namespace {
 class Adder {
  public:
   Adder(const Selection& selection, const Grouping& grouping)
-      : grouping_(grouping),
+      : selection_(selection),
+        grouping_(grouping),
         grouper_(selection.profile(), selection.processes()),
         first_(selection.profile().nodes.size()) {}
 
@@ -27,8 +28,7 @@ class Adder {
       index = static_cast<std::uint32_t>(sums_.size());
       sums_.push_back({group, {key}});
     }
-    sums_[index].stack.count += sample.attempts();
-    sums_[index].stack.weight_ns += sample.weight_ns;
+    sums_[index].stack.amount += {sample.weight_ns, selection_.count_of(sample)};
   }
 
   Section finish() {
@@ -48,41 +48,56 @@ class Adder {
     WeighedStack stack;
   };
 
+  std::uint32_t part_of(std::uint32_t group, std::uint64_t value) {
+    if (const auto last = groups_[group].last_part; last.second == 0 || last.first != value) {
+      const auto [part, is_new] =
+          parts_.try_emplace({group, value}, static_cast<std::uint32_t>(groups_.size()));
+      if (is_new) {
+        groups_.emplace_back();
+        groups_[group].parts.emplace_back(value, part->second);
+      }
+      groups_[group].last_part = {value, part->second};
+    }
+    return groups_[group].last_part.second;
+  }
+
+  // The way through nested zones ends with the value for no zone.
   std::uint32_t group_of(const Sample& sample) {
     std::uint32_t group = 0;
-    for (const Dimension dimension : grouping_) {
-      const std::uint64_t value = grouper_.value_of(dimension, sample);
-      if (const auto last = groups_[group].last_part; last.second == 0 || last.first != value) {
-        const auto [part, is_new] =
-            parts_.try_emplace({group, value}, static_cast<std::uint32_t>(groups_.size()));
-        if (is_new) {
-          groups_.emplace_back();
-          groups_[group].parts.emplace_back(value, part->second);
-        }
-        groups_[group].last_part = {value, part->second};
+    for (const Dimension& dimension : grouping_) {
+      for (std::size_t depth = 0;; ++depth) {
+        const std::uint64_t value = grouper_.value_of(dimension, sample, depth);
+        group = part_of(group, value);
+        if (dimension.kind != Dimension::kZone || value == 0) break;
       }
-      group = groups_[group].last_part.second;
     }
     return group;
   }
 
-  Section build(std::uint32_t index, std::size_t level) {
+  Section build(std::uint32_t index, std::size_t level, bool in_zone = false) {
     Group& group = groups_[index];
     Section section{.stacks = std::move(group.stacks)};
-    for (const WeighedStack& stack : section.stacks) section.weight_ns += stack.weight_ns;
+    for (const WeighedStack& stack : section.stacks) section.amount += stack.amount;
     if (level == grouping_.size()) return section;
     std::ranges::sort(group.parts);
+    if (in_zone && group.parts.back().first == 0)
+      return build(group.parts.back().second, level + 1);
+    const Dimension& dimension = grouping_[level];
     for (const auto& [value, part] : group.parts) {
-      section.parts.push_back(build(part, level + 1));
-      section.parts.back().label = grouper_.label(grouping_[level], value);
-      section.weight_ns += section.parts.back().weight_ns;
+      const bool is_zone = dimension.kind == Dimension::kZone && value != 0;
+      Section& made = section.parts.emplace_back(build(part, is_zone ? level : level + 1, is_zone));
+      made.label = in_zone && !is_zone ? "no inner zone" : grouper_.label(dimension, value);
+      section.amount += made.amount;
     }
-    if (grouping_[level] == Dimension::kTask || grouping_[level] == Dimension::kTaskName) {
-      std::ranges::stable_sort(section.parts, std::greater{}, &Section::weight_ns);
+    if (dimension.kind != Dimension::kProcess && dimension.kind != Dimension::kWorker &&
+        dimension.kind != Dimension::kState) {
+      std::ranges::stable_sort(section.parts, std::greater{},
+                               [](const Section& part) { return part.amount.weight; });
     }
     return section;
   }
 
+  const Selection& selection_;
   const Grouping& grouping_;
   Grouper grouper_;
   std::vector<Group> groups_{1};
@@ -94,10 +109,11 @@ class Adder {
 
 // Nothing is known of these samples, so they are a group of their own in any grouping.
 void add_overflow(Section& all, const Loss& overflow, bool grouped) {
-  const WeighedStack lost{{.drop = DropReason::kBufferFull}, overflow.weight_ns, overflow.count};
-  all.weight_ns += overflow.weight_ns;
+  const WeighedStack lost{{.drop = DropReason::kBufferFull},
+                          {overflow.weight_ns, static_cast<double>(overflow.count)}};
+  all.amount += lost.amount;
   if (grouped) {
-    all.parts.push_back({std::string(kOverflowLabel), overflow.weight_ns, {}, {lost}});
+    all.parts.push_back({std::string(kOverflowLabel), lost.amount, {}, {lost}});
   } else {
     all.stacks.push_back(lost);
   }

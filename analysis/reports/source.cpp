@@ -30,7 +30,7 @@ std::vector<Listing> tally_listings(const ViewContext& context, const Section& s
   std::vector<Listing> listings;
   for (auto& entry : found) listings.push_back(std::move(entry.second));
   std::ranges::stable_sort(listings, std::greater{},
-                           [](const Listing& listing) { return listing.tally.total_ns; });
+                           [](const Listing& listing) { return listing.tally.total.weight; });
   return listings;
 }
 
@@ -43,34 +43,37 @@ std::string without_tabs(std::string_view line) {
   return printable(text);
 }
 
-void print_line(Output& out, const std::string& lead, const SourceFiles::File& file,
-                std::size_t line) {
-  const std::string start = fmt::format("{:<26}{:>5}", lead, line);
+void print_line(Output& out, std::size_t width, const std::string& lead,
+                const SourceFiles::File& file, std::size_t line) {
+  const std::string start = fmt::format("{:<{}}{:>5}", lead, width, line);
   const std::string text = line <= file.lines.size() ? without_tabs(file.lines[line - 1]) : "";
   const std::string row =
       text.empty() ? start : start + "  " + fit(text, out.room_after(start.size() + 2));
   out.print("{}\n", lead.empty() ? out.styled(Style::kFaint, row) : row);
 }
 
-void print_sampled_lines(Output& out, const Section& section, const Listing& listing,
+void print_sampled_lines(const ViewContext& context, const Section& section, const Listing& listing,
                          const SourceFiles::File& file) {
   constexpr std::size_t kAround = 3;
+  Output& out = context.out;
+  const std::size_t width = figures(context, {}, {}, section).size();
   std::size_t next = 0;  // The first line that has not been printed; zero before any.
   const auto print_context_until = [&](std::size_t end) {
-    for (; next < std::min(end, file.lines.size() + 1); ++next) print_line(out, "", file, next);
+    for (; next < std::min(end, file.lines.size() + 1); ++next)
+      print_line(out, width, "", file, next);
   };
   for (const auto& [line, tally] : listing.lines) {
-    const std::string lead = figures(tally.total_ns, tally.self_ns, section);
+    const std::string lead = figures(context, tally.total, tally.self, section);
     if (line == 0) {
       out.print("{}{}\n", lead, out.styled(Style::kFaint, "[no line is known]"));
       continue;
     }
     const std::size_t first = line > kAround ? line - kAround : 1;
     if (next != 0) print_context_until(std::min<std::size_t>(next + kAround, line));
-    if (next != 0 && first > next && !file.lines.empty()) out.print("{:>30}⋮\n", "");
+    if (next != 0 && first > next && !file.lines.empty()) out.print("{:>{}}⋮\n", "", width + 4);
     next = std::max(next, first);
     print_context_until(line);
-    print_line(out, lead, file, line);
+    print_line(out, width, lead, file, line);
     next = std::size_t{line} + 1;
   }
   if (next != 0) print_context_until(next + kAround);
@@ -84,11 +87,11 @@ void print_source(const ViewContext& context, const Section& section) {
   const auto listings = tally_listings(context, section);
   for (const Listing& listing : listings) {
     if (&listing != listings.data()) {
-      if (listing.tally.total_ns < least_weight(context, section)) break;
+      if (listing.tally.total.weight < least_weight(context, section)) break;
       out.write("\n");
     }
-    print_titles(out, "total", "self");
-    print_row(context, figures(listing.tally.total_ns, listing.tally.self_ns, section),
+    print_titles(context, "total", "self");
+    print_row(context, figures(context, listing.tally.total, listing.tally.self, section),
               {.function = listing.any.function});
     const std::string& path = profile.symbols.text(listing.any.file);
     if (path.empty()) {
@@ -107,7 +110,7 @@ void print_source(const ViewContext& context, const Section& section) {
     } else {
       out.print("{}\n", out.styled(Style::kFaint, printable(file.path)));
     }
-    print_sampled_lines(out, section, listing, file);
+    print_sampled_lines(context, section, listing, file);
   }
 }
 

@@ -83,6 +83,15 @@ void print_stack(Output& out, Stacks& stacks, StackKey key) {
   }
 }
 
+std::string innermost_frames(Stacks& stacks, StackKey key, std::size_t count) {
+  const auto frames = stacks.frames(key);
+  std::string text;
+  for (const StackFrame& frame : frames.first(std::min(count, frames.size()))) {
+    (text += text.empty() ? "" : " < ") += printable(stacks.name(frame.function));
+  }
+  return text;
+}
+
 void print_workers(Output& out, const Selection& selection) {
   const auto all = usage_of(selection);
   if (all.empty()) return;
@@ -127,7 +136,19 @@ std::uint64_t count_events(const Profile& profile) {
   return profile.trace.size() - static_cast<std::uint64_t>(gaps);
 }
 
-std::vector<std::string> warnings_about(const Profile& profile) {
+std::uint64_t count_values(const Profile& profile) {
+  std::uint64_t count = 0;
+  for (const auto& entry : profile.counters) count += entry.second.size();
+  return count;
+}
+
+std::uint64_t paused_ns(const Profile& profile) {
+  std::uint64_t ns = 0;
+  for (const auto& [from, to] : profile.pauses) ns += to - from;
+  return ns;
+}
+
+std::vector<std::string> faults_of(const Profile& profile) {
   std::vector<std::string> warnings = profile.symbols.notes;
   const auto warn = [&](std::string text) { warnings.push_back(std::move(text)); };
   if (profile.unreadable_bytes != 0) {
@@ -153,6 +174,21 @@ std::vector<std::string> warnings_about(const Profile& profile) {
   return warnings;
 }
 
+std::vector<std::string> warnings_about(const Profile& profile) {
+  std::vector<std::string> warnings = faults_of(profile);
+  const auto warn = [&](std::uint64_t count, std::string_view noun, std::string_view what) {
+    if (count != 0) warnings.push_back(fmt::format("{} {}", format_count(count, noun), what));
+  };
+  warn(profile.status.lost_markers, "marker", "lost, counting values of counters");
+  warn(profile.status.lost_allocations, "record",
+       "of allocations lost, so allocated and live bytes are off");
+  warn(static_cast<std::uint64_t>(
+           std::ranges::count(profile.allocations, true, &Allocation::untracked)),
+       "sampled allocation", "could not be tracked, so live bytes are too low");
+  warn(profile.status.missed_callbacks, "sample", "not shown to the callback, which was too slow");
+  return warnings;
+}
+
 void print_warnings(Output& out, const Profile& profile, std::string_view prefix) {
   for (const std::string& warning : warnings_about(profile)) {
     out.print("{}{}\n", prefix, out.styled(Style::kWarning, printable(warning)));
@@ -161,6 +197,22 @@ void print_warnings(Output& out, const Profile& profile, std::string_view prefix
 
 void print_counts(Output& out, const Profile& profile, std::string_view prefix) {
   const Counts& counts = profile.counts;
+  if (profile.skipped_ns != 0) {
+    out.print("{}window: it begins {} into the run\n", prefix, format_duration(profile.skipped_ns));
+  }
+  if (!profile.pauses.empty()) {
+    out.print("{}paused: {} in {}\n", prefix, format_duration(paused_ns(profile)),
+              format_count(profile.pauses.size(), "pause"));
+  }
+  if (!profile.markers.empty() || !profile.counters.empty()) {
+    out.print("{}markers: {} recorded, and {} of {}\n", prefix, profile.markers.size(),
+              format_count(count_values(profile), "value"),
+              format_count(profile.counters.size(), "counter"));
+  }
+  if (profile.run.alloc_interval != 0) {
+    out.print("{}allocations: {} sampled, one for each {} on average\n", prefix,
+              profile.allocations.size(), format_bytes(profile.run.alloc_interval));
+  }
   const Loss stale = counts[DropReason::kStaleSticky];
   if (counts.stale_sticky_walked != 0 || stale.count != 0) {
     out.print("{}sticky tasks with a stale tid: {} walked from their own context, {} dropped\n",

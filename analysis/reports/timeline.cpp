@@ -1,19 +1,7 @@
+#include "analysis/markers.hpp"
 #include "analysis/reports.hpp"
 
 namespace fiberscope {
-namespace {
-
-std::string innermost_frames(Stacks& stacks, const Sample& sample, std::size_t count) {
-  const auto frames = stacks.frames(StackKey::of(sample));
-  std::string text;
-  for (const StackFrame& frame : frames.first(std::min(count, frames.size()))) {
-    if (!text.empty()) text += " < ";
-    text += printable(stacks.name(frame.function));
-  }
-  return text;
-}
-
-}  // namespace
 
 void print_timeline(Output& out, const Selection& selection, const TimelineOptions& options) {
   const Profile& profile = selection.profile();
@@ -27,8 +15,9 @@ void print_timeline(Output& out, const Selection& selection, const TimelineOptio
                                  fmt::format(lead_format, "ms", "cycles", "worker", "tid", "task",
                                              "pointer", "name", "state", "weight") +
                                      "stack, leaf first"));
-  const auto samples = std::span(selection.samples());
-  for (const Sample& sample : samples.first(std::min(options.max_samples, samples.size()))) {
+  const auto print_row = [&](const Sample& sample, std::string_view state,
+                             const std::string& weight, const std::string& rest,
+                             std::optional<Output::Style> style) {
     const bool tagged = sample.task != TaskId{};
     const std::string lead = fmt::format(
         lead_format,
@@ -38,15 +27,31 @@ void print_timeline(Output& out, const Selection& selection, const TimelineOptio
         sample.worker ? fmt::to_string(profile.worker(*sample.worker).tid) : "-",
         tagged ? fmt::to_string(static_cast<std::uint64_t>(sample.task)) : "-",
         tagged ? fmt::format("{:#x}", profile.task(sample.task).pointer) : "-",
-        fit(printable(profile.task_name(sample.task)), 14), name_of(sample.state),
-        format_duration(sample.weight_ns));
-    const std::string stack = fit(innermost_frames(stacks, sample, options.frames),
-                                  out.room_after(count_characters(lead)));
-    out.print("{}{}\n", lead,
-              sample.dropped() ? out.styled(Output::Style::kWarning, stack) : stack);
+        fit(printable(profile.task_name(sample.task)), 14), state, weight);
+    const std::string text = fit(rest, out.room_after(count_characters(lead)));
+    out.print("{}{}\n", lead, style ? out.styled(*style, text) : text);
+  };
+  auto marker = selection.markers().begin();
+  const auto print_markers_until = [&](Cycles limit) {
+    for (; marker != selection.markers().end() && (*marker)->cycles <= limit; ++marker) {
+      const Marker& next = **marker;
+      print_row(as_sample(next), "marker",
+                next.until ? format_duration(duration_ns(profile, next)) : "-",
+                printable(next.name) + (next.fields.empty() ? "" : "  ") + fields_text(next),
+                Output::Style::kHeading);
+    }
+  };
+  const auto samples = std::span(selection.samples());
+  for (const Sample& sample : samples.first(std::min(options.max_samples, samples.size()))) {
+    print_markers_until(sample.cycles);
+    print_row(sample, name_of(sample.state), format_duration(sample.weight_ns),
+              innermost_frames(stacks, StackKey::of(sample), options.frames),
+              sample.dropped() ? std::optional(Output::Style::kWarning) : std::nullopt);
   }
   if (samples.size() > options.max_samples) {
     out.print("and {}\n", format_count(samples.size() - options.max_samples, "later sample"));
+  } else {
+    print_markers_until(Cycles{UINT64_MAX});
   }
   out.write("\n");
   print_warnings(out, profile);

@@ -31,7 +31,7 @@ std::string draw_guides(const Branch& branch, std::size_t columns) {
 // A row that has no sibling is not indented further, or deep stacks would leave the screen.
 void print_tree(const ViewContext& context, const Section& section, CallTree& tree,
                 bool from_leaves) {
-  constexpr std::size_t kFiguresAndName = 50;
+  constexpr std::size_t kRoomForName = 24;
   const std::uint64_t least = least_weight(context, section);
   std::vector<Branch> pending = {{tree.root()}};
   while (!pending.empty()) {
@@ -40,10 +40,12 @@ void print_tree(const ViewContext& context, const Section& section, CallTree& tr
     const CallTree::Node& node = branch.node;
     if (branch.depth != 0) {
       const std::string lead =
-          from_leaves ? fmt::format("{:>7} {:>9}  ", format_share(node.total_ns, section.weight_ns),
-                                    format_duration(node.total_ns))
-                      : figures(node.total_ns, node.self_ns, section);
-      print_row(context, lead + draw_guides(branch, context.out.room_after(kFiguresAndName)),
+          from_leaves
+              ? fmt::format("{:>7} {}  ", format_share(node.total.weight, section.amount.weight),
+                            amount_cells(context, node.total))
+              : figures(context, node.total, node.self, section);
+      print_row(context,
+                lead + draw_guides(branch, context.out.room_after(lead.size() + kRoomForName)),
                 node.frame);
     }
     if (branch.depth == context.options.max_depth) continue;
@@ -57,8 +59,9 @@ void print_tree(const ViewContext& context, const Section& section, CallTree& tr
 }
 
 void print_inverted(const ViewContext& context, const Section& section, CallTree& tree) {
-  context.out.print("{}\n", context.out.styled(Output::Style::kFaint,
-                                               "  share      time  function, then its callers"));
+  context.out.print("{}\n",
+                    context.out.styled(Output::Style::kFaint, "  share " + amount_titles(context) +
+                                                                  "  function, then its callers"));
   print_tree(context, section, tree, true);
 }
 
@@ -68,9 +71,9 @@ void print_top_down(const ViewContext& context, const Section& section) {
   CallTree tree;
   for (const WeighedStack& stack : section.stacks) {
     const auto frames = context.stacks.frames(stack.key);
-    tree.add(frames.rbegin(), frames.rend(), stack.weight_ns);
+    tree.add(frames.rbegin(), frames.rend(), stack.amount);
   }
-  print_titles(context.out, "total", "self");
+  print_titles(context, "total", "self");
   print_tree(context, section, tree, false);
 }
 
@@ -78,7 +81,7 @@ void print_bottom_up(const ViewContext& context, const Section& section) {
   CallTree tree;
   for (const WeighedStack& stack : section.stacks) {
     const auto frames = context.stacks.frames(stack.key);
-    tree.add(frames.begin(), frames.end(), stack.weight_ns);
+    tree.add(frames.begin(), frames.end(), stack.amount);
   }
   print_inverted(context, section, tree);
 }
@@ -91,7 +94,7 @@ void print_callers(const ViewContext& context, const Section& section) {
     const auto call = std::find_if(frames.rbegin(), frames.rend(), [&](const StackFrame& frame) {
       return context.chosen[frame.function];
     });
-    if (call != frames.rend()) tree.add(std::prev(call.base()), frames.end(), stack.weight_ns);
+    if (call != frames.rend()) tree.add(std::prev(call.base()), frames.end(), stack.amount);
   }
   print_inverted(context, section, tree);
 }

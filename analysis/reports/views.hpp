@@ -14,6 +14,7 @@ struct ViewContext {
   const ReportOptions& options;
   const std::vector<bool>& chosen;  // By function: those that the callers or source view is about.
   SourceFiles& sources;
+  bool of_bytes;
 };
 
 void print_top_down(const ViewContext& context, const Section& section);
@@ -24,22 +25,30 @@ void print_lines(const ViewContext& context, const Section& section);
 void print_level(const ViewContext& context, const Section& section);
 void print_source(const ViewContext& context, const Section& section);
 
-// What rows have in common: two shares of the section, the time of the first, and a function.
+// In place of all sections: the whole of `report --phases`, and the part that any report has.
+void print_phases(Output& out, const Selection& selection, const ReportOptions& options);
+void print_phase_shares(Output& out, const Selection& selection);
+
+// What rows have in common: two shares of the section, the amount of the first, and a function.
 std::uint64_t least_weight(const ViewContext& context, const Section& section);
-void print_titles(Output& out, std::string_view first, std::string_view second,
+std::string format_weight(std::uint64_t weight, bool of_bytes);
+std::string amount_titles(const ViewContext& context);
+std::string amount_cells(const ViewContext& context, Amount amount);
+void print_titles(const ViewContext& context, std::string_view first, std::string_view second,
                   std::string_view subject = "function");
-std::string figures(std::uint64_t first_ns, std::uint64_t second_ns, const Section& section);
+std::string figures(const ViewContext& context, Amount first, Amount second,
+                    const Section& section);
 void print_row(const ViewContext& context, const std::string& lead, const StackFrame& frame);
 
-// Own and total time, where a stack that passes several times counts once.
+// Own and total amount, where a stack that passes several times counts once.
 struct Tally {
-  std::uint64_t self_ns = 0;
-  std::uint64_t total_ns = 0;
+  Amount self;
+  Amount total;
   const WeighedStack* counted = nullptr;
 
   void add(const WeighedStack& stack, bool is_leaf) {
-    if (is_leaf) self_ns += stack.weight_ns;
-    if (counted != &stack) total_ns += stack.weight_ns;
+    if (is_leaf) self += stack.amount;
+    if (counted != &stack) total += stack.amount;
     counted = &stack;
   }
 };

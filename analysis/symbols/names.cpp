@@ -121,14 +121,15 @@ bool FunctionPattern::occurs_in(const std::string& name) const {
          fnmatch(("*" + text_ + "*").c_str(), name.c_str(), 0) == 0;
 }
 
-bool FunctionPattern::matches(const std::string& name) const {
+bool FunctionPattern::matches(const std::string& name, bool verbatim) const {
+  if (verbatim) return occurs_in(name);
   // Otherwise a function would match wherever it is some template's argument.
   const bool wants_full_name = text_.find_first_of("(<") != std::string::npos;
   return occurs_in(short_name(name)) || (wants_full_name && occurs_in(name));
 }
 
-bool FunctionPattern::is_name_of(const std::string& name) const {
-  const std::string brief = short_name(name);
+bool FunctionPattern::is_name_of(const std::string& name, bool verbatim) const {
+  const std::string brief = verbatim ? name : short_name(name);
   return name == text_ || brief == text_ || brief.ends_with("::" + text_);
 }
 

@@ -17,6 +17,11 @@ inline CLI::App& add_reader(CLI::App& app, const char* name, const char* help, S
 inline void define_selection(CLI::App& command, Source& source) {
   Filter& filter = source.filter;
   const auto parse_tasks = [](const std::string& text) { return TaskMask(text); };
+  const auto add_label = [&filter](const std::string& text) {
+    std::vector<LabelPattern> labels = filter.labels;
+    labels.emplace_back(text);
+    return labels;
+  };
   for (CLI::Option* option : {
            add_parsed(command, "--threads", "LIST", filter.threads, parse_mask,
                       "Workers: 1 or 0,2-5 or 0x3d or 'io-*'"),
@@ -32,11 +37,29 @@ inline void define_selection(CLI::App& command, Source& source) {
                .add_option("--function", filter.function,
                            "Stacks through a function whose name has this in it")
                ->type_name("PATTERN"),
+           command.add_option("--zone", filter.zone, "Within a zone of this name")
+               ->type_name("PATTERN"),
+           add_parsed(command, "--label", "KEY[=PATTERN]", filter.labels, add_label,
+                      "With this label; give several to need them all")
+               ->trigger_on_parse(),
+           add_parsed(command, "--phase", "LIST", filter.phases, parse_phases,
+                      "In one of these phases: gc,jit or none"),
        }) {
     option->group("Filters");
   }
   add_directories(command, "--debug-dir", source.symbols.debug_directories,
                   "Look here for debug files too");
+}
+
+inline void define_measure(CLI::App& command, Measure& measure) {
+  CLI::Option* allocated = command.add_flag_callback(
+      "--alloc", [&measure] { measure = Measure::kAllocated; },
+      "Weigh by bytes allocated, not by time");
+  command
+      .add_flag_callback(
+          "--live", [&measure] { measure = Measure::kLive; },
+          "Weigh by bytes still live at the end, or at --to")
+      ->excludes(allocated);
 }
 
 inline void define_legibility(CLI::App& command, Legibility& legibility) {
@@ -83,6 +106,7 @@ inline void define_views(CLI::App& command, ReportOptions& options) {
                  "The functions at one depth of the tree"),
       flag("--lines", View::kLines, "Source lines by their own time"),
       of_function("--source", View::kSource, "One function's source, with the time of each line"),
+      flag("--phases", View::kPhases, "The share of each phase, by function and by task name"),
   };
   for (CLI::Option* view : views) view->group("Views, in place of the top-down tree");
   // CLI11's own exclusions would fill the help with lists.
@@ -99,10 +123,13 @@ inline void define_views(CLI::App& command, ReportOptions& options) {
 
 inline void define_report(CLI::App& command, ReportOptions& options) {
   define_views(command, options);
+  command.add_flag("--json", options.json, "Print JSON")->needs("--phases");
   add_directories(command, "--source-dir", options.source_directories,
                   "Look here for source files first");
   add_parsed(command, "--by", "LIST", options.by, parse_grouping,
-             "Group by process, thread, task, name or state, nested, or none [state]");
+             "Group by process, thread, task, name, state, zone, phase or label:KEY, nested, or "
+             "none [state]")
+      ->excludes("--phases");
   add_parsed(command, "--min-share", "PERCENT", options.least_percent, parse_percent,
              "Hide rows below this [0.5]");
   add_parsed(command, "--depth", "FRAMES", options.max_depth, parse_count,
@@ -133,6 +160,12 @@ inline void define_stalls(CLI::App& command, StallsOptions& options) {
   define_legibility(command, options.legibility);
 }
 
+inline void define_markers(CLI::App& command, MarkersOptions& options) {
+  command.add_flag("--list", options.list, "List every marker, in order");
+  command.add_flag("--json", options.json, "Print JSON");
+  define_legibility(command, options.legibility);
+}
+
 inline void define_trace(CLI::App& command, TraceOptions& options) {
   add_parsed(command, "--task", "ID", options.task, parse_task_id,
              "Tell this task's history [the one with the worst delay]");
@@ -153,7 +186,7 @@ inline void define_export(CLI::App& command, ExportRequest& request) {
   command.add_option("-o,--output", request.path, "Where to write [standard output]")
       ->type_name("FILE");
   add_parsed(command, "--by", "LIST", request.options.by, parse_grouping,
-             "Add root frames for process, thread, task, name or state");
+             "Add root frames for process, thread, task, name, state, zone, phase or label:KEY");
   command.add_flag("--readable", request.options.readable,
                    "Shorten names and fold plumbing, as report does");
   command.add_flag("--drops", request.options.drops, "jsonl: add a line for each drop");
@@ -169,6 +202,7 @@ struct ReadingCommands {
   TimelineOptions timeline;
   TasksOptions tasks;
   StallsOptions stalls;
+  MarkersOptions markers;
   TraceOptions trace;
   DiffOptions diff;
   ViewRequest view;
@@ -196,7 +230,9 @@ inline void ReadingCommands::add_to(CLI::App& app) {
   info.add_flag("--json", json, "Print JSON");
   info.callback([&] { show_info(source.paths, json); });
 
-  add_query("report", "Show where the time went", report, define_report, print_report);
+  CLI::App& reporter = *add_query("report", "Show where the time or the memory went", report,
+                                  define_report, print_report);
+  define_measure(reporter, source.filter.measure);
   add_query("timeline", "List the samples of all workers in cycle-clock order", timeline,
             define_timeline, print_timeline);
   CLI::App& lister = *add_query("tasks", "Show every task at one moment, grouped by stack", tasks,
@@ -205,10 +241,12 @@ inline void ReadingCommands::add_to(CLI::App& app) {
   add_pid(lister, pid, "Ask this running process instead")->excludes("--at");
   add_query("stalls", "List the times that a task kept its worker too long", stalls, define_stalls,
             print_stalls);
+  add_query("markers", "Sum up or list the markers and counters", markers, define_markers,
+            print_markers);
   CLI::App& tracer = *add_query("trace", "Show how long tasks ran, stood ready and were parked",
                                 trace, define_trace, print_trace);
-  // A span has no stack, and the others would leave holes in a lifetime.
-  for (const char* name : {"--function", "--threads", "--states"}) {
+  // A span has no stack or context, and the others would leave holes in a lifetime.
+  for (const char* name : {"--function", "--zone", "--label", "--phase", "--threads", "--states"}) {
     tracer.remove_option(tracer.get_option(name));
   }
 
@@ -227,6 +265,7 @@ inline void ReadingCommands::add_to(CLI::App& app) {
   CLI::App& exporter =
       add_reader(app, "export", "Write a recording in another tool's format", source);
   define_export(exporter, request);
+  define_measure(exporter, source.filter.measure);
   define_selection(exporter, source);
   exporter.callback([&] { run_export(source, request); });
 }

@@ -40,12 +40,7 @@ std::string usual_place(const Row& row, Stacks& stacks) {
   constexpr std::size_t kFrames = 4;
   const auto usual =
       std::ranges::max_element(row.stacks, {}, [](const auto& entry) { return entry.second; });
-  const auto frames = stacks.frames(usual->first);
-  std::string text;
-  for (const StackFrame& frame : frames.first(std::min(frames.size(), kFrames))) {
-    (text += text.empty() ? "" : " < ") += stacks.name(frame.function);
-  }
-  return text;
+  return innermost_frames(stacks, usual->first, kFrames);
 }
 
 // `rows` is how many lines the two lists may have between them.

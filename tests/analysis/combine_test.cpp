@@ -1,5 +1,4 @@
 // Several recordings as one, diff, and what the exports' real consumers do not check.
-#include <nlohmann/json.hpp>
 #include <random>
 
 #include "analysis/comparison.hpp"
@@ -7,15 +6,6 @@
 
 namespace fiberscope::test {
 namespace {
-
-using Value = nlohmann::json;
-
-std::vector<Value> jsonl(const Words& arguments) {
-  std::vector<Value> objects;
-  std::istringstream text(output_of(Words{"export", "--format", "jsonl"} + arguments));
-  for (std::string line; std::getline(text, line);) objects.push_back(Value::parse(line));
-  return objects;
-}
 
 class Several : public Reading {
  protected:

@@ -3,6 +3,7 @@
 
 #include <gmock/gmock.h>
 
+#include <nlohmann/json.hpp>
 #include <sstream>
 
 #include "made_up.hpp"
@@ -14,11 +15,19 @@ using testing::Contains;
 using testing::ElementsAre;
 using testing::HasSubstr;
 using testing::Not;
+using Value = nlohmann::json;
 
 inline std::string output_of(const Words& arguments) {
   const Result result = fiberscope(arguments);
   EXPECT_EQ(result.status, 0) << result;
   return result.out;
+}
+
+inline std::vector<Value> jsonl(const Words& arguments) {
+  std::vector<Value> objects;
+  std::istringstream text(output_of(Words{"export", "--format", "jsonl"} + arguments));
+  for (std::string line; std::getline(text, line);) objects.push_back(Value::parse(line));
+  return objects;
 }
 
 // With one space between words, so that the width of a column is free to change.

@@ -1,6 +1,7 @@
 #include "made_up.hpp"
 
 #include <algorithm>
+#include <cmath>
 
 namespace fiberscope::test {
 
@@ -10,13 +11,13 @@ MadeUp::MadeUp(MadeUpRun run)
         return Status{.cycles = cycles_at(rounds_),
                       .time_ns = rounds_ * run_.period_ns,
                       .rounds_taken = rounds_,
-                      .lost_events = run_.lost_events};
+                      .lost_events = run_.lost_events, .lost_markers = run_.lost_markers, .paused = paused_};
       }) {
   writer_.add(RunInfo{.command = {run_.program},
                       .start_unix_ns = run_.start_unix_ns,
                       .requested_hz = 1e9 / static_cast<double>(run_.period_ns),
                       .all_tasks = true,
-                      .trace = run_.trace});
+                      .trace = run_.trace, .alloc_interval = run_.alloc_interval});
   writer_.add(ModuleInfo{1, run_.program, "\x12\x34", 0x400000, 0x400000, 0x4000000});
   writer_.add(ModuleInfo{2, "/made/up/libc.so.6", "\x56", 0x8000000, 0x8000000, 0x9000000});
 }
@@ -43,11 +44,11 @@ TaskId MadeUp::own_stack(WorkerId worker) {
 }
 
 Location MadeUp::location_of(std::span<const std::string> frames) {
-  const std::uint32_t module = frames.front().starts_with("pthread_") ? 2 : 1;
+  const std::uint32_t module = frames.front()[0] == '~' ? 0 : frames.front().starts_with("pthread_") ? 2 : 1;
   const auto [location, is_new] = locations_.try_emplace(
       {frames.begin(), frames.end()}, Location{module, 16 * (locations_.size() + 1)});
   for (auto frame = frames.rbegin(); is_new && frame != frames.rend(); ++frame) {
-    const std::string text = frame->substr(frame->starts_with('+') ? 1 : 0);
+    const std::string text = frame->substr(frame->find_first_of("+~") == 0 ? 1 : 0);
     const std::size_t at = text.rfind('@');
     const bool placed = at != std::string::npos;
     symbols_.frames[location->second].push_back(
@@ -93,6 +94,13 @@ void MadeUp::event(std::uint64_t time_us, TraceEvent event) {
   rounds_ = std::max(rounds_, (ns + run_.period_ns - 1) / run_.period_ns);
   writer_.advance_to(rounds_);
   writer_.add(event);
+}
+
+void MadeUp::pause(Round rounds) {
+  paused_ = true;
+  writer_.flush();
+  writer_.advance_to(rounds_ += rounds);
+  paused_ = false;
 }
 
 void MadeUp::run(WorkerId worker, TaskId task, const Frames& frames, std::uint64_t samples) {
@@ -187,6 +195,64 @@ std::string save_traced(const std::string& path, MadeUpRun run) {
   return app.save(path);
 }
 
+std::string save_annotated(const std::string& path, Part part, MadeUpRun run) {
+  constexpr std::uint64_t kMiB = 1 << 20;
+  run.alloc_interval = kMiB / 2;
+  MadeUp app(run);
+  Writer& writer = app.writer();
+  const WorkerId main = app.worker("main");
+  const WorkerId logger = app.worker("logger");
+  writer.add(WorkerInfo{.id = logger, .tid = run.pid + 1, .name = "logger", .foreign = true});
+  const TaskId first = app.task("request");
+  const TaskId second = app.task("request");
+  const TaskId script = app.task("script");
+  const Context in_request{"", {"request"}, {{"tenant", "acme"}}};
+  const std::uint32_t routing = writer.add(in_request);
+  const std::uint32_t parsing = writer.add(Context{"", {"request", "parse"}, in_request.labels});
+  const std::uint32_t collecting = writer.add(Context{"gc", {"request", "parse"}, in_request.labels});
+  const std::uint32_t rendering = writer.add(Context{"", {"request"}, {{"task", "7"}, {"tenant", "globex"}}});
+  const auto busy = [&](TaskId task, std::uint32_t context, const char* leaf, int samples) {
+    const Sample sample{.task = task, .stack = app.stack({"serve", leaf}), .worker = main, .context = context};
+    for (; samples > 0; --samples) app.add(sample);
+  };
+  const auto at = [&](Round round, TaskId task, std::uint32_t context, const Frames& frames = {}) {
+    return Occasion{app.cycles_at(round), task, main, context, app.stack(frames)};
+  };
+
+  busy(first, routing, "route", 10);
+  busy(first, parsing, "parse", 30);
+  busy(first, collecting, "parse", 10);
+  app.run(logger, app.own_stack(logger), {"write_log"}, 20);
+  writer.add(Marker{{app.cycles_at(5)}, "miss"});
+  writer.add(Marker{at(10, first, routing), "query", app.cycles_at(14), main});
+  writer.add(Marker{at(13, second, rendering), "query", app.cycles_at(15), main});
+  writer.add_counter("queue", {app.cycles_at(0), 2});
+  writer.add_counter("queue", {app.cycles_at(20), 10});
+  writer.add(Allocation{at(5, first, parsing, {"serve", "parse"}), 1, 1024, kMiB});
+  writer.add(Allocation{at(20, first, routing, {"serve", "route"}), 2, 64, 2 * kMiB});
+  writer.add(Allocation{at(30, first, parsing, {"serve", "parse"}), 3, 4 * kMiB, 4 * kMiB});
+  writer.add(Free{at(35, first, 0), 3});
+  if (part == Part::kFirst) return app.save(path);
+  if (part == Part::kSecond) writer.add_window(50 * run.period_ns, 0);
+  writer.flush();
+
+  busy(second, rendering, "render", 20);
+  busy(first, writer.add(in_request), "route", 10);
+  app.add({.ticks = 15, .task = script, .stack = app.stack({"~main chunk (game)@1", "~clone@9"}), .worker = main, .context = writer.add(Context{"jit"})});
+  app.add({.ticks = 5, .task = script, .worker = main, .end = StackEnd::kNoSafepoint});
+  app.add({.round = 50, .ticks = 50, .task = app.task("reader"), .stack = app.stack({"receive"}), .context = rendering, .state = TaskState::kParked, .open = true});
+  writer.add(Marker{at(40, first, parsing, {"serve@3", "fetch@8"}), "query", app.cycles_at(70), logger,
+                    {{"rows", std::int64_t{3}}, {"ratio", NAN}, {"type", true}, {"sql", std::string("a<b")}}});
+  writer.add(Marker{at(60, second, rendering), "miss"});
+  writer.add_counter("queue", {app.cycles_at(80), NAN});
+  writer.add_counter("queue", {app.cycles_at(90), 4});
+  writer.add(Free{at(60, second, 0), 1});
+  writer.add(Allocation{at(70, second, rendering, {"serve", "render"}), 4, 256, kMiB});
+  writer.add(Allocation{at(80, second, 0, {"serve", "render"}), 5, 512, kMiB / 2, true});
+  app.pause(10);
+  return app.save(path);
+}
+
 std::string save_awkward_names(const std::string& path) {
   MadeUp app({.pid = 200, .program = "/made/up/\x1b[2Japp"});
   const WorkerId worker = app.worker("w\x1b[31m");
@@ -196,6 +262,10 @@ std::string save_awkward_names(const std::string& path) {
   app.run(worker, task, {root, "step 12"}, 10);
   app.run(worker, task, {root, "\"q\\\xc3(\xe2\x80\xae"}, 5);
   app.run(worker, task, {root, "日本語日本語日本語日本語日本語日本語日本語日本語日本語日本語"}, 3);
+  const std::string odd = "\x1b[7m;\"\n\xff</script>";
+  const std::uint32_t context = app.writer().add(Context{odd, {odd}, {{odd, odd}}});
+  app.writer().add(Marker{{app.cycles_at(1), task, worker, context}, odd, app.cycles_at(2), worker, {{odd, odd}}});
+  app.writer().add_counter(odd, {app.cycles_at(1), INFINITY});
   app.park(app.task("\x1b[H"), {root}, 0, 20, "\x1b[5m");
   return app.save(path);
 }

@@ -9,7 +9,7 @@
 namespace fiberscope::test {
 
 // Root first. "name@12" has a line, and "+name" was inlined into the frame before it.
-// A name that begins with "pthread_" is in the C library.
+// A name that begins with "pthread_" is in the C library, and "~name" came from a language runtime.
 using Frames = std::vector<std::string>;
 
 inline constexpr std::uint64_t kMs = 1'000'000;
@@ -23,6 +23,8 @@ struct MadeUpRun {
   std::string source = "/made/up/app.cpp";
   bool trace = false;
   std::uint64_t lost_events = 0;
+  std::uint64_t lost_markers = 0;
+  std::uint64_t alloc_interval = 0;
 };
 
 // Each worker has its own clock, which its samples move on.
@@ -44,17 +46,20 @@ class MadeUp {
   void add(Sample sample);
   // The recording lasts until the last of these at least.
   void event(std::uint64_t time_us, TraceEvent event);
+  [[nodiscard]] Cycles cycles_at(Round round) const;
+  // After all that has been added.
+  void pause(Round rounds);
   Writer& writer() { return writer_; }
 
   // Ends the recording. Returns the path.
   std::string save(const std::string& path);
 
  private:
-  [[nodiscard]] Cycles cycles_at(Round round) const;
   Location location_of(std::span<const std::string> frames);
 
   MadeUpRun run_;
   Round rounds_ = 0;
+  bool paused_ = false;
   MemorySink sink_;
   Writer writer_;
   SymbolTable symbols_;
@@ -72,6 +77,11 @@ std::string save_server(const std::string& path, MadeUpRun run = {});
 // 2 ms. It parks on "disk" until task 2 "loader" wakes it at 3 ms, stands ready while two tasks
 // named "batch" run, runs from 7.25 ms and ends at 8 ms. The second worker is idle from 3.5 ms on.
 std::string save_traced(const std::string& path, MadeUpRun run = {});
+
+// 100 ms with zones, labels, phases, markers, a counter and allocations, and then a pause of 10 ms.
+// The parts are what rolling its file at 50 ms would give.
+enum class Part : std::uint8_t { kWhole, kFirst, kSecond };
+std::string save_annotated(const std::string& path, Part part = Part::kWhole, MadeUpRun run = {});
 
 // Names that mean something to a terminal, to JSON, to HTML or to a flame graph.
 std::string save_awkward_names(const std::string& path);

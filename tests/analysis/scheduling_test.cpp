@@ -1,5 +1,4 @@
 // Stalls, traces, deadlocks and origins, on recordings with known answers.
-#include <nlohmann/json.hpp>
 #include <random>
 
 #include "analysis/trace.hpp"
@@ -8,7 +7,6 @@
 namespace fiberscope::test {
 namespace {
 
-using Value = nlohmann::json;
 using enum TraceEvent::Kind;
 
 Value json_of(const Words& arguments) {

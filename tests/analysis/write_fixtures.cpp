@@ -7,5 +7,6 @@ int main(int argc, char** argv) {
   const std::string folder = argv[1];
   save_server(folder + "/server.fscope");
   save_traced(folder + "/traced.fscope");
+  save_annotated(folder + "/annotated.fscope");
   save_awkward_names(folder + "/awkward.fscope");
 }

@@ -33,6 +33,7 @@ inline std::optional<TaskId> task_or_null(TaskId task) {
 // These add fields to an open object.
 void write_wait(Json& json, const Profile& profile, std::uint32_t wait);
 void write_span(Json& json, const Profile& profile, const TaskSpan& span);
+void write_fields(Json& json, const Marker& marker);
 
 // Writes stacks as arrays of names, leaf first.
 class JsonStacks {
@@ -44,6 +45,26 @@ class JsonStacks {
  private:
   Stacks stacks_;
   std::vector<Quoted> names_;
+};
+
+// Adds to an open object the fields that jsonl gives a record, apart from its kind.
+class JsonEvents {
+ public:
+  explicit JsonEvents(const Selection& selection, bool readable = false)
+      : selection_(selection), profile_(selection.profile()), stacks_(profile_, readable) {}
+  void write(Json& json, const Sample& sample);
+  void write(Json& json, const Marker& marker);
+  void write(Json& json, const Allocation& allocation);
+  void write_free(Json& json, const Allocation& allocation);
+
+ private:
+  void write_owner(Json& json, const Sample& sample);
+  void write_context(Json& json, const Sample& sample);
+  void write_stack(Json& json, const Sample& sample);
+
+  const Selection& selection_;
+  const Profile& profile_;
+  JsonStacks stacks_;
 };
 
 }  // namespace fiberscope

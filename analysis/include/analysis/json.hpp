@@ -22,6 +22,8 @@ class Json {
   explicit Json(Output& out) : out_(out) {}
 
   Json& key(std::string_view name);
+  // For a name from a recording, which may be any bytes.
+  Json& text_key(std::string_view name) { return key(valid_utf8(name)); }
   void value(std::string_view text);
   void value(const Quoted& text);
   void value(double number);

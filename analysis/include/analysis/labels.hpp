@@ -2,14 +2,22 @@
 // printable.
 #pragma once
 
-#include "analysis/merge.hpp"
+#include "analysis/selection.hpp"
 
 namespace fiberscope {
 
-enum class Dimension : std::uint8_t { kWorker, kTask, kTaskName, kState, kProcess };
+struct Dimension {
+  enum Kind : std::uint8_t { kWorker, kTask, kTaskName, kState, kProcess, kZone, kPhase, kLabel };
+
+  Dimension(Kind of_kind, std::string label_key = {}) : kind(of_kind), key(std::move(label_key)) {}
+  bool operator==(const Dimension&) const = default;
+
+  Kind kind;
+  std::string key;
+};
 using Grouping = std::vector<Dimension>;
 
-// "thread,task" and the like, or "none". Throws UserError.
+// "thread,label:tenant" and the like, or "none". Throws UserError.
 Grouping parse_grouping(std::string_view text);
 
 inline constexpr std::string_view kOverflowLabel = "after the recording was full";
@@ -23,6 +31,9 @@ std::string task_kind(const Profile& profile, TaskId task);
 // "parked on channel".
 std::string state_label(const Profile& profile, const Sample& sample);
 
+// "in request / parse, tenant=acme, phase gc", or nothing.
+std::string context_label(const Profile& profile, const Sample& sample);
+
 // Numbers a dimension's values, so that grouping compares no texts.
 class Grouper {
  public:
@@ -30,13 +41,14 @@ class Grouper {
   explicit Grouper(const Profile& profile, std::span<const ProcessInfo> processes = {})
       : profile_(profile), processes_(processes) {}
 
-  std::uint64_t value_of(Dimension dimension, const Sample& sample);
-  [[nodiscard]] std::string label(Dimension dimension, std::uint64_t value) const;
+  // Zero stands for no zone, phase or label. Of nested zones, `depth` picks one from the outermost.
+  std::uint64_t value_of(const Dimension& dimension, const Sample& sample, std::size_t depth = 0);
+  [[nodiscard]] std::string label(const Dimension& dimension, std::uint64_t value) const;
 
  private:
   const Profile& profile_;
   std::span<const ProcessInfo> processes_;
-  SymbolTable kinds_;
+  SymbolTable texts_;
   std::unordered_map<TaskId, std::uint32_t> kind_of_;
 };
 

@@ -5,7 +5,7 @@
 
 namespace fiberscope {
 
-// One recording's part in the whole. Its own worker and task ids are raised by the two shifts.
+// One process's part in the whole. Its own worker and task ids are raised by the two shifts.
 struct ProcessInfo {
   std::uint32_t pid = 0;
   std::string command;
@@ -14,11 +14,13 @@ struct ProcessInfo {
   std::uint32_t worker_shift = 0;
   std::uint64_t task_shift = 0;
   std::uint64_t recorded_ns = 0;  // Less than the duration if the recording filled up.
+  // Only if there are several processes, whose counters may have the same names.
+  std::map<std::string, std::vector<CounterValue>> counters;
 
   static ProcessInfo of(const Profile& profile);
 };
 
-// Null for a drop that has neither a worker nor a task, if there are several processes.
+// Null for one that has neither a worker nor a task, if there are several processes.
 const ProcessInfo* process_of(std::span<const ProcessInfo> processes, const Sample& sample);
 
 struct LoadedFile {
@@ -33,7 +35,7 @@ struct Merged {
 
 // One recording comes back as it is. Of several, those that overlapped in time keep their places,
 // and gaps are closed. Their cycle clocks need not agree, so the whole counts nanoseconds instead.
-// Throws UserError.
+// Windows of one run, such as its rolled files, become one process. Throws UserError.
 Merged merge(std::vector<LoadedFile> files);
 
 }  // namespace fiberscope

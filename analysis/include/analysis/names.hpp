@@ -19,9 +19,10 @@ class FunctionPattern {
  public:
   explicit FunctionPattern(std::string text) : text_(std::move(text)) {}
 
-  [[nodiscard]] bool matches(const std::string& name) const;
+  // A verbatim name is no C++ name, and has no short form.
+  [[nodiscard]] bool matches(const std::string& name, bool verbatim) const;
   // Whether it is all of the name, apart from namespaces and classes in front.
-  [[nodiscard]] bool is_name_of(const std::string& name) const;
+  [[nodiscard]] bool is_name_of(const std::string& name, bool verbatim) const;
 
  private:
   [[nodiscard]] bool occurs_in(const std::string& name) const;

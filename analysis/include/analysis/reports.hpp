@@ -21,7 +21,16 @@ struct Legibility {
   }
 };
 
-enum class View : std::uint8_t { kTree, kFlat, kBottomUp, kCallers, kLines, kLevel, kSource };
+enum class View : std::uint8_t {
+  kTree,
+  kFlat,
+  kBottomUp,
+  kCallers,
+  kLines,
+  kLevel,
+  kSource,
+  kPhases
+};
 
 struct ReportOptions {
   View view = View::kTree;
@@ -33,7 +42,9 @@ struct ReportOptions {
   double least_percent = 0.5;  // Of the row's section.
   std::size_t max_depth = std::string::npos;
   std::size_t max_groups = 20;  // At each level of the grouping.
+  bool json = false;            // Only for the phases.
 };
+// Throws UserError.
 void print_report(Output& out, const Selection& selection, const ReportOptions& options);
 
 struct TimelineOptions {
@@ -57,6 +68,13 @@ struct StallsOptions {
 };
 void print_stalls(Output& out, const Selection& selection, const StallsOptions& options);
 
+struct MarkersOptions {
+  Legibility legibility;
+  bool list = false;
+  bool json = false;
+};
+void print_markers(Output& out, const Selection& selection, const MarkersOptions& options);
+
 struct TraceOptions {
   std::optional<TaskId> task;
   bool json = false;
@@ -71,13 +89,20 @@ void print_info_json(Output& out, const Profile& profile);
 void print_heading(Output& out, const Profile& profile);
 void print_heading(Output& out, const Selection& selection);
 void print_stack(Output& out, Stacks& stacks, StackKey key);
+// "leaf < its caller < the next".
+std::string innermost_frames(Stacks& stacks, StackKey key, std::size_t count);
 void print_workers(Output& out, const Selection& selection);
 void print_warnings(Output& out, const Profile& profile, std::string_view prefix = "");
 void print_counts(Output& out, const Profile& profile, std::string_view prefix = "");
 
 // Of the trace, without the marks of its gaps.
 std::uint64_t count_events(const Profile& profile);
-// What is wrong with a recording. They are not printable yet.
+// Of all counters.
+std::uint64_t count_values(const Profile& profile);
+std::uint64_t paused_ns(const Profile& profile);
+// What is wrong with a file. They are not printable yet.
+std::vector<std::string> faults_of(const Profile& profile);
+// Those, and what the recording lost besides samples and the events of a trace.
 std::vector<std::string> warnings_about(const Profile& profile);
 
 }  // namespace fiberscope

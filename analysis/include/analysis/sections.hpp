@@ -7,20 +7,30 @@
 
 namespace fiberscope {
 
+// Nanoseconds and attempts, or bytes and an estimate of allocations.
+struct Amount {
+  std::uint64_t weight = 0;
+  double count = 0;
+
+  void operator+=(const Amount& other) {
+    weight += other.weight;
+    count += other.count;
+  }
+};
+
 struct WeighedStack {
   StackKey key;
-  std::uint64_t weight_ns = 0;
-  std::uint64_t count = 0;
+  Amount amount;
 };
 
 struct Section {
   std::string label;
-  std::uint64_t weight_ns = 0;
-  std::vector<Section> parts;        // By the next dimension.
-  std::vector<WeighedStack> stacks;  // Only where there is no next dimension.
+  Amount amount;
+  std::vector<Section> parts;        // By inner zone, or else by the next dimension.
+  std::vector<WeighedStack> stacks;  // Only where there are no parts.
 };
 
-// Workers and states come in their own order, tasks and names heaviest first.
+// Processes, workers and states come in their own order, and all else heaviest first.
 Section add_up(const Selection& selection, const Grouping& grouping);
 
 }  // namespace fiberscope

@@ -1,4 +1,4 @@
-// The samples that a report or an export is about.
+// The samples, markers and allocations that a report or an export is about.
 #pragma once
 
 #include <limits>
@@ -30,39 +30,97 @@ class TaskMask {
 // A bit for each TaskState. Throws UserError.
 unsigned parse_states(std::string_view text);
 
+// "KEY=PATTERN", or "KEY" for any value.
+struct LabelPattern {
+  // Throws UserError.
+  explicit LabelPattern(std::string_view text);
+
+  std::string key;
+  std::string value;
+};
+
+// The name that stands for no phase in a list of them.
+inline constexpr std::string_view kNoPhase = "none";
+// Throws UserError.
+std::vector<std::string> parse_phases(std::string_view text);
+// Threads outside the scheduler are foreign in any recording, which alone is not worth showing.
+bool has_phases(const Profile& profile);
+
+// What the weights of a selection are.
+enum class Measure : std::uint8_t {
+  kTime,
+  kAllocated,  // Bytes allocated within the time range.
+  kLive,       // Those of them not freed within it, and with no start, those from before a window.
+};
+
+// Markers and allocations count as running.
 struct Filter {
   ThreadMask threads;  // A task on no worker passes only if it is pinned to one of these.
   TaskMask tasks;
   unsigned states = ~0U;
   std::uint64_t from_ns = 0;
   std::uint64_t to_ns = std::numeric_limits<std::uint64_t>::max();
-  std::string function;  // A FunctionPattern that some frame must match.
+  std::string function;              // A FunctionPattern that some frame must match.
+  std::string zone;                  // A shell pattern that one of the open zones must match.
+  std::vector<LabelPattern> labels;  // All must match.
+  std::vector<std::string> phases;
+  Measure measure = Measure::kTime;
 
+  [[nodiscard]] bool has_context() const {
+    return !zone.empty() || !labels.empty() || !phases.empty();
+  }
+  // The spans of a trace have no stack and no context.
+  [[nodiscard]] bool suits_spans() const { return function.empty() && !has_context(); }
   [[nodiscard]] bool has_time_range() const { return from_ns != 0 || to_ns != Filter().to_ns; }
 };
 
+// For code that groups or unfolds samples. It is running, and has no weight.
+Sample as_sample(const Occasion& occasion);
+
 class Selection {
  public:
+  // They throw UserError.
   Selection(const Profile& profile, const Filter& filter);
   Selection(const Merged& merged, const Filter& filter);
 
   [[nodiscard]] const Profile& profile() const { return profile_; }
   [[nodiscard]] const Filter& filter() const { return filter_; }
   // In cycle-clock order. One that reaches outside the time range is cut to it.
+  // If the measure is bytes, they stand for allocations, and `weight_ns` holds those bytes.
   [[nodiscard]] const std::vector<Sample>& samples() const {
     return filtered_ ? *filtered_ : profile_.samples;
   }
-  [[nodiscard]] bool is_everything() const { return !filtered_; }
+  // The attempts that one of samples() stands for, or an estimate of the allocations.
+  [[nodiscard]] double count_of(const Sample& sample) const;
+  [[nodiscard]] bool is_of_bytes() const { return filter_.measure != Measure::kTime; }
+  [[nodiscard]] bool is_everything() const { return is_everything_; }
   // What a full buffer lost has no samples, and so belongs only to an unfiltered selection.
   [[nodiscard]] Loss overflow() const;
+
+  // In cycle-clock order. An interval that reaches into the time range is kept whole.
+  [[nodiscard]] const std::vector<const Marker*>& markers() const { return markers_; }
+  // In cycle-clock order: all that existed at some moment of the time range.
+  [[nodiscard]] const std::vector<const Allocation*>& allocations() const { return allocations_; }
+  // Whether one of those counts towards Measure::kAllocated or Measure::kLive.
+  [[nodiscard]] bool counts_as(Measure measure, const Allocation& allocation) const;
+  // The end of the time range, or of the recording if that is earlier.
+  [[nodiscard]] std::uint64_t end_ns() const {
+    return std::min(filter_.to_ns, profile_.duration_ns());
+  }
 
   [[nodiscard]] const std::vector<ProcessInfo>& processes() const { return processes_; }
 
  private:
+  void weigh_allocations();
+
   const Profile& profile_;
   Filter filter_;
+  bool is_everything_;
   std::vector<ProcessInfo> processes_;
   std::optional<std::vector<Sample>> filtered_;
+  std::vector<double> counts_;  // Beside the samples that stand for allocations.
+  std::vector<const Marker*> markers_;
+  std::vector<const Allocation*> allocations_;
 };
 
 }  // namespace fiberscope

@@ -2,6 +2,7 @@
 #pragma once
 
 #include <span>
+#include <unordered_set>
 
 #include "analysis/plumbing.hpp"
 #include "recording/profile.hpp"
@@ -57,6 +58,10 @@ class Stacks {
 
   [[nodiscard]] const Profile& profile() const { return profile_; }
   [[nodiscard]] const std::string& name(FunctionId function) const { return names_.text(function); }
+  // Whether a language runtime gave the name, which the rules of C++ must then leave alone.
+  [[nodiscard]] bool is_verbatim(FunctionId function) const { return verbatim_.contains(function); }
+  // Short and printable, whatever the style.
+  [[nodiscard]] std::string brief_name(FunctionId function) const;
   [[nodiscard]] std::size_t function_count() const { return names_.text_count(); }
   // "file.cpp:12", or nothing.
   [[nodiscard]] std::string place(const StackFrame& frame) const;
@@ -74,6 +79,8 @@ class Stacks {
   };
 
   Named function_of(std::uint32_t text);
+  Named verbatim_function_of(std::uint32_t text);
+  [[nodiscard]] bool is_declared_plumbing(const std::string& name, bool verbatim) const;
   std::vector<StackFrame> describe(Location location);
   std::uint32_t add_site(Location location);
   void fold_plumbing(bool reaches_root);
@@ -83,6 +90,7 @@ class Stacks {
   StackStyle style_;
   SymbolTable names_;
   std::vector<Named> by_text_;
+  std::unordered_set<FunctionId> verbatim_;
   std::vector<Location> sites_{1};
   std::unordered_map<FunctionId, std::uint32_t> mark_sites_;
   std::unordered_map<Location, std::vector<StackFrame>, LocationHash> by_location_;

@@ -27,6 +27,10 @@ std::string format_bytes(std::uint64_t bytes);
 std::string format_count(std::uint64_t count);
 // "1 task", "2 tasks".
 std::string format_count(std::uint64_t count, std::string_view noun);
+// Rounded to a whole count.
+std::string format_estimate(double count);
+// Six digits, or all those of a whole number.
+std::string format_number(double number);
 std::string format_share(std::uint64_t part, std::uint64_t whole);
 
 // Buffered. Its members throw UserError when the stream fails.
