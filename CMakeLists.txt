@@ -1,13 +1,26 @@
 cmake_minimum_required(VERSION 3.22)
-project(fiberscope VERSION 0.1.0 LANGUAGES C CXX)
+project(fiberscope VERSION 0.1.0 LANGUAGES C CXX
+  DESCRIPTION "A sampling profiler that sees fibers, running or parked")
 
-option(FIBERSCOPE_COMMAND "Build the command and the report library" ON)
+option(FIBERSCOPE_COMMAND "Build the command and the report library" ${PROJECT_IS_TOP_LEVEL})
 option(FIBERSCOPE_EXAMPLES "Build the examples" ${PROJECT_IS_TOP_LEVEL})
 option(FIBERSCOPE_TESTS "Build the tests" OFF)
 option(FIBERSCOPE_BENCH "Build the benchmarks" OFF)
 option(FIBERSCOPE_FUZZ "Build the libFuzzer targets; see scripts/fuzz" OFF)
+option(FIBERSCOPE_DISABLE "Compile the hooks to nothing, and build nothing" OFF)
 option(FIBERSCOPE_WERROR "Treat warnings as errors" OFF)
 set(FIBERSCOPE_SANITIZE "" CACHE STRING "Sanitizers to build with, as -fsanitize takes them")
+
+include(GNUInstallDirs)
+set(FIBERSCOPE_HEADERS
+  ${PROJECT_SOURCE_DIR}/scheduler_hooks/include ${PROJECT_SOURCE_DIR}/profile_api/include)
+
+if(FIBERSCOPE_DISABLE)
+  include(cmake/disabled.cmake)
+  fiberscope_disabled_targets(${FIBERSCOPE_HEADERS})
+  include(cmake/install.cmake)
+  return()
+endif()
 
 include(cmake/processor.cmake)
 include(cmake/settings.cmake)
@@ -39,3 +52,6 @@ if(FIBERSCOPE_BENCH)
 endif()
 
 include(cmake/install.cmake)
+if(PROJECT_IS_TOP_LEVEL)
+  include(cmake/package.cmake)
+endif()

@@ -5,6 +5,8 @@ target_compile_definitions(fiberscope_command_line PRIVATE FIBERSCOPE_VERSION="$
 target_compile_options(fiberscope_command_line PRIVATE -O1 -g1)
 
 add_executable(fiberscope_command
+  check.cpp
+  describe.cpp
   live/commands.cpp
   live/target.cpp
   live/top.cpp
@@ -22,11 +24,30 @@ add_executable(fiberscope_command
 target_link_libraries(fiberscope_command PRIVATE
   fiberscope_command_line fiberscope_analysis fiberscope_viewer Threads::Threads)
 fiberscope_sanitize(fiberscope_command)
-add_dependencies(fiberscope_command fiberscope_alloc fiberscope_preload fiberscope_report)
+add_dependencies(fiberscope_command
+  fiberscope_alloc fiberscope_check fiberscope_preload fiberscope_report)
 set_target_properties(fiberscope_command PROPERTIES OUTPUT_NAME fiberscope)
 
 file(RELATIVE_PATH bin_to_lib ${CMAKE_INSTALL_FULL_BINDIR} ${CMAKE_INSTALL_FULL_LIBDIR})
 target_compile_definitions(fiberscope_command PRIVATE
   FIBERSCOPE_ALLOC="${bin_to_lib}/$<TARGET_SONAME_FILE_NAME:fiberscope_alloc>"
+  FIBERSCOPE_CHECK="${bin_to_lib}/$<TARGET_SONAME_FILE_NAME:fiberscope_check>"
   FIBERSCOPE_REPORT="${bin_to_lib}/$<TARGET_SONAME_FILE_NAME:fiberscope_report>"
   FIBERSCOPE_PRELOAD="${bin_to_lib}/$<TARGET_SONAME_FILE_NAME:fiberscope_preload>")
+install(TARGETS fiberscope_command)
+
+# Has the command write one of its descriptions, and installs that as PATH.
+function(fiberscope_describe format path)
+  add_custom_command(TARGET fiberscope_command POST_BUILD
+    COMMAND fiberscope_command describe ${format} > ${format}.txt BYPRODUCTS ${format}.txt)
+  cmake_path(GET path PARENT_PATH folder)
+  cmake_path(GET path FILENAME name)
+  install(FILES ${CMAKE_CURRENT_BINARY_DIR}/${format}.txt DESTINATION ${folder} RENAME ${name})
+endfunction()
+
+if(NOT CMAKE_CROSSCOMPILING OR CMAKE_CROSSCOMPILING_EMULATOR)
+  fiberscope_describe(man ${CMAKE_INSTALL_MANDIR}/man1/fiberscope.1)
+  fiberscope_describe(bash ${CMAKE_INSTALL_DATADIR}/bash-completion/completions/fiberscope)
+  fiberscope_describe(zsh ${CMAKE_INSTALL_DATADIR}/zsh/vendor-completions/_fiberscope)
+  fiberscope_describe(fish ${CMAKE_INSTALL_DATADIR}/fish/vendor_completions.d/fiberscope.fish)
+endif()

@@ -4,6 +4,8 @@
 #include <CLI/CLI.hpp>
 #include <algorithm>
 
+#include "flags/checking.hpp"
+#include "flags/describing.hpp"
 #include "flags/profiling.hpp"
 #include "flags/reading.hpp"
 
@@ -11,10 +13,13 @@ namespace fiberscope {
 namespace {
 
 // CLI11 would read meaning into some of the program's arguments, such as [a,b].
-std::vector<std::string> split_off_program(std::vector<std::string>& arguments) {
+std::vector<std::string> split_off_program(const CLI::App& app,
+                                           std::vector<std::string>& arguments) {
   const auto dashes = std::ranges::find(arguments, "--");
-  if (dashes == arguments.end() || (arguments.front() != "record" && arguments.front() != "run"))
-    return {};
+  const auto runs_program = [&](const CLI::App* command) {
+    return command->get_prefix_command() && command->check_name(arguments.front());
+  };
+  if (dashes == arguments.end() || app.get_subcommands(runs_program).empty()) return {};
   std::vector<std::string> program(dashes + 1, arguments.end());
   arguments.erase(dashes, arguments.end());
   return program;
@@ -27,11 +32,14 @@ int run_command_line(std::vector<std::string> arguments) {
   app.set_version_flag("--version", "fiberscope " FIBERSCOPE_VERSION);
   app.require_subcommand(0, 1);
   int status = 0;
-  const std::vector<std::string> program = split_off_program(arguments);
+  std::vector<std::string> program;
   ProfilingCommands profiling;
   profiling.add_to(app, program, status);
   ReadingCommands reading;
   reading.add_to(app);
+  add_check(app, program);
+  add_describe(app);
+  program = split_off_program(app, arguments);
 
   try {
     std::ranges::reverse(arguments);

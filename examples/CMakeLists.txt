@@ -5,3 +5,8 @@ target_link_libraries(green PUBLIC fiberscope::fiberscope Boost::context PkgConf
 add_executable(example-server server/client.cpp server/faults.cpp
   server/main.cpp server/server.cpp)
 target_link_libraries(example-server PRIVATE green)
+
+add_executable(example-round-robin round_robin/main.c)
+target_link_libraries(example-round-robin PRIVATE fiberscope::fiberscope)
+# A function that ends in a tail call would leave no frame to see.
+target_compile_options(example-round-robin PRIVATE -fno-optimize-sibling-calls)

@@ -24,19 +24,38 @@ fiberscope_runs_on_fibers(fiberscope_preload)
 # Fortified headers define some of the functions that are wrapped.
 target_compile_options(fiberscope_preload PRIVATE -U_FORTIFY_SOURCE)
 target_link_libraries(fiberscope_preload PRIVATE ${CMAKE_DL_LIBS})
-# A program may link it only for the sake of a library that switches contexts.
-target_link_options(fiberscope_preload INTERFACE
-  "LINKER:--push-state,--no-as-needed,$<TARGET_LINKER_FILE:fiberscope::preload>,--pop-state")
+fiberscope_link_first(preload)
 
 foreach(library fiberscope fiberscope_preload)
   target_link_libraries(${library} PRIVATE $<BUILD_INTERFACE:fiberscope_profile_api>)
-  # With a C++ library of its own, all that it allocates goes through heap.cpp, and a host may bring
-  # any version of that library. The sanitizers need to see the allocations.
-  if(NOT FIBERSCOPE_SANITIZE)
-    target_sources(${library} PRIVATE heap.cpp)
-    target_link_options(${library} PRIVATE -static-libstdc++ "LINKER:--exclude-libs,libstdc++.a")
-  endif()
-  target_include_directories(${library} INTERFACE
-    $<BUILD_INTERFACE:${CMAKE_CURRENT_SOURCE_DIR}/include>
-    $<BUILD_INTERFACE:${PROJECT_SOURCE_DIR}/scheduler_hooks/include>)
+  fiberscope_hide_cxx_library(${library})
+  target_include_directories(${library} INTERFACE "$<BUILD_INTERFACE:${FIBERSCOPE_HEADERS}>")
 endforeach()
+
+# The sanitizers need to see the allocations.
+if(NOT FIBERSCOPE_SANITIZE)
+  # With a C++ library of its own, all that a library allocates goes through this.
+  add_library(fiberscope_heap OBJECT heap.cpp)
+  target_link_libraries(fiberscope_heap PRIVATE fiberscope_signals)
+  set_target_properties(fiberscope_heap PROPERTIES CXX_VISIBILITY_PRESET hidden)
+  target_sources(fiberscope PRIVATE $<TARGET_OBJECTS:fiberscope_heap>)
+  target_sources(fiberscope_preload PRIVATE $<TARGET_OBJECTS:fiberscope_heap>)
+
+  set(objects ${api_objects} $<TARGET_OBJECTS:fiberscope_heap>)
+  set(modules fiberscope_signals fiberscope_stackwalk fiberscope_recording)
+  list(TRANSFORM modules REPLACE ".+" "$<TARGET_FILE:\\0>" OUTPUT_VARIABLE archives)
+  set(seal ${PROJECT_SOURCE_DIR}/cmake/seal.cmake)
+  add_custom_command(OUTPUT fiberscope.o
+    COMMAND ${CMAKE_COMMAND} -D CXX=${CMAKE_CXX_COMPILER} -D NM=${CMAKE_NM}
+      -D OBJCOPY=${CMAKE_OBJCOPY} -D "INPUTS=${objects};${archives}" -D OUTPUT=fiberscope.o
+      -P ${seal}
+    DEPENDS ${seal} ${objects} ${modules} fiberscope_heap fiberscope_profile_api
+    VERBATIM)
+  add_library(fiberscope_static STATIC fiberscope.o)
+  fiberscope_publish(fiberscope_static fiberscope)
+  set_target_properties(fiberscope_static PROPERTIES LINKER_LANGUAGE C)
+  target_link_libraries(fiberscope_static INTERFACE m pthread)
+  # The unwinder needs this index, which GCC leaves out under -static.
+  target_link_options(fiberscope_static INTERFACE "LINKER:--eh-frame-hdr")
+  target_include_directories(fiberscope_static INTERFACE "$<BUILD_INTERFACE:${FIBERSCOPE_HEADERS}>")
+endif()

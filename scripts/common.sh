@@ -29,7 +29,7 @@ need_for_building() {
 
 need_for_testing() {
   need_for_building libgtest-dev libgmock-dev nlohmann-json3-dev libunwind-dev libsimgrid-dev \
-    libbenchmark-dev spin
+    libbenchmark-dev spin jq
 }
 
 heading() { printf '\n== %s\n' "$*"; }
@@ -39,4 +39,44 @@ configure() {
   local generator=(-G Ninja)
   [[ ! -e $1/CMakeCache.txt ]] || generator=()
   cmake -S . -B "$1" "${generator[@]}" --log-level=WARNING "${@:2}" >/dev/null
+}
+
+# Only the product differs between the builds, so the cache spares compiling the rest again.
+use_cache() {
+  need ccache
+  export CCACHE_DIR=${CCACHE_DIR:-$PWD/build-cache} CCACHE_BASEDIR=$PWD CCACHE_NOHASHDIR=1
+  export CMAKE_C_COMPILER_LAUNCHER=ccache CMAKE_CXX_COMPILER_LAUNCHER=ccache
+}
+
+# Sets $scratch to a folder outside the checkout that is removed at exit, and $url to a git
+# repository in it that holds the working tree's files.
+make_scratch() {
+  need git
+  scratch=$(mktemp -d)
+  trap 'rm -rf "$scratch"' EXIT
+  url=file://$scratch/origin
+  git init -q -b main "$scratch/origin"
+  git ls-files -z --cached --others --exclude-standard |
+    tar -c --null --ignore-failed-read -T - | tar -x -C "$scratch/origin"
+  git -C "$scratch/origin" add --all
+  git -C "$scratch/origin" -c user.name=test -c user.email= commit -q --no-gpg-sign -m "Test"
+}
+
+# build_fetching PROJECT [CMAKE_ARGUMENT...] builds, in $scratch/build and with Clang, a project that
+# fetches fiberscope from $url. Every caller gets the same layout, and so the same cache entries.
+build_fetching() {
+  need clang
+  CC=clang CXX=clang++ quietly cmake -S "$1" -B "$scratch/build" -G Ninja -DURL="$url" "${@:2}"
+  CCACHE_BASEDIR=$scratch quietly cmake --build "$scratch/build"
+}
+
+# Shows a command's output only if it fails.
+quietly() {
+  local output
+  output=$("$@" 2>&1) || { echo "$output" >&2 && fail "failed: $*"; }
+}
+
+fail() {
+  echo "$*" >&2
+  exit 1
 }

@@ -66,13 +66,19 @@ endforeach()
 add_subdirectory(programs)
 fiberscope_test(record
   SOURCES record/command_test.cpp record/guide_test.cpp record/live_test.cpp record/runtimes_test.cpp
-  PROGRAMS fiberscope_command fiberscope_report example-server boost-fiber boost-fiber-static
+  PROGRAMS fiberscope_command fiberscope_libraries example-server boost-fiber boost-fiber-static
     boost-fiber-wrapped boost-coroutines simulation ucontext-session fully-static
     boost-profiled uv-loop locked-allocator)
 target_compile_definitions(test-record PRIVATE
   CMAKE_COMMAND="${CMAKE_COMMAND}" BUILD_DIR="${PROJECT_BINARY_DIR}")
 
 add_subdirectory(hazards)
+add_subdirectory(hooks)
+add_subdirectory(releases)
+
+# scripts/test-install builds these as a user would. They are listed here to be linted.
+add_library(install_programs OBJECT EXCLUDE_FROM_ALL install/session.c install/session.cpp)
+target_link_libraries(install_programs PRIVATE fiberscope::fiberscope)
 
 if(EXISTS ${CMAKE_CURRENT_SOURCE_DIR}/analysis/CMakeLists.txt)
   add_subdirectory(analysis)

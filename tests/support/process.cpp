@@ -108,7 +108,11 @@ Result run(const Words& command, const Words& environment) {
   return Process(command, environment).wait();
 }
 
-std::string built(const std::string& program) { return FIBERSCOPE_BIN_DIR "/" + program; }
+std::string built(const std::string& program) {
+  // scripts/test-toolchains runs these tests on what another compiler built.
+  const char* other = std::getenv("FIBERSCOPE_TEST_PROGRAMS");
+  return (other != nullptr ? other : FIBERSCOPE_BIN_DIR) + ("/" + program);
+}
 
 std::string built_library(const std::string& file) { return FIBERSCOPE_LIB_DIR "/" + file; }
 

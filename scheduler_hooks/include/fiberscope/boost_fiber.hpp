@@ -19,6 +19,10 @@ inline void name_this_fiber(const char* name) {
   fiberscope_task_name(fiberscope_task_current(), name);
 }
 
+#ifdef FIBERSCOPE_DISABLE
+template <typename Algorithm>
+using Profiled = Algorithm;
+#else
 // Wraps any algorithm, and takes that one's constructor arguments.
 template <typename Algorithm>
 class Profiled : public boost::fibers::algo::algorithm {
@@ -66,5 +70,6 @@ class Profiled : public boost::fibers::algo::algorithm {
   fiberscope_task* main_ = fiberscope_task_current();
   fiberscope_task* dispatcher_ = nullptr;
 };
+#endif
 
 }  // namespace fiberscope

@@ -18,6 +18,13 @@ typedef struct fiberscope_uv {
   uv_check_t after_poll;
 } fiberscope_uv;
 
+#ifdef FIBERSCOPE_DISABLE
+static inline void fiberscope_uv_watch(uv_loop_t* loop, fiberscope_uv* state, const char* name) {
+  (void)loop, (void)state, (void)name;
+}
+static inline void fiberscope_uv_close(fiberscope_uv* state) { (void)state; }
+#else
+
 /* Private: the requests that name the pool's threads. The last to finish frees them. */
 typedef struct fiberscope_uv_roll_call {
   uv_mutex_t mutex;
@@ -100,4 +107,5 @@ static inline void fiberscope_uv_close(fiberscope_uv* state) {
   uv_close((uv_handle_t*)&state->after_poll, NULL);
 }
 
+#endif /* FIBERSCOPE_DISABLE */
 #endif /* FIBERSCOPE_LIBUV_H */

@@ -1,0 +1,168 @@
+#include "describe.hpp"
+
+#include <fmt/format.h>
+
+#include <algorithm>
+
+#include "failure.hpp"
+
+namespace fiberscope {
+namespace {
+
+using fmt::format;
+using fmt::join;
+
+// Puts a backslash before each of the `special` characters.
+std::string escaped(std::string_view text, std::string_view special) {
+  std::string result;
+  for (const char c : text) {
+    if (special.find(c) != std::string_view::npos) result += '\\';
+    result += c;
+  }
+  return result;
+}
+
+// Separated by spaces. Empty if the value is free.
+std::string choices_of(const FlagDescription& flag) {
+  std::string words = flag.value.find('|') != std::string::npos ? flag.value : "";
+  std::ranges::replace(words, '|', ' ');
+  return words;
+}
+
+bool takes_path(const FlagDescription& flag) {
+  return flag.value == "FILE" || flag.value == "PAGE" || flag.value == "DIR";
+}
+
+// The first character keeps a leading dot or quote from being read as a request.
+std::string roff(const std::string& text) { return "\\&" + escaped(text, "\\-"); }
+
+std::string man_page(const Description& description) {
+  std::string out = format(
+      ".TH FIBERSCOPE 1 \"\" \"fiberscope {}\"\n.nh\n.ad l\n.SH NAME\nfiberscope \\- {}\n"
+      ".SH SYNOPSIS\n",
+      description.version, description.summary);
+  for (const CommandDescription& command : description.commands) {
+    out += format(".B fiberscope {}\n{}\n.br\n", command.name,
+                  roff((command.flags.empty() ? "" : "[OPTIONS] ") + command.operands));
+  }
+  out += ".SH COMMANDS\nA default is shown in brackets.\n";
+  for (const CommandDescription& command : description.commands) {
+    out += format(".SS {}\n{}. {}\n", command.name, roff(command.help), roff(command.footer));
+    std::string group = "Options";
+    for (const FlagDescription& flag : command.flags) {
+      if (flag.group != group) out += format(".PP\n{}:\n", roff(group = flag.group));
+      out += format(".TP\n\\fB{}\\fR \\fI{}\\fR\n{}\n", roff(format("{}", join(flag.names, ", "))),
+                    roff(flag.value), roff(flag.help));
+    }
+  }
+  return out +
+         format(
+             ".SH EXIT STATUS\nA command that runs a program ends as that does, or with {} or "
+             "{} if it cannot be run or found. Otherwise 0 is success, {} a failure and {} a "
+             "wrong command line.\n",
+             +Failure::kCannotRun, +Failure::kNotFound, +Failure::kGeneral, +Failure::kUsage);
+}
+
+std::string bash_completion(const Description& description) {
+  std::string names;
+  std::string values;
+  std::string flags;
+  for (const CommandDescription& command : description.commands) {
+    names += command.name + " ";
+    std::string all;
+    for (const FlagDescription& flag : command.flags) {
+      for (const std::string& name : flag.names) {
+        all += name + " ";
+        if (flag.value.empty() || takes_path(flag)) continue;
+        values += format("    '{} {}') words='{}' ;;\n", command.name, name, choices_of(flag));
+      }
+    }
+    flags += format("    '{} '*) [[ $word != -* ]] || words='{}--help' ;;\n", command.name, all);
+  }
+  return format(R"(# shellcheck shell=bash
+_fiberscope() {{
+  local word=${{COMP_WORDS[COMP_CWORD]}} words=files i
+  COMPREPLY=()
+  for ((i = 2; i < COMP_CWORD; i++)); do
+    [[ ${{COMP_WORDS[i]}} == -- ]] || continue
+    if declare -F _command_offset >/dev/null; then
+      _command_offset $((i + 1))
+    elif ((i + 1 == COMP_CWORD)); then
+      mapfile -t COMPREPLY < <(compgen -c -- "$word")
+    fi
+    return
+  done
+  ((COMP_CWORD > 1)) || words='{}--help --version'
+  ((COMP_CWORD == 1)) || case "${{COMP_WORDS[1]}} ${{COMP_WORDS[COMP_CWORD - 1]}}" in
+{}{}  esac
+  [[ $words != files ]] || return 0
+  compopt +o default 2>/dev/null
+  mapfile -t COMPREPLY < <(compgen -W "$words" -- "$word")
+}}
+complete -o default -F _fiberscope fiberscope
+)",
+                names, values, flags);
+}
+
+std::string zsh_completion(const Description& description) {
+  const auto quoted = [](const std::string& text) { return escaped(escaped(text, "[]:"), "\"$`"); };
+  std::string names;
+  std::string cases;
+  for (const CommandDescription& command : description.commands) {
+    names += format("  \"{}:{}\"\n", command.name, quoted(command.help));
+    cases += format("  {}) _arguments -S", command.name);
+    for (const FlagDescription& flag : command.flags) {
+      const std::string value =
+          flag.value.empty() ? ""
+                             : format(":{}:{}", quoted(flag.value),
+                                      takes_path(flag) ? "_files" : "(" + choices_of(flag) + ")");
+      for (const std::string& name : flag.names) {
+        cases += format(" \\\n    \"{}[{}]{}\"", name, quoted(flag.help), value);
+      }
+    }
+    cases += command.runs_program ? " '*:::program:_normal' ;;\n" : " '*:file:_files' ;;\n";
+  }
+  return format(R"(#compdef fiberscope
+local -a subcommands=(
+{})
+if ((CURRENT == 2)); then
+  _describe command subcommands
+  return
+fi
+shift words
+((CURRENT--))
+case $words[1] in
+{}esac
+)",
+                names, cases);
+}
+
+std::string fish_completion(const Description& description) {
+  std::string out;
+  for (const CommandDescription& command : description.commands) {
+    out += format("complete -c fiberscope -n __fish_use_subcommand -f -a {} -d '{}'\n",
+                  command.name, escaped(command.help, "\\'"));
+    for (const FlagDescription& flag : command.flags) {
+      out += format("complete -c fiberscope -n '__fish_seen_subcommand_from {}'", command.name);
+      for (const std::string& name : flag.names) {
+        out += name.starts_with("--") ? " -l " + name.substr(2) : " -s " + name.substr(1);
+      }
+      if (!flag.value.empty())
+        out += takes_path(flag) ? " -r" : " -x -a '" + choices_of(flag) + "'";
+      out += format(" -d '{}'\n", escaped(flag.help, "\\'"));
+    }
+  }
+  return out;
+}
+
+}  // namespace
+
+std::string describe(const Description& description, const std::string& format) {
+  if (format == "man") return man_page(description);
+  if (format == "bash") return bash_completion(description);
+  if (format == "zsh") return zsh_completion(description);
+  if (format == "fish") return fish_completion(description);
+  throw Failure(Failure::kUsage, "expected man, bash, zsh or fish");
+}
+
+}  // namespace fiberscope

@@ -1,0 +1,10 @@
+# What the targets are under FIBERSCOPE_DISABLE: the folders of headers given, and the macro.
+function(fiberscope_disabled_targets)
+  foreach(name fiberscope static preload static_boost check alloc)
+    if(NOT TARGET fiberscope::${name})
+      add_library(fiberscope::${name} INTERFACE IMPORTED GLOBAL)
+      target_include_directories(fiberscope::${name} INTERFACE ${ARGN})
+      target_compile_definitions(fiberscope::${name} INTERFACE FIBERSCOPE_DISABLE)
+    endif()
+  endforeach()
+endfunction()

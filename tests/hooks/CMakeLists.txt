@@ -1,0 +1,7 @@
+fiberscope_program(misuses misuses.c fiberscope::fiberscope)
+fiberscope_program(misuses-linked misuses.c fiberscope::fiberscope fiberscope::check)
+
+fiberscope_test(hooks
+  SOURCES hooks_test.cpp
+  PROGRAMS fiberscope_command example-round-robin example-server boost-profiled misuses
+    misuses-linked)
