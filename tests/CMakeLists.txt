@@ -49,8 +49,8 @@ fiberscope_test(session
   PROGRAMS fiberscope_command)
 
 fiberscope_test(units
-  SOURCES units/listener_parts_test.cpp units/recording_test.cpp
-  LIBRARIES fiberscope_signals)
+  SOURCES units/layout_test.cpp units/listener_parts_test.cpp units/recording_test.cpp
+  LIBRARIES fiberscope_signals Boost::context)
 # Without the analysis library, so that it is quick to build again under ThreadSanitizer.
 add_executable(test-registry units/registry_test.cpp)
 target_link_libraries(test-registry PRIVATE fiberscope_profile_api GTest::gtest_main)

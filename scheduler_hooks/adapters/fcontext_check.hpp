@@ -43,14 +43,20 @@ class FcontextCheck {
   static bool is_trial(FiberEntry entry) noexcept { return entry == fiber; }
 
  private:
-  static constexpr std::uintptr_t kPaint = 0x5a5a'5a5a'5a5a'5a5aU;
   static constexpr std::size_t kWordsAboveTop = 32;
 
   FcontextCheck(const Fcontext& real, std::span<std::uintptr_t> memory) noexcept
       : real_(real), memory_(memory), stack_(memory.first(memory.size() - kWordsAboveTop)) {}
 
+  // Each word has its own. A new fiber's registers are loaded from painted words, and would
+  // otherwise leave no trace where they are next saved.
+  static std::uintptr_t paint_for(const std::uintptr_t& word) noexcept {
+    return ~reinterpret_cast<std::uintptr_t>(&word);
+  }
+  static bool is_paint(const std::uintptr_t& word) noexcept { return word == paint_for(word); }
+
   const char* run() noexcept {
-    std::ranges::fill(memory_, kPaint);
+    for (std::uintptr_t& word : memory_) word = paint_for(word);
     void* top = stack_.data() + stack_.size();
     void* made = real_.make(top, stack_.size_bytes(), fiber);
     if (made == nullptr) return nullptr;
@@ -72,7 +78,6 @@ class FcontextCheck {
     if (!is_near_top(address) || address % sizeof(void*) != 0) {
       return "a saved context does not lie next to the frames of its stack";
     }
-    const auto is_paint = [](std::uintptr_t word) { return word == kPaint; };
     if (!std::all_of(stack_.data(), static_cast<std::uintptr_t*>(context), is_paint)) {
       return "it uses the stack below a saved context";
     }
