@@ -8,7 +8,7 @@ set(CMAKE_EXPORT_COMPILE_COMMANDS ON)
 set(FIBERSCOPE_COMMAND OFF CACHE BOOL "")
 set(FIBERSCOPE_WERROR ON CACHE BOOL "")
 add_compile_options(-O2 -mbranch-protection=standard)
-add_subdirectory(../.. fiberscope)
+add_subdirectory(../.. fiberscope EXCLUDE_FROM_ALL)
 
 # Two thirds of the build would go on the standard headers, and on optimising code that has nothing
 # to do with the processor.
@@ -45,7 +45,9 @@ add_library(work_signed OBJECT ../workloads/work.cpp)
 add_library(work_plain OBJECT ../workloads/work.cpp)
 target_compile_options(work_plain PRIVATE -mbranch-protection=none -fomit-frame-pointer)
 add_library(strand_objects OBJECT strands.cpp ../workloads/fiber.cpp ../workloads/strand.cpp)
-target_link_libraries(strand_objects PUBLIC fiberscope::fiberscope ${boost_context_library})
+# With large pages the emulator fails to preload a second library, so that one is linked.
+target_link_libraries(strand_objects PUBLIC fiberscope::alloc fiberscope::fiberscope
+  ${boost_context_library})
 
 foreach(kind signed plain)
   add_executable(test-${kind})

@@ -1,8 +1,9 @@
 // Fibers with known stacks, for scripts/test-arm: strands hooks|boost|ucontext [guarded]
 //
 // Twenty are parked under in_beta. One works under in_alpha, on two threads in turn, and under
-// in_gamma in a signal handler. With `guarded`, indirect branches into the preloaded library must
-// hit landing pads, as they must on a system where everything was built with them.
+// in_gamma in a signal handler. On each thread it leaves one marker and one large allocation.
+// With `guarded`, indirect branches into the preloaded library must hit landing pads, as they must
+// on a system where everything was built with them.
 #include <link.h>
 #include <sys/auxv.h>
 #include <sys/mman.h>
@@ -13,8 +14,10 @@
 #include <cstdlib>
 #include <cstring>
 #include <thread>
+#include <utility>
 #include <vector>
 
+#include "fiberscope/markers.hpp"
 #include "workloads/strand.hpp"
 
 using namespace workload;
@@ -53,6 +56,14 @@ int guard_if_preloaded(dl_phdr_info* info, std::size_t, void*) {
   return false;
 }
 
+// The block is so many sampling intervals long that it cannot be missed.
+[[gnu::noinline]] void leave_notes() {
+  const fiberscope::Zone zone("notes");
+  fiberscope::mark("note", {{"below_zero", -1}}, FIBERSCOPE_WITH_STACK);
+  void* volatile block = std::malloc(std::size_t{64} << 20);
+  std::free(block);
+}
+
 }  // namespace
 
 int main(int argc, char** argv) {
@@ -71,15 +82,20 @@ int main(int argc, char** argv) {
   action.sa_handler = [](int) { in_gamma([] { burn_cpu(100ms); }); };
   action.sa_flags = SA_ONSTACK;
   sigaction(SIGUSR1, &action, nullptr);
-  const auto worker = Strand::make(runtime, true, [](Strand& self) {
+  bool owes_notes = false;
+  const auto worker = Strand::make(runtime, true, [&](Strand& self) {
     std::raise(SIGUSR1);
     for (unsigned seed = 0;; ++seed) {
+      if (std::exchange(owes_notes, false)) leave_notes();
       varied_work(seed);
       self.park();
     }
   });
   worker->resume();
-  const auto work = [&] { repeat_for_cpu(150ms, [&] { worker->resume(); }); };
+  const auto work = [&] {
+    owes_notes = true;
+    repeat_for_cpu(150ms, [&] { worker->resume(); });
+  };
   std::thread(work).join();
   work();
   // The C library's start-up files have no landing pads here, and exit would call into them.

@@ -1,10 +1,12 @@
-# Reads the samples of a recording of strands.cpp, and prints what is wrong with them.
+# Reads a recording of strands.cpp, and prints what is wrong with it.
 def through($name): select(any(.stack[]; contains($name)));
 def count(samples): [samples] | length;
 def tasks(samples): [samples | .task] | unique | length;
 def expect($what; $found; holds): if $found | holds then empty else "\($what): \($found)" end;
 
-map(select(.kind == "sample"))
+map(select(.kind == "marker")) as $markers
+| map(select(.kind == "alloc" and .size == 67108864)) as $blocks
+| map(select(.kind == "sample"))
 | [.[] | through("in_alpha")] as $alpha
 | [.[] | through("in_beta")] as $beta
 | [$alpha[] | select(.state == "running")] as $running
@@ -16,6 +18,11 @@ map(select(.kind == "sample"))
   expect("samples under the wrong task";
     count($alpha[] | select(.task_ptr % 4096 < 2048)) + count($beta[] | select(.task_ptr % 4096 >= 2048));
     . == 0),
+  ({markers: $markers, allocations: $blocks} | to_entries[]
+    | expect("workers of the \(.key) that are whole";
+      [.value[] | select(.task == $alpha[0].task and .end == "root" and .zones == ["notes"]
+        and (.stack[0] | contains("leave_notes"))) | through("in_alpha").worker];
+      . == [1, 0])),
   expect("parked tasks with all their frames";
     tasks($beta[] | select(.state == "parked" and .end == "root"
       and count(.stack[] | select(startswith("workload::descend"))) == 10));
