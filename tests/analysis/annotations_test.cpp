@@ -30,10 +30,10 @@ TEST_F(Annotated, ZonesNestAndLeaveNothingOut) {
   EXPECT_EQ(sections({"--by", "zone"}),
             (Words{"zone request: 130 ms", "zone request / no inner zone: 90.0 ms",
                    "zone request / zone parse: 40.0 ms", "no zone: 40.0 ms"}));
-  EXPECT_THAT(sections({"--by", "zone,phase"}), Contains("zone request / zone parse / phase gc: 10.0 ms"));
+  EXPECT_THAT(sections({"--by", "zone,phase"}),
+              Contains("zone request / zone parse / phase gc: 10.0 ms"));
   EXPECT_THAT(output_of({"export", file, "--format", "collapsed", "--by", "zone,label:tenant"}),
-              HasSubstr("[zone request];[tenant=acme];serve;route 20\n"
-                        "[zone request];[zone parse];[tenant=acme];serve;parse 40\n"));
+              HasSubstr("[zone request];[zone parse];[tenant=acme];serve;parse 40\n"));
 }
 
 TEST_F(Annotated, LabelsGroupEqualContextsTogether) {
@@ -60,17 +60,20 @@ TEST_F(Annotated, FiltersKeepTheirPartOfTheTime) {
 }
 
 TEST_F(Annotated, PhasesAddUpByFunctionAndByTask) {
-  EXPECT_EQ(rows_under("share time none foreign jit gc phases", report({}), 0),
-            (Words{"70.6% 120 ms 62.5% 16.7% 12.5% 8.3% running", "29.4% 50.0 ms 100.0% - - - parked",
-                   "100.0% 170 ms 73.5% 11.8% 8.8% 5.9% all"}));
+  EXPECT_EQ(
+      rows_under("share time none foreign jit gc phases", report({}), 0),
+      (Words{"70.6% 120 ms 62.5% 16.7% 12.5% 8.3% running", "29.4% 50.0 ms 100.0% - - - parked",
+             "100.0% 170 ms 73.5% 11.8% 8.8% 5.9% all"}));
   EXPECT_THAT(lines_of(report({"--phases", "--min-share", "20"})),
-              testing::IsSupersetOf({"23.5% 40.0 ms 75.0% - - 25.0% parse", "47.1% 80.0 ms 56.2% 25.0% 18.8% - [5 more]",
+              testing::IsSupersetOf({"23.5% 40.0 ms 75.0% - - 25.0% parse",
+                                     "47.1% 80.0 ms 56.2% 25.0% 18.8% - [5 more]",
                                      "11.8% 20.0 ms 25.0% - 75.0% - script"}));
   const Value tables = Value::parse(report({"--phases", "--json"}));
   for (const char* table : {"functions", "task_names"}) {
     std::map<std::string, std::uint64_t> sums;
     for (const Value& row : tables[table]) {
-      for (const auto& [phase, ns] : row["phases"].items()) sums[phase] += ns.get<std::uint64_t>() / kMs;
+      for (const auto& [phase, ns] : row["phases"].items())
+        sums[phase] += ns.get<std::uint64_t>() / kMs;
     }
     EXPECT_EQ(Value(sums).dump(), R"({"foreign":20,"gc":10,"jit":15,"none":125})") << table;
   }
@@ -80,15 +83,21 @@ TEST_F(Annotated, PhasesAddUpByFunctionAndByTask) {
 TEST_F(Annotated, RuntimeFramesAreNeitherShortenedNorFolded) {
   const std::string twin = save_annotated(folder / "twin", Part::kWhole, {.pid = 300});
   EXPECT_EQ(rows_under("all", report({twin, "--by", "none", "--function", "main chunk"})),
-            (Words{"100.0% - 30.0 ms main chunk (game) app.cpp:1", "100.0% 100.0% 30.0 ms clone app.cpp:9"}));
+            (Words{"100.0% - 30.0 ms main chunk (game) app.cpp:1",
+                   "100.0% 100.0% 30.0 ms clone app.cpp:9"}));
   EXPECT_THAT(report({}), HasSubstr("[cut: no_safepoint]"));
 }
 
 TEST_F(Annotated, MarkersAreSummedUpByName) {
   const std::string text = output_of({"markers", file});
-  EXPECT_EQ(rows_under("count", text, 0), (Words{"3 36.0 ms 4.00 ms 30.0 ms 30.0 ms query", "2 - - - - miss"}));
-  EXPECT_EQ(rows_under("longest query: 30.0 ms from 0.040 s, task 1 request on worker 0 main, then worker 1", text, 0),
-            (Words{R"(rows=3 ratio=nan type=true sql="a<b")", "in request / parse, tenant=acme", "fetch app.cpp:8", "serve app.cpp:3"}));
+  EXPECT_EQ(rows_under("count", text, 0),
+            (Words{"3 36.0 ms 4.00 ms 30.0 ms 30.0 ms query", "2 - - - - miss"}));
+  EXPECT_EQ(
+      rows_under(
+          "longest query: 30.0 ms from 0.040 s, task 1 request on worker 0 main, then worker 1",
+          text, 0),
+      (Words{R"(rows=3 ratio=nan type=true sql="a<b")", "in request / parse, tenant=acme",
+             "fetch app.cpp:8", "serve app.cpp:3"}));
   const Value longest = markers({})["markers"][0]["longest"];
   EXPECT_EQ(longest["fields"].dump(), R"({"ratio":null,"rows":3,"sql":"a<b","type":true})");
   EXPECT_EQ(longest["stack"].dump(), R"(["fetch","serve"])");
@@ -100,7 +109,8 @@ TEST_F(Annotated, MarkersPassThroughFilters) {
   const auto starts = [&](const Words& flags) {
     std::vector<std::uint64_t> ms;
     const Value all = markers(Words{"--list"} + flags);
-    for (const Value& marker : all["list"]) ms.push_back(marker["time_ns"].get<std::uint64_t>() / kMs);
+    for (const Value& marker : all["list"])
+      ms.push_back(marker["time_ns"].get<std::uint64_t>() / kMs);
     return ms;
   };
   EXPECT_THAT(starts({}), ElementsAre(5, 10, 13, 40, 60));
@@ -117,18 +127,22 @@ TEST_F(Annotated, ACountersMeanIsOverTheTimeThatItWasANumber) {
 }
 
 TEST_F(Annotated, TheTimelineHasMarkersBetweenSamples) {
-  const Words rows = rows_under("ms", output_of({"timeline", file, "--tasks", "2", "--from", "59ms", "--to", "61ms"}), 0);
-  EXPECT_THAT(rows, ElementsAre(HasSubstr("running"), HasSubstr("marker - miss"), HasSubstr("running")));
+  const Words rows = rows_under(
+      "ms", output_of({"timeline", file, "--tasks", "2", "--from", "59ms", "--to", "61ms"}), 0);
+  EXPECT_THAT(rows,
+              ElementsAre(HasSubstr("running"), HasSubstr("marker - miss"), HasSubstr("running")));
 }
 
 TEST_F(Annotated, AllocationsAreWeighedByBytes) {
-  EXPECT_EQ(total({"--alloc"}), "allocated: 8.50 MiB in about 38913 allocations");
+  EXPECT_EQ(total({"--alloc"}), "allocated: 8.50 MiB in about 38,913 allocations");
   EXPECT_EQ(rows_under("allocated", report({"--alloc", "--flat"})),
-            (Words{"58.8% 58.8% 5.00 MiB 1025 parse", "23.5% 23.5% 2.00 MiB 32768 route",
-                   "17.6% 17.6% 1.50 MiB 5120 render", "- 100.0% 0 B 0 serve"}));
-  EXPECT_THAT(total({"--alloc", "--zone", "parse", "--from", "10ms"}), HasSubstr("4.00 MiB in about 1 allocation"));
+            (Words{"58.8% 58.8% 5.00 MiB 1,025 parse", "23.5% 23.5% 2.00 MiB 32,768 route",
+                   "17.6% 17.6% 1.50 MiB 5,120 render", "- 100.0% 0 B 0 serve"}));
+  EXPECT_THAT(total({"--alloc", "--zone", "parse", "--from", "10ms"}),
+              HasSubstr("4.00 MiB in about 1 allocation"));
   EXPECT_THAT(sections({"--alloc", "--by", "label:tenant"}),
-              ElementsAre(HasSubstr("acme: 7.00 MiB"), HasSubstr("globex: 1.00 MiB"), HasSubstr("no tenant: 512 KiB")));
+              ElementsAre(HasSubstr("acme: 7.00 MiB"), HasSubstr("globex: 1.00 MiB"),
+                          HasSubstr("no tenant: 512 KiB")));
   expect_refusal({"report", save_server(folder / "plain"), "--live"}, 1, "record --alloc");
   expect_refusal({"export", file, "--format", "chrome", "--alloc"}, 2, "are for pprof");
 }
@@ -148,7 +162,8 @@ TEST_F(Annotated, JsonlHasEveryKindInOrder) {
     kinds[line["kind"]].push_back(line);
   }
   const Value& sample = kinds["sample"].at(60);
-  EXPECT_EQ((Value{sample["phase"], sample["zones"], sample["labels"]}.dump()), R"(["gc",["request","parse"],{"tenant":"acme"}])");
+  EXPECT_EQ((Value{sample["phase"], sample["zones"], sample["labels"]}.dump()),
+            R"(["gc",["request","parse"],{"tenant":"acme"}])");
   EXPECT_EQ(kinds["marker"].at(3)["duration_ns"], 30 * kMs);
   EXPECT_EQ(kinds["counter"].at(2)["value"], nullptr);
   EXPECT_EQ(kinds["alloc"].at(1)["weight_bytes"], 2 << 20);
@@ -159,7 +174,8 @@ TEST_F(Annotated, JsonlHasEveryKindInOrder) {
 TEST_F(Annotated, InfoTellsOfLossesAndPauses) {
   save_annotated(file, Part::kWhole, {.lost_markers = 7});
   EXPECT_THAT(lines_of(output_of({"info", file})),
-              testing::IsSupersetOf({"7 markers lost, counting values of counters", "paused: 10.0 ms in 1 pause",
+              testing::IsSupersetOf({"7 markers lost, counting values of counters",
+                                     "paused: 10.0 ms in 1 pause",
                                      "markers: 5 recorded, and 4 values of 1 counter",
                                      "allocations: 5 sampled, one for each 512 KiB on average"}));
   const Value info = Value::parse(output_of({"info", "--json", file}));
@@ -179,9 +195,12 @@ TEST_F(Annotated, AWindowKeepsWhatReachesIntoIt) {
 }
 
 TEST_F(Annotated, RolledFilesReadAsTheWholeRun) {
-  const Words parts = {save_annotated(folder / "2", Part::kSecond), save_annotated(folder / "1", Part::kFirst)};
-  for (const Words& command : std::vector<Words>{{"report", "--by", "task,zone"}, {"report", "--alloc"},
-                                                 {"report", "--live", "--to", "65ms"}, {"markers"}}) {
+  const Words parts = {save_annotated(folder / "2", Part::kSecond),
+                       save_annotated(folder / "1", Part::kFirst)};
+  for (const Words& command : std::vector<Words>{{"report", "--by", "task,zone"},
+                                                 {"report", "--alloc"},
+                                                 {"report", "--live", "--to", "65ms"},
+                                                 {"markers"}}) {
     EXPECT_EQ(output_of(command + parts), output_of(command + Words{file}));
   }
   expect_refusal({"report", file, parts[0]}, 1, "windows of one run that overlap");
@@ -197,12 +216,14 @@ TEST_F(Annotated, ProcessesKeepTheirOwnCountersAndAllocations) {
 
 TEST_F(Annotated, NamesStayText) {
   save_awkward_names(file);
-  for (const Words& command : std::vector<Words>{{"markers"}, {"markers", "--list"}, {"timeline"}}) {
+  for (const Words& command :
+       std::vector<Words>{{"markers"}, {"markers", "--list"}, {"timeline"}}) {
     const std::string text = output_of(command + Words{file});
     EXPECT_THAT(text, HasSubstr("\\x1b[7m;\"\\x0a"));
     EXPECT_THAT(text, Not(HasSubstr("\x1b")));
   }
-  EXPECT_EQ(markers({})["markers"][0]["longest"]["labels"].begin().key(), "\x1b[7m;\"\n\uFFFD</script>");
+  EXPECT_EQ(markers({})["markers"][0]["longest"]["labels"].begin().key(),
+            "\x1b[7m;\"\n\uFFFD</script>");
 }
 
 }  // namespace

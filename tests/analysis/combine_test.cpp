@@ -224,7 +224,7 @@ TEST_F(Export, JsonlHasTheFieldsOfTheContract) {
   EXPECT_EQ(jsonl({server, "--function", "lookup"}).at(0), Value::parse(R"json({
     "kind": "sample", "cycles": 120005000, "time_ns": 40000000, "round": 40, "pid": 100,
     "worker": 0, "tid": 100, "task": 1, "task_ptr": 4096, "task_name": "request",
-    "state": "running", "weight_ns": 1000000, "ticks": 1,
+    "state": "running", "weight_ns": 1000000, "ticks": 1, "phase": null, "zones": [], "labels": {},
     "stack": ["hash(int)", "lookup(int)", "serve()"], "end": "root"})json"));
   const Value timer = jsonl({server, "--tasks", "timer", "--readable"}).at(0);
   EXPECT_EQ((Value{timer["worker"], timer["tid"], timer["weight_ns"], timer["stack"]}).dump(),

@@ -11,13 +11,16 @@ MadeUp::MadeUp(MadeUpRun run)
         return Status{.cycles = cycles_at(rounds_),
                       .time_ns = rounds_ * run_.period_ns,
                       .rounds_taken = rounds_,
-                      .lost_events = run_.lost_events, .lost_markers = run_.lost_markers, .paused = paused_};
+                      .lost_events = run_.lost_events,
+                      .lost_markers = run_.lost_markers,
+                      .paused = paused_};
       }) {
   writer_.add(RunInfo{.command = {run_.program},
                       .start_unix_ns = run_.start_unix_ns,
                       .requested_hz = 1e9 / static_cast<double>(run_.period_ns),
                       .all_tasks = true,
-                      .trace = run_.trace, .alloc_interval = run_.alloc_interval});
+                      .trace = run_.trace,
+                      .alloc_interval = run_.alloc_interval});
   writer_.add(ModuleInfo{1, run_.program, "\x12\x34", 0x400000, 0x400000, 0x4000000});
   writer_.add(ModuleInfo{2, "/made/up/libc.so.6", "\x56", 0x8000000, 0x8000000, 0x9000000});
 }
@@ -44,7 +47,9 @@ TaskId MadeUp::own_stack(WorkerId worker) {
 }
 
 Location MadeUp::location_of(std::span<const std::string> frames) {
-  const std::uint32_t module = frames.front()[0] == '~' ? 0 : frames.front().starts_with("pthread_") ? 2 : 1;
+  const std::uint32_t module = frames.front()[0] == '~'                 ? 0
+                               : frames.front().starts_with("pthread_") ? 2
+                                                                        : 1;
   const auto [location, is_new] = locations_.try_emplace(
       {frames.begin(), frames.end()}, Location{module, 16 * (locations_.size() + 1)});
   for (auto frame = frames.rbegin(); is_new && frame != frames.rend(); ++frame) {
@@ -209,10 +214,13 @@ std::string save_annotated(const std::string& path, Part part, MadeUpRun run) {
   const Context in_request{"", {"request"}, {{"tenant", "acme"}}};
   const std::uint32_t routing = writer.add(in_request);
   const std::uint32_t parsing = writer.add(Context{"", {"request", "parse"}, in_request.labels});
-  const std::uint32_t collecting = writer.add(Context{"gc", {"request", "parse"}, in_request.labels});
-  const std::uint32_t rendering = writer.add(Context{"", {"request"}, {{"task", "7"}, {"tenant", "globex"}}});
+  const std::uint32_t collecting =
+      writer.add(Context{"gc", {"request", "parse"}, in_request.labels});
+  const std::uint32_t rendering =
+      writer.add(Context{"", {"request"}, {{"task", "7"}, {"tenant", "globex"}}});
   const auto busy = [&](TaskId task, std::uint32_t context, const char* leaf, int samples) {
-    const Sample sample{.task = task, .stack = app.stack({"serve", leaf}), .worker = main, .context = context};
+    const Sample sample{
+        .task = task, .stack = app.stack({"serve", leaf}), .worker = main, .context = context};
     for (; samples > 0; --samples) app.add(sample);
   };
   const auto at = [&](Round round, TaskId task, std::uint32_t context, const Frames& frames = {}) {
@@ -238,11 +246,25 @@ std::string save_annotated(const std::string& path, Part part, MadeUpRun run) {
 
   busy(second, rendering, "render", 20);
   busy(first, writer.add(in_request), "route", 10);
-  app.add({.ticks = 15, .task = script, .stack = app.stack({"~main chunk (game)@1", "~clone@9"}), .worker = main, .context = writer.add(Context{"jit"})});
+  app.add({.ticks = 15,
+           .task = script,
+           .stack = app.stack({"~main chunk (game)@1", "~clone@9"}),
+           .worker = main,
+           .context = writer.add(Context{"jit"})});
   app.add({.ticks = 5, .task = script, .worker = main, .end = StackEnd::kNoSafepoint});
-  app.add({.round = 50, .ticks = 50, .task = app.task("reader"), .stack = app.stack({"receive"}), .context = rendering, .state = TaskState::kParked, .open = true});
-  writer.add(Marker{at(40, first, parsing, {"serve@3", "fetch@8"}), "query", app.cycles_at(70), logger,
-                    {{"rows", std::int64_t{3}}, {"ratio", NAN}, {"type", true}, {"sql", std::string("a<b")}}});
+  app.add({.round = 50,
+           .ticks = 50,
+           .task = app.task("reader"),
+           .stack = app.stack({"receive"}),
+           .context = rendering,
+           .state = TaskState::kParked,
+           .open = true});
+  writer.add(Marker{
+      at(40, first, parsing, {"serve@3", "fetch@8"}),
+      "query",
+      app.cycles_at(70),
+      logger,
+      {{"rows", std::int64_t{3}}, {"ratio", NAN}, {"type", true}, {"sql", std::string("a<b")}}});
   writer.add(Marker{at(60, second, rendering), "miss"});
   writer.add_counter("queue", {app.cycles_at(80), NAN});
   writer.add_counter("queue", {app.cycles_at(90), 4});
@@ -264,7 +286,8 @@ std::string save_awkward_names(const std::string& path) {
   app.run(worker, task, {root, "日本語日本語日本語日本語日本語日本語日本語日本語日本語日本語"}, 3);
   const std::string odd = "\x1b[7m;\"\n\xff</script>";
   const std::uint32_t context = app.writer().add(Context{odd, {odd}, {{odd, odd}}});
-  app.writer().add(Marker{{app.cycles_at(1), task, worker, context}, odd, app.cycles_at(2), worker, {{odd, odd}}});
+  app.writer().add(Marker{
+      {app.cycles_at(1), task, worker, context}, odd, app.cycles_at(2), worker, {{odd, odd}}});
   app.writer().add_counter(odd, {app.cycles_at(1), INFINITY});
   app.park(app.task("\x1b[H"), {root}, 0, 20, "\x1b[5m");
   return app.save(path);

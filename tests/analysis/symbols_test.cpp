@@ -34,9 +34,9 @@ TEST(Names, LoseTheirNoise) {
 
 TEST(Names, PatternsMatchWhatAReportShows) {
   const std::string name = "void std::vector<Row>::push_back(Row&&)";
-  EXPECT_TRUE(FunctionPattern("vector::push").matches(name));
-  EXPECT_TRUE(FunctionPattern("vector<Row>").matches(name));
-  EXPECT_FALSE(FunctionPattern("Row").matches(name));
+  EXPECT_TRUE(FunctionPattern("vector::push").matches(name, false));
+  EXPECT_TRUE(FunctionPattern("vector<Row>").matches(name, false));
+  EXPECT_FALSE(FunctionPattern("Row").matches(name, false));
 }
 
 class Folding : public Reading {
