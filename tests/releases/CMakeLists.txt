@@ -1,4 +1,4 @@
-add_test(NAME Releases.EachFormatOpensWhole
+add_test(NAME Releases.EachRecordingOpensWhole
   COMMAND ${CMAKE_CURRENT_SOURCE_DIR}/open $<TARGET_FILE:fiberscope_command>)
 
 if(NOT FIBERSCOPE_SANITIZE)

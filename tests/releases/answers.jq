@@ -9,5 +9,7 @@ def tally(key): group_by(key) | map({(.[0] | key): length}) | add;
   delays: [.[3].names[] | {(.name): .delays}] | add,
   spans: $lines | map(select(.kind == "span")) | tally(.state),
   samples: $samples | tally("\(.task_name) \(.state)"),
+  markers: $lines | map(select(.kind == "marker" or .kind == "counter")) | tally(.name),
+  allocated_bytes: $lines | map(select(.kind == "alloc") | .weight_bytes) | add,
   frames: $samples | map(.stack | length) | add
 }
