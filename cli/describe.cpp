@@ -3,6 +3,7 @@
 #include <fmt/format.h>
 
 #include <algorithm>
+#include <map>
 
 #include "failure.hpp"
 
@@ -33,6 +34,19 @@ bool takes_path(const FlagDescription& flag) {
   return flag.value == "FILE" || flag.value == "PAGE" || flag.value == "DIR";
 }
 
+std::string synopsis_of(const CommandDescription& command) {
+  std::vector<std::string> words = command.operands;
+  if (!command.flags.empty()) words.insert(words.begin(), "[OPTIONS]");
+  return format("{}", join(words, " "));
+}
+
+std::string exit_statuses() {
+  return format(
+      "A command that runs a program ends as that does, or with {} or {} if it cannot be run or "
+      "found. Otherwise 0 is success, {} a failure and {} a wrong command line.",
+      +Failure::kCannotRun, +Failure::kNotFound, +Failure::kGeneral, +Failure::kUsage);
+}
+
 // The first character keeps a leading dot or quote from being read as a request.
 std::string roff(const std::string& text) { return "\\&" + escaped(text, "\\-"); }
 
@@ -42,8 +56,7 @@ std::string man_page(const Description& description) {
       ".SH SYNOPSIS\n",
       description.version, description.summary);
   for (const CommandDescription& command : description.commands) {
-    out += format(".B fiberscope {}\n{}\n.br\n", command.name,
-                  roff((command.flags.empty() ? "" : "[OPTIONS] ") + command.operands));
+    out += format(".B fiberscope {}\n{}\n.br\n", command.name, roff(synopsis_of(command)));
   }
   out += ".SH COMMANDS\nA default is shown in brackets.\n";
   for (const CommandDescription& command : description.commands) {
@@ -55,12 +68,42 @@ std::string man_page(const Description& description) {
                     roff(flag.value), roff(flag.help));
     }
   }
-  return out +
-         format(
-             ".SH EXIT STATUS\nA command that runs a program ends as that does, or with {} or "
-             "{} if it cannot be run or found. Otherwise 0 is success, {} a failure and {} a "
-             "wrong command line.\n",
-             +Failure::kCannotRun, +Failure::kNotFound, +Failure::kGeneral, +Failure::kUsage);
+  return out + ".SH EXIT STATUS\n" + exit_statuses() + "\n";
+}
+
+// A bar would end a cell, even in code.
+std::string markdown_table(const std::vector<FlagDescription>& flags, const std::string& group) {
+  std::string rows;
+  for (const FlagDescription& flag : flags) {
+    if (flag.group != group) continue;
+    rows +=
+        format("| `{}{}` | {} |\n", join(flag.names, "`, `"),
+               flag.value.empty() ? "" : " " + escaped(flag.value, "|"), escaped(flag.help, "|*<"));
+  }
+  return format("\n| {} | |\n|---|---|\n{}", group, rows);
+}
+
+std::string markdown_page(const Description& description) {
+  std::string index;
+  std::string sections;
+  std::map<std::string, std::string> first_with_table;
+  for (const CommandDescription& command : description.commands) {
+    index += format("| [`{0}`](#{0}) | {1} |\n", command.name, command.help);
+    sections +=
+        format("\n## {0}\n\n`fiberscope {0} {1}`\n\n{2}.{3}\n", command.name, synopsis_of(command),
+               command.help, command.footer.empty() ? "" : " " + command.footer);
+    std::string group;
+    for (const FlagDescription& flag : command.flags) {
+      if (flag.group == group) continue;
+      const std::string table = markdown_table(command.flags, group = flag.group);
+      const auto [first, is_new] = first_with_table.emplace(table, command.name);
+      sections += is_new ? table : format("\n{0}: as for [`{1}`](#{1}).\n", group, first->second);
+    }
+  }
+  return format(
+      "<!-- Written by `fiberscope describe markdown`. -->\n# Commands\n\n"
+      "A default is shown in brackets.\n{}\n\n| Command | What it does |\n|---|---|\n{}{}",
+      exit_statuses(), index, sections);
 }
 
 std::string bash_completion(const Description& description) {
@@ -159,10 +202,11 @@ std::string fish_completion(const Description& description) {
 
 std::string describe(const Description& description, const std::string& format) {
   if (format == "man") return man_page(description);
+  if (format == "markdown") return markdown_page(description);
   if (format == "bash") return bash_completion(description);
   if (format == "zsh") return zsh_completion(description);
   if (format == "fish") return fish_completion(description);
-  throw Failure(Failure::kUsage, "expected man, bash, zsh or fish");
+  throw Failure(Failure::kUsage, "expected man, markdown, bash, zsh or fish");
 }
 
 }  // namespace fiberscope

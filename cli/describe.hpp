@@ -1,4 +1,4 @@
-// The man page and the shells' completions, written from the commands' own definitions.
+// The man page, docs/commands.md and the shells' completions, from the commands' own definitions.
 #pragma once
 
 #include <string>
@@ -17,7 +17,7 @@ struct CommandDescription {
   std::string name;
   std::string help;
   std::string footer;
-  std::string operands;  // As in a synopsis.
+  std::vector<std::string> operands;  // As in a synopsis.
   bool runs_program = false;
   std::vector<FlagDescription> flags;
 };
@@ -28,7 +28,7 @@ struct Description {
   std::vector<CommandDescription> commands;
 };
 
-// `format` is man, bash, zsh or fish. Throws UserError.
+// `format` is man, markdown, bash, zsh or fish. Throws Failure.
 std::string describe(const Description& description, const std::string& format);
 
 }  // namespace fiberscope

@@ -74,10 +74,12 @@ target_compile_definitions(test-record PRIVATE
 
 add_subdirectory(hazards)
 add_subdirectory(hooks)
+add_subdirectory(manual)
 add_subdirectory(releases)
 
 # scripts/test-install builds these as a user would. They are listed here to be linted.
-add_library(install_programs OBJECT EXCLUDE_FROM_ALL install/session.c install/session.cpp)
+add_library(install_programs OBJECT EXCLUDE_FROM_ALL
+  install/markers.c install/session.c install/session.cpp)
 target_link_libraries(install_programs PRIVATE fiberscope::fiberscope)
 
 if(EXISTS ${CMAKE_CURRENT_SOURCE_DIR}/analysis/CMakeLists.txt)

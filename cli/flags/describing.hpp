@@ -10,15 +10,19 @@ inline CommandDescription description_of(const CLI::App& command) {
   CommandDescription result{.name = command.get_name(),
                             .help = command.get_description(),
                             .footer = command.get_footer(),
-                            .operands = command.get_prefix_command() ? "-- PROGRAM..." : "",
                             .runs_program = command.get_prefix_command()};
+  if (result.runs_program) result.operands = {"--", "PROGRAM..."};
   for (const std::string& group : command.get_groups()) {
     for (const CLI::Option* option : command.get_options()) {
       if (group.empty() || option->get_group() != group || option == command.get_help_ptr())
         continue;
       if (option->get_positional()) {
-        result.operands += option->get_name() + (option->get_expected_max() > 1 ? "... " : " ");
+        result.operands.push_back(option->get_name() +
+                                  (option->get_expected_max() > 1 ? "..." : ""));
         continue;
+      }
+      if (option->get_required()) {
+        result.operands.push_back(option->get_name() + " " + option->get_type_name());
       }
       result.flags.push_back({CLI::detail::split(option->get_name(false, true), ','),
                               option->get_items_expected_max() == 0 ? "" : option->get_type_name(),
@@ -30,7 +34,8 @@ inline CommandDescription description_of(const CLI::App& command) {
 
 inline void add_describe(CLI::App& app) {
   CLI::App& command = *app.add_subcommand("describe")->group("");
-  const CLI::Option* format = command.add_option("FORMAT", "man, bash, zsh or fish")->required();
+  const CLI::Option* format =
+      command.add_option("FORMAT", "man, markdown, bash, zsh or fish")->required();
   command.callback([&app, format] {
     Description description{FIBERSCOPE_VERSION, app.get_description(), {}};
     for (const CLI::App* shown :

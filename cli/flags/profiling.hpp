@@ -137,8 +137,9 @@ inline void ProfilingCommands::add_to(CLI::App& app, const std::vector<std::stri
   saver.callback([&] { save_snapshot(*pid, snapshot_path); });
 
   for (const bool paused : {true, false}) {
-    CLI::App& command = *app.add_subcommand(
-        paused ? "pause" : "resume", paused ? "Hold a process's own recording" : "Let it go on");
+    CLI::App& command =
+        *app.add_subcommand(paused ? "pause" : "resume", paused ? "Hold a process's own recording"
+                                                                : "Let a paused recording go on");
     add_pid(command, pid, "The process")->required();
     command.callback([this, paused] { set_paused(*pid, paused); });
   }

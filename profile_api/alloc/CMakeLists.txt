@@ -8,5 +8,4 @@ target_include_directories(fiberscope_alloc PRIVATE
 target_compile_options(fiberscope_alloc PRIVATE
   -O2 -fno-sanitize=all -fno-exceptions -fasynchronous-unwind-tables -fno-plt)
 target_link_libraries(fiberscope_alloc PRIVATE ${CMAKE_DL_LIBS})
-target_link_options(fiberscope_alloc INTERFACE
-  "LINKER:--push-state,--no-as-needed,$<TARGET_LINKER_FILE:fiberscope::alloc>,--pop-state")
+fiberscope_link_first(alloc)

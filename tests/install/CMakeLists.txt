@@ -1,4 +1,4 @@
-# A user's project, for scripts/test-install. It fetches fiberscope from URL, or else finds it.
+# A user's project, for the scripts that test installing. It fetches from URL, or else finds.
 cmake_minimum_required(VERSION 3.22)
 project(user C)
 
@@ -18,7 +18,7 @@ endforeach()
 
 set(CMAKE_INSTALL_RPATH "$ORIGIN/../lib")
 function(program name library)
-  add_executable(${name} ../../examples/round_robin/main.c ${ARGN})
+  add_executable(${name} ../../examples/round_robin/main.c markers.c ${ARGN})
   target_link_libraries(${name} PRIVATE fiberscope::${library})
   install(TARGETS ${name})
 endfunction()
@@ -28,6 +28,10 @@ program(checked check)
 if(NOT FIBERSCOPE_DISABLE)
   program(c-shared fiberscope session.c)
   program(c-static static session.c)
+  foreach(name c-shared c-static)
+    target_link_libraries(${name} PRIVATE fiberscope::alloc)
+    target_compile_definitions(${name} PRIVATE WITH_ALLOC)
+  endforeach()
   enable_language(CXX)
   set(CMAKE_CXX_STANDARD 20)
   program(c++-shared fiberscope session.cpp)

@@ -22,8 +22,11 @@ static void save(void) {
   must(fiberscope_recording_save(recording, "profile.fscope"));
 }
 
-__attribute__((constructor)) static void start(void) {
+__attribute__((constructor(200))) static void start(void) {
   const fiberscope_options options = {.size = sizeof options, .all_tasks = 1};
   must(fiberscope_session_start(&options, &session));
+#ifdef WITH_ALLOC
+  must(fiberscope_session_set_alloc(session, 1));
+#endif
   atexit(save);
 }

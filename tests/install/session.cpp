@@ -29,7 +29,8 @@ struct WholeRun {
   }
 
   fiberscope::Session session{{.all_tasks = true}};
-} whole_run;
+};
+[[gnu::init_priority(200)]] WholeRun whole_run;
 
 }  // namespace
 

@@ -1,14 +1,13 @@
-# The libraries and the tests' Boost programs, for scripts/test-toolchains. BOOST is the prefix of
-# an unpacked Boost 1.81.
+# A user's project and the tests' Boost programs, for scripts/test-toolchains. BOOST is the prefix
+# of an unpacked Boost 1.81.
 cmake_minimum_required(VERSION 3.22)
 project(toolchains C CXX)
 
-include(FetchContent)
-FetchContent_Declare(fiberscope GIT_REPOSITORY ${URL} GIT_TAG main)
-FetchContent_MakeAvailable(fiberscope)
+add_subdirectory(../install user)
+include(../support/quick_build.cmake)
 
 set(CMAKE_CXX_STANDARD 20)
-set(CMAKE_RUNTIME_OUTPUT_DIRECTORY ${fiberscope_BINARY_DIR}/bin)
+set(CMAKE_RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/_deps/fiberscope-build/bin)
 include_directories(.. SYSTEM ${BOOST}/include)
 add_compile_options(-O2 -g1 -fomit-frame-pointer)
 # Unlike a RUNPATH, an RPATH also finds the Boost libraries that these need.
