@@ -87,7 +87,7 @@ int main(int argc, char** argv) {
     std::raise(SIGUSR1);
     for (unsigned seed = 0;; ++seed) {
       if (std::exchange(owes_notes, false)) leave_notes();
-      varied_work(seed);
+      varied_work(seed, false);
       self.park();
     }
   });

@@ -48,11 +48,11 @@ template <int kNumber = 0>
   keep();
 }
 
-[[gnu::noinline]] void with_realigned_and_sized_frame(unsigned seed) {
+[[gnu::noinline]] void with_realigned_and_sized_frame(unsigned seed, bool huge_frame) {
   alignas(256) std::array<char, 256> aligned;
   keep(aligned.data());
   keep(alloca(seed % 512 + 1));
-  with_huge_frame(seed);
+  (huge_frame ? with_huge_frame : sort_through_libc)(seed);
   keep();
 }
 
@@ -116,10 +116,10 @@ void repeat_for_cpu(std::chrono::nanoseconds duration, const Body& body) {
   keep();
 }
 
-[[gnu::noinline]] void varied_work(unsigned seed) {
-  descend(static_cast<int>(seed % 7), [seed] {
+[[gnu::noinline]] void varied_work(unsigned seed, bool huge_frame) {
+  descend(static_cast<int>(seed % 7), [=] {
     format_numbers(seed);
-    with_realigned_and_sized_frame(seed);
+    with_realigned_and_sized_frame(seed, huge_frame);
     spin_for(0ns);
   });
   keep();

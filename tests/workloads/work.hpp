@@ -25,8 +25,9 @@ std::chrono::nanoseconds cpu_time();
 void repeat_for_cpu(std::chrono::nanoseconds duration, const Body& body);
 void burn_cpu(std::chrono::nanoseconds duration);
 
-// Goes through libc, libstdc++, the vDSO, PLT stubs, and frames of odd shapes.
-void varied_work(unsigned seed);
+// Goes through libc, libstdc++, the vDSO, PLT stubs, and frames of odd shapes. The huge one is
+// larger than a strand's stack.
+void varied_work(unsigned seed, bool huge_frame = true);
 
 #ifdef __x86_64__
 // While it lives, the calling thread gets a SIGTRAP after every instruction. On AArch64
