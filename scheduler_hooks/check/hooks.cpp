@@ -76,13 +76,20 @@ void fiberscope_switch_context(const void* pc, const void* sp, const void* fp) {
   REAL(fiberscope_switch_context)(pc, sp, fp);
 }
 
-// The real halves take their caller's frame, so these two must end in tail calls.
+// The real halves take their caller's frame, so these two must end in tail calls. GCC makes them
+// unasked; Clang does not, once the address of a local has escaped.
+#if __has_cpp_attribute(clang::musttail)
+#define TAIL_CALL [[clang::musttail]] return
+#else
+#define TAIL_CALL return
+#endif
+
 void fiberscope_switch_begin() {
   check::begin_switch(THIS_CALL);
-  REAL(fiberscope_switch_begin)();
+  TAIL_CALL REAL(fiberscope_switch_begin)();
 }
 
 void fiberscope_switch_end(fiberscope_task* arrived) {
   check::end_switch(THIS_CALL, arrived);
-  REAL(fiberscope_switch_end)(arrived);
+  TAIL_CALL REAL(fiberscope_switch_end)(arrived);
 }

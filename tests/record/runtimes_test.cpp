@@ -98,7 +98,8 @@ TEST(Runtimes, AWrappedAlgorithmAddsReadyTimesNamesAndPins) {
     EXPECT_EQ(takers.task_count(), 3U) << seen.text();
     EXPECT_NEAR(takers.in(TaskState::kReady).ticks() / takers.ticks(), 2.0 / 3,
                 share_tolerance(2.0 / 3, takers.effective_size()));
-    EXPECT_LE(takers.in(TaskState::kParked).size(), 2U);
+    // Each is parked once it has ended, and for a moment in a yield, before the algorithm is told.
+    EXPECT_LE(takers.in(TaskState::kParked).size(), 3 + takers.size() / 20);
     EXPECT_GT(seen.named("waiter").in(TaskState::kParked).ticks(), 200);
 
     const Seen idle = seen.named("dispatcher").where([](auto& sample) { return sample.idle; });

@@ -12,7 +12,7 @@ include_directories(.. SYSTEM ${BOOST}/include)
 add_compile_options(-O2 -g1 -fomit-frame-pointer)
 # Unlike a RUNPATH, an RPATH also finds the Boost libraries that these need.
 add_link_options("LINKER:--disable-new-dtags")
-foreach(name fiber context)
+foreach(name coroutine fiber context)
   list(APPEND shared ${BOOST}/lib/${CMAKE_LIBRARY_ARCHITECTURE}/libboost_${name}.so.1.81.0)
   list(APPEND static ${BOOST}/lib/${CMAKE_LIBRARY_ARCHITECTURE}/libboost_${name}.a)
 endforeach()
