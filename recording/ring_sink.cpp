@@ -12,41 +12,63 @@ constexpr std::size_t kSegments = 8;
 
 }  // namespace
 
-RingSink::RingSink(const Settings& settings, std::string path)
+RingSink::RingSink(const Settings& settings, const std::string& path)
     : room_(settings.ring_bytes != 0 ? settings.ring_bytes : kUsualRingBytes),
-      age_(settings.ring_age_ns),
-      path_(std::move(path)) {}
+      age_(settings.ring_age_ns) {
+  if (!path.empty()) file_.emplace(path);
+}
 
 int RingSink::append(std::string_view bytes) try {
   if (header_.empty()) {
     header_ = bytes;
+    stream(opening());
   } else {
     segments_.back().bytes += bytes;
     size_ += bytes.size();
+    stream(bytes);
   }
   return 0;
 } catch (const std::bad_alloc&) {
   return ENOMEM;
 }
 
-std::string RingSink::contents() const {
+void RingSink::stream(std::string_view bytes) {
+  const int error = file_ && !file_failed_ ? file_->append(bytes) : 0;
+  if (error == 0) return;
+  file_failed_ = true;
+  file_->note_failure(header_, error);
+}
+
+// If this fails, the file that was there goes no further, and so stays bounded.
+void RingSink::rewrite_file() {
+  const int error = file_->replace(contents());
+  file_failed_ = error != 0;
+  if (file_failed_) file_->note_failure(header_, error);
+}
+
+std::string RingSink::opening() const {
   // The reader applies the age, so that what has expired can wait to be evicted.
   SmallMessage window;
   window.number(field::window::kLastNs, age_.count());
-  std::string whole = header_ + chunk_of(field::chunk::kWindow, window.view());
+  return header_ + chunk_of(field::chunk::kWindow, window.view());
+}
+
+std::string RingSink::contents() const {
+  std::string whole = opening();
   whole.reserve(whole.size() + memory_bytes());
   whole += carried_;
   for (const Segment& segment : segments_) whole += segment.bytes;
   return whole;
 }
 
-void RingSink::finish() try {
-  if (path_.empty() || header_.empty()) return;
-  FileSink file(path_);
-  file.append(contents());
-  file.finish();
-} catch (const std::bad_alloc&) {
-  return;
+void RingSink::finish() {
+  if (!file_ || header_.empty()) return;
+  try {
+    if (file_failed_ || !carried_.empty()) rewrite_file();
+  } catch (const std::bad_alloc&) {
+    // What was streamed stays.
+  }
+  file_->finish();
 }
 
 Sink::Cut RingSink::due_cut(std::size_t unflushed) const {
@@ -70,6 +92,8 @@ void RingSink::cut(Cut /*due*/) {
     }
     carried_ = carry_over(evicted);
   }
+  if (file_ && (file_failed_ || file_->size() >= 2 * std::max(room_, memory_bytes())))
+    rewrite_file();
 }
 
 std::size_t RingSink::count_to_evict() const {

@@ -1,4 +1,7 @@
 // Keeps the newest segments in memory. The oldest give way to what is carried over from them.
+//
+// If it has a path, it streams there too, so that a killed program leaves what led up to its end.
+// That file is cut back to the ring when it is twice as large, and at the finish.
 #pragma once
 
 #include <deque>
@@ -10,7 +13,7 @@ namespace fiberscope {
 
 class RingSink final : public Sink {
  public:
-  RingSink(const Settings& settings, std::string path);
+  RingSink(const Settings& settings, const std::string& path);
 
   int append(std::string_view bytes) override;
   void overwrite_start(std::string_view bytes) override { header_ = bytes; }
@@ -30,10 +33,14 @@ class RingSink final : public Sink {
   };
 
   [[nodiscard]] std::size_t count_to_evict() const;
+  [[nodiscard]] std::string opening() const;
+  void stream(std::string_view bytes);
+  void rewrite_file();
 
   std::size_t room_;
   std::chrono::nanoseconds age_;  // Zero: any.
-  std::string path_;
+  std::optional<FileSink> file_;
+  bool file_failed_ = false;
   std::string header_;
   std::string carried_;
   std::deque<Segment> segments_{1};  // The last is being written.

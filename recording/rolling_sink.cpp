@@ -24,9 +24,7 @@ void RollingSink::write(std::string_view bytes) {
   const int error = failed_ ? 0 : file_->append(bytes);
   if (error == 0) return;
   failed_ = true;
-  FileHeader header = decode_header(unfolded_);
-  header.write_error = static_cast<std::uint32_t>(error);
-  file_->overwrite_start(encode_header(header));
+  file_->note_failure(unfolded_, error);
 }
 
 Sink::Cut RollingSink::due_cut(std::size_t unflushed) const {

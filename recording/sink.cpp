@@ -93,6 +93,28 @@ void FileSink::overwrite_start(std::string_view bytes) {
   if (still_ours()) write_at(descriptor_, bytes, 0);
 }
 
+int FileSink::replace(std::string_view bytes) {
+  if (descriptor_ < 0) return append(bytes);
+  FileSink next(path_ + ".tmp" + std::to_string(gettid()));
+  int error = next.append(bytes);
+  if (error == 0 && rename(next.path_.c_str(), path_.c_str()) != 0) error = errno;
+  if (error == 0) {
+    std::swap(descriptor_, next.descriptor_);
+    std::swap(identity_, next.identity_);
+    size_ = next.size_;
+  } else {
+    unlink(next.path_.c_str());
+  }
+  next.finish();
+  return error;
+}
+
+void FileSink::note_failure(std::string_view header, int error) {
+  FileHeader changed = decode_header(header);
+  changed.write_error = static_cast<std::uint32_t>(error);
+  overwrite_start(encode_header(changed));
+}
+
 void replace_file(const std::string& path, std::string_view bytes) {
   const auto fail = [&](int error) {
     throw UserError("cannot write " + path + ": " + std::generic_category().message(error));

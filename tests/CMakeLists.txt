@@ -43,8 +43,8 @@ fiberscope_test(stackwalk
   SOURCES stackwalk/libdw_test.cpp stackwalk/made_up_test.cpp stackwalk/oracle_test.cpp
   LIBRARIES fiberscope_stackwalk test_work PkgConfig::LIBDW)
 fiberscope_test(session
-  SOURCES session/api_test.cpp session/tasks_test.cpp session/trace_test.cpp
-    session/workers_test.cpp
+  SOURCES session/api_test.cpp session/keeping_test.cpp session/markers_test.cpp
+    session/runtime_test.cpp session/tasks_test.cpp session/trace_test.cpp session/workers_test.cpp
   LIBRARIES test_fibers fiberscope::report
   PROGRAMS fiberscope_command)
 
@@ -66,9 +66,9 @@ endforeach()
 add_subdirectory(programs)
 fiberscope_test(record
   SOURCES record/command_test.cpp record/guide_test.cpp record/live_test.cpp record/runtimes_test.cpp
-  PROGRAMS fiberscope_command fiberscope_libraries example-server boost-fiber boost-fiber-static
-    boost-fiber-wrapped boost-coroutines simulation ucontext-session fully-static
-    boost-profiled uv-loop locked-allocator)
+  PROGRAMS fiberscope_command fiberscope_libraries example-lua example-server boost-fiber
+    boost-fiber-static boost-fiber-wrapped boost-coroutines simulation ucontext-session fully-static
+    boost-profiled uv-loop locked-allocator hazard-host)
 target_compile_definitions(test-record PRIVATE
   CMAKE_COMMAND="${CMAKE_COMMAND}" BUILD_DIR="${PROJECT_BINARY_DIR}")
 

@@ -2,6 +2,7 @@
 #include <fmt/format.h>
 
 #include <algorithm>
+#include <cmath>
 #include <filesystem>
 #include <thread>
 
@@ -178,6 +179,46 @@ void switches() {
               at_most(1.3));
 }
 
+void markers() {
+  std::map<std::string, Rival> rivals;
+  for (const char* name : {"off", "on", "interval", "with_stack", "zone", "label"})
+    rivals[name] = micro({built("bench-markers")}, name);
+  auto runs = interleave(kRepeats, rivals);
+  print_value("A marker with two fields, off", runs["off"]["ns"], " ns", at_most(2));
+  print_value("A marker with two fields, on", runs["on"]["ns"], " ns", at_most(50));
+  print_value("An interval, both ends", runs["interval"]["ns"], " ns");
+  print_value("A marker with its stack", runs["with_stack"]["ns"], " ns");
+  print_value("A zone, both ends", runs["zone"]["ns"], " ns");
+  print_value("Setting a label", runs["label"]["ns"], " ns");
+}
+
+void allocations() {
+  const Words program = {built("bench-markers")};
+  const Words jemalloc = {"env", "LD_PRELOAD=libjemalloc.so.2"};
+  const Rival error = [known = micro(record({"--alloc"}, program), "known_bytes")] {
+    known();
+    double bytes = 0;
+    for (const auto& made : fiberscope::read_profile_file(kFile).allocations)
+      bytes += static_cast<double>(made.weight_bytes);
+    return Figures{{"percent", 100 * std::abs(bytes / (20e6 * 268) - 1)}};
+  };
+  auto runs = interleave(
+      kRepeats,
+      {{"glibc", micro(program, "malloc_free")},
+       {"sampled", micro(record({"--alloc"}, program), "malloc_free")},
+       {"off", micro(Words{built("fiberscope"), "run", "--alloc", "--"} + program, "malloc_free")},
+       {"jemalloc", micro(jemalloc + program, "malloc_free")},
+       {"sampled jemalloc", micro(jemalloc + record({"--alloc"}, program), "malloc_free")},
+       {"error", error}});
+  print_ratio("`malloc` and `free` under `record --alloc`", runs["sampled"]["ns"], "plain",
+              runs["glibc"]["ns"], " ns", at_most(1.25));
+  print_ratio("The same over jemalloc", runs["sampled jemalloc"]["ns"], "plain",
+              runs["jemalloc"]["ns"], " ns", at_most(1.25));
+  print_ratio("The same on glibc, loaded but off", runs["off"]["ns"], "plain", runs["glibc"]["ns"],
+              " ns");
+  print_value("Error in a known total of 5.4 GB", runs["error"]["percent"], "%", at_most(5));
+}
+
 void rate_and_size() {
   auto runs =
       interleave(kRepeats, {{"fast", recorded({"--rate", "10000"}, {built("bench-gaps")})}});
@@ -225,10 +266,11 @@ void reports() {
 int main(int argc, char** argv) try {
   using namespace bench;
   using Group = std::pair<std::string, void (*)()>;
-  const std::vector<Group> groups = {{"lost", lost_time},   {"crowded", lost_time_when_crowded},
-                                     {"unwind", unwinding}, {"walk", first_walk},
-                                     {"idle", idle_tasks},  {"live", live_snapshot},
-                                     {"switch", switches},  {"rate", rate_and_size},
+  const std::vector<Group> groups = {{"lost", lost_time},    {"crowded", lost_time_when_crowded},
+                                     {"unwind", unwinding},  {"walk", first_walk},
+                                     {"idle", idle_tasks},   {"live", live_snapshot},
+                                     {"switch", switches},   {"markers", markers},
+                                     {"alloc", allocations}, {"rate", rate_and_size},
                                      {"report", reports}};
   const Words chosen(argv + 1, argv + argc);
   for (const std::string& name : chosen) {

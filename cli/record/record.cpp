@@ -43,20 +43,16 @@ void list_others(Output& out, const std::vector<RunFile>& files, const OutputCla
   }
 }
 
-// Returns whether there are any.
-bool list_dated_files(const OutputClaim& claim, std::uint64_t run) {
+void list_dated_files(const OutputClaim& claim, std::uint64_t run) {
   Output out(stderr);
-  bool any = false;
   for (const auto& [kind, what] :
        {std::pair(DatedFiles::kPart, "earlier file"), std::pair(DatedFiles::kStall, "snapshot")}) {
     const std::vector<std::string> paths = finish_dated_files(claim.path(), run, kind);
     if (paths.empty()) continue;
-    any = true;
     say(out, fmt::format("kept {}, the last of them {}", format_count(paths.size(), what),
                          claim.shown(paths.back())));
   }
   out.finish();
-  return any;
 }
 
 void give_advice(Output& out, const Profile& profile, const std::vector<RunFile>& files,
@@ -125,13 +121,7 @@ int record(const RecordOptions& options) {
   try {
     const std::vector<RunFile> files =
         finish_run_files(claim.path(), request.settings.run, outcome);
-    const bool kept_beside = list_dated_files(claim, request.settings.run);
-    if (files.empty() && options.settings.has_ring()) {
-      throw UserError(
-          fmt::format("the ring was not written: it is in the program's memory until that exits "
-                      "normally. {}--roll keeps what a killed program saw",
-                      kept_beside ? "Its snapshots are there, and " : ""));
-    }
+    list_dated_files(claim, request.settings.run);
     if (files.empty()) {
       throw UserError(
           "no recording was written. Either the disk is full, or the library was not loaded: the "

@@ -5,8 +5,8 @@ foreach(letter a b)
   target_compile_definitions(plugin-${letter} PRIVATE PLUGIN_FUNCTION=plugin_${letter}_spins)
 endforeach()
 
-add_library(hazard_scenarios OBJECT host/loader.cpp host/main.cpp host/oddities.cpp
-  host/processes.cpp host/soak.cpp host/stacks.cpp host/waits.cpp)
+add_library(hazard_scenarios OBJECT host/allocations.cpp host/loader.cpp host/main.cpp
+  host/oddities.cpp host/processes.cpp host/soak.cpp host/stacks.cpp host/waits.cpp)
 fiberscope_workload(hazard_scenarios)
 target_link_libraries(hazard_scenarios PUBLIC test_fibers PkgConfig::LIBUV)
 target_compile_definitions(hazard_scenarios PRIVATE
@@ -24,7 +24,14 @@ fiberscope_program(sanitized-host ../programs/boost_fiber.cpp test_work Boost::f
   -fsanitize=address)
 target_compile_options(sanitized-host PRIVATE -fsanitize=address)
 
+# The optimiser sees the program and the hooks at once, as it would in a build of the user's own.
+set(hooks ${PROJECT_SOURCE_DIR}/scheduler_hooks)
+fiberscope_program(migrating-marker
+  "migrating_marker.cpp;../workloads/fiber.cpp;${hooks}/hooks.cpp;${hooks}/markers.cpp"
+  fiberscope_profile_api test_work Boost::context -flto=auto -O2)
+target_compile_options(migrating-marker PRIVATE -flto)
+
 fiberscope_test(hazards
-  SOURCES processes_test.cpp signals_test.cpp soak_test.cpp stacks_test.cpp
+  SOURCES allocations_test.cpp processes_test.cpp signals_test.cpp soak_test.cpp stacks_test.cpp
   PROGRAMS fiberscope_command hazard-host plugin-a plugin-b late-loader locked-allocator
-    leak-checked-host sanitized-host)
+    leak-checked-host migrating-marker sanitized-host)

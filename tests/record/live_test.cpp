@@ -168,6 +168,41 @@ TEST_F(Socket, ASignalPrintsAReport) {
   EXPECT_THAT(report, HasSubstr("accept_connections"));
 }
 
+TEST(FlightRecorder, GivesSnapshotsPausesAndOutlivesAKill) {
+  const TempDir folder;
+  Process process(Words{built("fiberscope"), "record", "--all-tasks", "--trace", "--ring", "64K",
+                        "-o", folder / "ring", "--"} +
+                  server());
+  process.await_output("listening");
+  const auto snapshot = [&] {
+    const Result result =
+        fiberscope({"snapshot", "--pid", std::to_string(process.pid()), "-o", folder / "now"});
+    EXPECT_EQ(result.status, 0) << result;
+    return read_profile_file(folder / "now");
+  };
+  while (snapshot().skipped_ns == 0) std::this_thread::sleep_for(100ms);
+  for (const bool paused : {true, false}) {
+    EXPECT_EQ(fiberscope({paused ? "pause" : "resume", "--pid", std::to_string(process.pid())}).err,
+              "");
+    EXPECT_EQ(snapshot().status.paused, paused);
+  }
+  const Profile last = snapshot();
+  kill(static_cast<pid_t>(last.header.pid), SIGKILL);
+  EXPECT_EQ(process.wait().status, 128 + SIGKILL);
+  const Seen seen = Seen::in_file(folder / "ring");
+  EXPECT_GE(seen.profile().skipped_ns + seen.profile().duration_ns(),
+            last.skipped_ns + last.duration_ns());
+  EXPECT_EQ(seen.profile().fatal_signal, SIGKILL);
+  EXPECT_GT(seen.through("accept_connections").size(), 0U) << seen.text();
+}
+
+TEST_F(Socket, HasNoSnapshotWithoutARecordingOfItsOwn) {
+  const TempDir folder;
+  const Result result = fiberscope({"snapshot", "--pid", std::to_string(pid_), "-o", folder / "a"});
+  EXPECT_EQ(result.status, 1);
+  EXPECT_THAT(result.err, HasSubstr("record --ring"));
+}
+
 TEST(LiveProcess, AnswersWhileTheAllocatorAndTheLoaderAreLocked) {
   if (sanitized()) GTEST_SKIP() << "the program and the sanitizer both replace malloc";
   Process process({built("fiberscope"), "run", "--", built("locked-allocator"), "wedge"});

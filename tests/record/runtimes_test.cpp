@@ -157,5 +157,32 @@ TEST(Runtimes, OneWorkerOfTheServerReadsAsTheContractSays) {
   EXPECT_GT(count, 20U);
 }
 
+TEST(LuaJit, CoroutinesAreTasksWithLuaFunctionsAndPhases) {
+  const auto [result, seen] = record({"--all-tasks"}, {built("example-lua")});
+  ASSERT_EQ(result.status, 0) << result;
+  const Seen running = seen.in(TaskState::kRunning);
+  for (const auto& [task, function] :
+       {std::pair("primes", "count_primes"), std::pair("tables", "build_tables"),
+        std::pair("loops", "compile_loops"), std::pair("native", "checksum")}) {
+    const Seen own = running.named(task);
+    EXPECT_EQ(own.through(function).size(), running.through(function).size()) << function;
+    EXPECT_GT(own.through(function).ticks(), (own.ticks() - own.in_phase("gc").ticks()) / 2)
+        << own.text();
+    EXPECT_GT(seen.named(task).in(TaskState::kReady).size(), 0U) << task;
+  }
+  EXPECT_GT(running.named("tables").in_phase("gc").size(), 0U);
+  EXPECT_GT(running.named("loops").in_phase("jit").size(), 0U);
+  EXPECT_GT(running.in_phase("foreign").size(), 0U);
+  EXPECT_EQ(running.in_phase("foreign").through("count_primes").size(), 0U);
+}
+
+TEST(Runtimes, AThreadOutsideTheSchedulerIsForeign) {
+  const Seen seen = record({}, {built("hazard-host"), "thread_beside_a_worker"}).seen;
+  EXPECT_GT(seen.through("in_alpha").size(), 10U) << seen.text();
+  EXPECT_EQ(seen.through("in_alpha").in_phase("foreign").size(), 0U);
+  EXPECT_GT(seen.through("in_beta").size(), 10U);
+  EXPECT_EQ(seen.through("in_beta").in_phase("foreign").size(), seen.through("in_beta").size());
+}
+
 }  // namespace
 }  // namespace fiberscope::test

@@ -9,11 +9,17 @@
 
 namespace fiberscope::test {
 
-bool SeenSample::through(std::string_view name) const {
-  return std::ranges::any_of(*functions, [&](const std::string& function) {
+namespace {
+
+bool any_has(const std::vector<std::string>& functions, std::string_view name) {
+  return std::ranges::any_of(functions, [&](const std::string& function) {
     return function.find(name) != std::string::npos;
   });
 }
+
+}  // namespace
+
+bool SeenSample::through(std::string_view name) const { return any_has(*functions, name); }
 
 std::string SeenSample::text() const {
   std::string text = "[" + std::string(task_name) + ", " + std::string(name_of(state)) + ", " +
@@ -25,16 +31,29 @@ std::string SeenSample::text() const {
 Seen::Seen(Profile profile) : whole_(std::make_shared<Whole>(Whole{std::move(profile)})) {
   symbolize(whole_->profile, {});
   Stacks stacks(whole_->profile, {});
-  for (const Sample& sample : whole_->profile.samples) {
-    const auto [entry, is_new] = whole_->stacks.try_emplace(sample.stack);
+  const auto name_frames = [&](StackId stack) {
+    const auto [entry, is_new] = whole_->stacks.try_emplace(stack);
     if (is_new) {
-      for (const StackFrame& frame : stacks.frames({sample.stack})) {
+      for (const StackFrame& frame : stacks.frames({stack})) {
         entry->second.push_back(stacks.name(frame.function));
       }
     }
+    return &entry->second;
+  };
+  for (const Sample& sample : whole_->profile.samples) {
     (sample.dropped() ? whole_->drops : samples_)
-        .push_back({sample, whole_->profile.task_name(sample.task), &entry->second});
+        .push_back({sample, whole_->profile.task_name(sample.task), name_frames(sample.stack)});
   }
+  for (const Marker& marker : whole_->profile.markers) name_frames(marker.stack);
+  for (const Allocation& made : whole_->profile.allocations) name_frames(made.stack);
+}
+
+const std::vector<std::string>& Seen::functions(StackId stack) const {
+  return whole_->stacks.at(stack);
+}
+
+bool Seen::through(StackId stack, std::string_view function) const {
+  return any_has(functions(stack), function);
 }
 
 Seen Seen::where(const std::function<bool(const SeenSample&)>& keep) const {
@@ -61,6 +80,12 @@ Seen Seen::on(std::uint32_t worker) const {
 
 Seen Seen::ending(StackEnd end) const {
   return where([&](const SeenSample& sample) { return sample.end == end; });
+}
+
+Seen Seen::in_phase(std::string_view phase) const {
+  return where([&](const Sample& sample) {
+    return profile().phase(sample.context, sample.worker) == phase;
+  });
 }
 
 Seen Seen::drops() const { return {whole_, whole_->drops}; }

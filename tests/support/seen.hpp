@@ -35,6 +35,7 @@ class Seen {
   [[nodiscard]] Seen in(TaskState state) const;
   [[nodiscard]] Seen on(std::uint32_t worker) const;
   [[nodiscard]] Seen ending(StackEnd end) const;
+  [[nodiscard]] Seen in_phase(std::string_view phase) const;
   // The sets above hold recorded samples only.
   [[nodiscard]] Seen drops() const;
 
@@ -46,6 +47,9 @@ class Seen {
   [[nodiscard]] double ticks() const;
   // How many samples of equal weight would tell as much as these.
   [[nodiscard]] double effective_size() const;
+  // These two are for the stack of any sample, marker or allocation.
+  [[nodiscard]] bool through(StackId stack, std::string_view function) const;
+  [[nodiscard]] const std::vector<std::string>& functions(StackId stack) const;
   // The commonest stacks and the drops, for a failure's message.
   [[nodiscard]] std::string text() const;
 

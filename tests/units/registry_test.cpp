@@ -1,6 +1,7 @@
 // The structures that threads share, under contention. CI runs these under ThreadSanitizer too.
 #include <gtest/gtest.h>
 
+#include <fiberscope/markers.hpp>
 #include <fiberscope/session.hpp>
 #include <map>
 #include <random>
@@ -139,6 +140,35 @@ TEST(Session, SharesItsRegistryAndBufferWithWorkersAndCallers) {
     EXPECT_EQ(std::to_string(reinterpret_cast<std::uintptr_t>(sample.task_pointer)),
               sample.task_name);
   });
+}
+
+TEST(Session, TakesMarkersZonesAndLabelsFromWorkersAndOtherThreads) {
+  std::atomic<int> shown = 0;
+  Session session({.rate_hz = 20'000, .ring_bytes = 1 << 20, .on_sample = [&](auto& sample) {
+                     if (sample.label_count != 0 && sample.zone_count != 0) {
+                       EXPECT_STREQ(sample.labels[1], sample.zones[0]);
+                       ++shown;
+                     }
+                   }});
+  on_three_threads([&](unsigned index) {
+    // It gets no signal then, which ThreadSanitizer would hold back.
+    if (index == 0) fiberscope_safepoint_mode(1);
+    for (unsigned i = 0; shown < 100; ++i) {
+      mark("marker", {{"i", i}});
+      if (index != 0) {
+        std::this_thread::sleep_for(std::chrono::microseconds(50));
+        continue;
+      }
+      const char* name = i % 2 == 0 ? "even" : "an odd one";
+      fiberscope_label_set("zone", name);
+      fiberscope_zone_enter(name);
+      for (int look = 0; look < 200 && fiberscope_ticks_due() == 0; ++look)
+        std::this_thread::yield();
+      fiberscope_safepoint(nullptr, 0);
+      fiberscope_zone_leave();
+    }
+  });
+  EXPECT_GT(session.stop().count("markers"), 0U);
 }
 
 }  // namespace

@@ -64,7 +64,7 @@ typedef struct fiberscope_options {
   uint64_t alloc_interval; /* The mean bytes between samples. Default: 512 KiB. */
 
   /* The recording is kept in memory, unless it has a path, a ring or both. */
-  const char* path;            /* It streams to this file. A ring is written there at the stop. */
+  const char* path;            /* It streams to this file, which a ring keeps cutting back. */
   uint64_t ring_bytes;         /* Keep only the newest, in this much memory. Default: 16 MiB, */
   double ring_seconds;         /* if this or `stall_seconds` asks for a ring. Default: any age. */
   double stall_seconds;        /* When a turn lasts this long, save the ring beside `path`, */

@@ -9,7 +9,7 @@
 
 namespace fiberscope {
 
-// `path` may be empty, unless files roll. A ring is written there when the recording ends.
+// `path` may be empty, unless files roll.
 std::unique_ptr<Sink> make_sink(const Settings& settings, const std::string& path);
 
 // Names files beside a recording by their kind and the time, such as

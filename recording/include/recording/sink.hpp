@@ -58,6 +58,13 @@ class FileSink final : public Sink {
   void finish() override;
   [[nodiscard]] std::string contents() const override;
 
+  // Goes on with a file of these bytes, which takes this one's place in one step. Returns zero or
+  // an errno value.
+  int replace(std::string_view bytes);
+  // For a sink that goes on without the file: says in the header that the rest is missing.
+  void note_failure(std::string_view header, int error);
+  [[nodiscard]] std::uint64_t size() const { return static_cast<std::uint64_t>(size_); }
+
  private:
   int create();
   [[nodiscard]] bool still_ours() const;

@@ -211,3 +211,8 @@ SCENARIO(last_thread_vanishes) {
   burn_cpu(100ms);
   syscall(SYS_exit, 0);
 }
+
+SCENARIO(thread_beside_a_worker) {
+  Strand::make(Runtime::kBoost, true, [](Strand&) { burn_cpu(60ms); })->resume();
+  on_threads(1, [](unsigned) { in_beta([] { burn_cpu(60ms); }); });
+}

@@ -25,6 +25,7 @@ const std::atomic<bool>& announce_ready(const std::string& more = "");
 void load_and_unload_a_plugin(bool second);
 void throw_and_destroy(Runtime runtime, bool alpha);
 void wait_in_every_way();
+void allocate_in_every_place(std::uint64_t random);
 void fork_a_child(unsigned how);
 
 // Tasks that are made, run, moved between the calling threads, finished and abandoned.

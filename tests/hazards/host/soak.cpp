@@ -33,6 +33,7 @@ SCENARIO(everything) {
         case 2 ... 5: load_and_unload_a_plugin(coin); break;
         case 6 ... 9: throw_and_destroy(runtime, coin); break;
         case 10 ... 12: on_threads(2, [&](unsigned i) { tasks.step(i); }); break;
+        case 13 ... 18: allocate_in_every_place(random()); break;
         default: varied_work(static_cast<unsigned>(random()));
       }
     }

@@ -1,0 +1,83 @@
+// The cost of markers, zones and labels, and of malloc and free. An item is one call or one pair.
+#include <benchmark/benchmark.h>
+
+#include <cstdlib>
+#include <fiberscope/markers.hpp>
+#include <fiberscope/session.hpp>
+#include <thread>
+
+namespace {
+
+// In bursts that fit in the ring, since a marker that is lost costs less than one that is logged.
+template <typename Work>
+void in_bursts(benchmark::State& state, Work work) {
+  fiberscope_worker_start(nullptr);
+  fiberscope::Session session;
+  std::int64_t count = 0;
+  for ([[maybe_unused]] auto iteration : state) {
+    if (++count % 4000 == 0) {
+      state.PauseTiming();
+      std::this_thread::sleep_for(std::chrono::milliseconds(10));
+      state.ResumeTiming();
+    }
+    work(count);
+  }
+  if (session.stop().count("lost_markers") != 0) state.SkipWithError("markers were lost");
+  state.SetItemsProcessed(state.iterations());
+}
+
+void mark_two_fields(std::int64_t count) {
+  fiberscope::mark("query", {{"rows", count}, {"table", "orders"}});
+}
+
+void off(benchmark::State& state) {
+  for ([[maybe_unused]] auto iteration : state) mark_two_fields(1);
+  state.SetItemsProcessed(state.iterations());
+}
+BENCHMARK(off);
+
+void on(benchmark::State& state) { in_bursts(state, mark_two_fields); }
+BENCHMARK(on)->Iterations(200'000);
+
+void interval(benchmark::State& state) {
+  in_bursts(state, [](std::int64_t) { const fiberscope::Interval scope("query"); });
+}
+BENCHMARK(interval)->Iterations(200'000);
+
+void with_stack(benchmark::State& state) {
+  in_bursts(state, [](std::int64_t) { fiberscope::mark("query", {}, FIBERSCOPE_WITH_STACK); });
+}
+BENCHMARK(with_stack)->Iterations(100'000);
+
+void zone(benchmark::State& state) {
+  for ([[maybe_unused]] auto iteration : state) const fiberscope::Zone scope("query");
+  state.SetItemsProcessed(state.iterations());
+}
+BENCHMARK(zone);
+
+void label(benchmark::State& state) {
+  const fiberscope::Label tenant("tenant", "acme");
+  for ([[maybe_unused]] auto iteration : state) fiberscope_label_set("request", "12345");
+  state.SetItemsProcessed(state.iterations());
+}
+BENCHMARK(label);
+
+// 64 blocks of 16 to 520 bytes stay live, and each is replaced in turn.
+void malloc_free(benchmark::State& state) {
+  std::array<void*, 64> blocks{};
+  std::size_t count = 0;
+  for ([[maybe_unused]] auto iteration : state) {
+    void*& block = blocks[++count % blocks.size()];
+    std::free(block);
+    benchmark::DoNotOptimize(block = std::malloc(16 + count * 37 % 64 * 8));
+  }
+  for (void* block : blocks) std::free(block);
+  state.SetItemsProcessed(state.iterations());
+}
+BENCHMARK(malloc_free);
+
+// Its blocks have 268 bytes on average.
+void known_bytes(benchmark::State& state) { malloc_free(state); }
+BENCHMARK(known_bytes)->Iterations(20'000'000);
+
+}  // namespace
