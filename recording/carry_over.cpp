@@ -26,7 +26,7 @@ class Carrier {
     for (Allocation allocation : old_.allocations) {
       if (!allocation.free && !allocation.untracked) carry(allocation);
     }
-    for (const auto& [name, values] : old_.counters) writer_.add_counter(name, values.back());
+    carry_counters();
     for (const auto& [id, worker] : old_.workers) {
       if (!worker.exited || workers_.contains(id)) writer_.add(worker);
     }
@@ -49,6 +49,18 @@ class Carrier {
     if (record.worker) workers_.insert(*record.worker);
     describe(record.task);
     writer_.add(record);
+  }
+
+  // Names may be made up without end, so only those that were set last go on.
+  void carry_counters() {
+    constexpr std::size_t kMostCounters = 1024;
+    std::multimap<Cycles, const std::string*> by_age;
+    for (const auto& [name, values] : old_.counters) {
+      by_age.emplace(values.back().cycles, &name);
+      if (by_age.size() > kMostCounters) by_age.erase(by_age.begin());
+    }
+    for (const auto& [cycles, name] : by_age)
+      writer_.add_counter(*name, old_.counters.at(*name).back());
   }
 
   void describe(TaskId id) {

@@ -15,7 +15,6 @@ EventRing* make_ring(std::atomic<EventRing*>& home) noexcept {
 }
 
 void reset_after_fork() noexcept {
-  trace::wanted.set(0);
   if (EventRing* ring = shared_ring.load()) ring->forget_writer();
   for (Worker* worker = first_worker(); worker != nullptr; worker = worker->next) {
     if (EventRing* ring = worker->events.load()) ring->forget_writer();

@@ -137,6 +137,6 @@ void fiberscope_switch_context(const void* pc, const void* sp, const void* fp) {
   // The first half has made the thread a worker, unless memory has run out.
   if (Worker* worker = this_worker) [[likely]] {
     worker->end_switch(arrived != nullptr ? record_of(arrived) : worker->root, Phase::kParked,
-                       address_of(__builtin_dwarf_cfa()));
+                       processor::caller_stack_pointer());
   }
 }

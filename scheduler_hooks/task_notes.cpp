@@ -26,7 +26,8 @@ void LabelSet::assign(const LabelSet& other) noexcept {
 }
 
 void TaskNotes::begin(const TaskNotes* parent) noexcept {
-  count_change(2);
+  // The last task here may have been cut off in mid-change.
+  count_change(2 - changes_.load(std::memory_order_relaxed) % 2);
   depth_.store(0, std::memory_order_relaxed);
   if (parent == nullptr) return labels_.clear();
   labels_.assign(parent->labels_);

@@ -6,7 +6,6 @@
 #include <new>
 
 #include "scheduler_hooks/errno_guard.hpp"
-#include "scheduler_hooks/event_log.hpp"
 #include "scheduler_hooks/own_work.hpp"
 #include "scheduler_hooks/stack_lease.hpp"
 
@@ -81,7 +80,7 @@ void identify_thread(Worker& worker) noexcept {
 // Only the thread that forked lives on in the child.
 void forget_other_threads() noexcept {
   stack_lease.release();
-  event_log::reset_after_fork();
+  trace::wanted.set(0);
   for (Worker* worker = first_worker(); worker != nullptr; worker = worker->next) {
     if (worker == this_worker) {
       identify_thread(*worker);
@@ -146,6 +145,7 @@ Worker* start_worker(std::optional<WorkerId> id) noexcept {
   worker->declared.set(false);
   worker->says_idle.set(false);
   worker->ticks_due.store(0);
+  if (EventRing* ring = worker->events.load()) ring->forget_writer();
   worker->stays_until_exit = false;
   const std::uint32_t life = static_cast<std::uint32_t>(id ? *id : reserve_worker_id()) + 1;
   worker->root = task_table.create(

@@ -74,6 +74,7 @@ EventDrain::~EventDrain() {
 
 void EventDrain::forget_after_fork() noexcept {
   all_drains = {};
+  event_log::reset_after_fork();
   publish_wishes();
 }
 

@@ -1,6 +1,10 @@
 #include "signals/logged_stack.hpp"
 
+#include <sys/syscall.h>
+#include <unistd.h>
+
 #include <algorithm>
+#include <csignal>
 
 #include "scheduler_hooks/errno_guard.hpp"
 #include "signals/processor.hpp"
@@ -40,8 +44,14 @@ void do_job(void* raw) {
 std::size_t walk_into_log(const Task* task, const SavedContext& from, EventRing& ring,
                           std::span<std::uint64_t> out) noexcept {
   Job job{task, from, out};
+  // No handler may see the thread off its stack. The kernel would take an alternate stack that is
+  // in use for a free one, and a collector that stops threads by signal would scan the wrong
+  // memory. The bare call also blocks the C library's own signals.
+  std::uint64_t mask = UINT64_MAX;
+  syscall(SYS_rt_sigprocmask, SIG_SETMASK, &mask, &mask, sizeof mask);
   processor::fiberscope_call_on_stack(&job, do_job,
                                       ring.walk_stack.data() + ring.walk_stack.size());
+  syscall(SYS_rt_sigprocmask, SIG_SETMASK, &mask, nullptr, sizeof mask);
   return job.words;
 }
 

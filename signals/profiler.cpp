@@ -113,7 +113,7 @@ void Profiler::set_paused(bool paused) {
 std::string Profiler::snapshot(bool finished) {
   std::string bytes;
   listener_->call([&] {
-    attempt([&] { run_->flush(finished); });
+    attempt([&] { run_->flush_for_snapshot(finished); });
     bytes = sink_.contents();
   });
   return bytes;

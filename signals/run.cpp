@@ -90,10 +90,17 @@ void Run::flush(bool finished) {
   next_flush_ = Clock::now() + kFlushInterval;
 }
 
+void Run::flush_for_snapshot(bool finished) {
+  EventDrain::drain();
+  workers_.record_waiting_ticks(1s);
+  flush(finished);
+}
+
 void Run::cut_if_due() {
   const Sink::Cut due = sink_.due_cut(writer_.unflushed_bytes());
   if (due == Sink::Cut::kNone) return;
   skip_paused_rounds();
+  if (due == Sink::Cut::kFile) workers_.record_waiting_ticks();
   writer_.flush(due == Sink::Cut::kFile);
   recorder_.forget();
   sink_.cut(due);

@@ -54,7 +54,8 @@ void SampleCallback::main() noexcept {
 }
 
 void SampleCallback::collect(const std::function<void(const Sample&)>& failed) {
-  if (std::exchange(announced_, offered_.load()) != announced_) sem_post(&doorbell_);
+  const std::uint64_t offered = offered_.load();
+  if (std::exchange(announced_, offered) != offered) sem_post(&doorbell_);
   for (const std::uint64_t shown = shown_.load(); collected_ < shown;) {
     const auto done = std::move(queue_[collected_++ % queue_.size()]);
     if (done->failed) failed(done->sample);

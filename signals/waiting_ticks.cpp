@@ -24,7 +24,11 @@ void WaitingTicks::record_at_safepoint(Cycles when, TaskId task, const Walk& wal
   }
 }
 
-void WaitingTicks::record_without_frames() {
+void WaitingTicks::record_without_frames(Clock::duration least) {
+  std::int64_t ticks = 0;
+  for (const Stretch& stretch : stretches_)
+    ticks += static_cast<std::int64_t>(stretch.sample.ticks);
+  if (ticks * sampling_.settings.period() < least) return;
   while (!stretches_.empty()) record_oldest(nullptr);
 }
 

@@ -29,7 +29,8 @@ void WorkerLane::reconsider(Round next) {
   info_.exited |= !read_cpu_ns(cpu_clock_);
   if (!alive()) return;
   const bool renamed = std::exchange(info_.name, name) != name;
-  const bool joined = std::exchange(info_.foreign, worker_.is_foreign()) != info_.foreign;
+  const bool foreign = worker_.is_foreign();
+  const bool joined = std::exchange(info_.foreign, foreign) != foreign;
   const bool was_selected = std::exchange(
       selected_, !sampling_.paused && sampling_.settings.threads.contains(info_.id, name));
   if (was_selected && !selected_) leave_off(next);

@@ -33,8 +33,8 @@ WorkerLane* WorkerRound::find(WorkerId id) const {
   return found != lanes_.end() ? found->get() : nullptr;
 }
 
-void WorkerRound::record_waiting_ticks() {
-  for (const auto& lane : lanes_) lane->ticks().record_without_frames();
+void WorkerRound::record_waiting_ticks(Clock::duration least) {
+  for (const auto& lane : lanes_) lane->ticks().record_without_frames(least);
 }
 
 void WorkerRound::await_answers() {

@@ -103,14 +103,19 @@ template <typename... Arguments>
                              : nullptr;
 }
 
-bool may_be_sampled(const void* block) noexcept {
-  return tap.live[AllocationTap::bucket_of(block)].load(std::memory_order_relaxed) != 0;
+bool may_be_sampled(const void* block, std::memory_order order) noexcept {
+  return tap.live[AllocationTap::bucket_of(block)].load(order) != 0;
+}
+
+// The count may be of another thread's block, and then only acquiring it publishes `calls`.
+[[gnu::always_inline]] inline void note_free(const void* block) noexcept {
+  if (may_be_sampled(block, std::memory_order_acquire)) tap.calls.load()->freeing(block);
 }
 
 template <typename... More>
 [[gnu::noinline]] void release_slowly(void* block, More... more,
                                       Next<void(void*, More...)>& next) noexcept {
-  if (may_be_sampled(block)) tap.calls.load()->freeing(block);
+  note_free(block);
   if (const auto function = real(next)) function(block, more...);
 }
 
@@ -118,7 +123,7 @@ template <typename... More>
 [[gnu::always_inline]] inline void release(Next<void(void*, More...)>& next, void* block,
                                            More... more) {
   const auto function = next.known();
-  if (function != nullptr && !may_be_sampled(block)) [[likely]] {
+  if (function != nullptr && !may_be_sampled(block, std::memory_order_relaxed)) [[likely]] {
     return function(block, more...);
   }
   release_slowly<More...>(block, more..., next);
@@ -173,7 +178,7 @@ WRAPPER(void*, calloc, Size count, Size size) {
 }
 
 WRAPPER(void*, realloc, void* block, Size size) {
-  if (may_be_sampled(block)) tap.calls.load()->freeing(block);
+  note_free(block);
   return allocate_once(size, next_realloc, block, size);
 }
 

@@ -118,6 +118,15 @@ TEST_P(Allocations, GoWithSamplingTheLoaderForksAndDestructorsOfThreads) {
 INSTANTIATE_TEST_SUITE_P(Hazards, Allocations, testing::Bool(),
                          [](auto& jemalloc) { return jemalloc.param ? "Jemalloc" : "Glibc"; });
 
+TEST(MarkersWithStacks, LeaveAHandlerOnTheAlternateStackWhole) {
+  const auto [result, seen] = record(kFast, host("marks_in_a_handler"));
+  ASSERT_EQ(result.status, 0) << result;
+  EXPECT_EQ(seen.profile().markers.size() + seen.profile().status.lost_markers,
+            std::stoul(result.out));
+  EXPECT_TRUE(seen.through(seen.profile().markers.at(0).stack, "in_alpha"));
+  EXPECT_GT(seen.through("in_alpha").size(), 30U) << seen.text();
+}
+
 TEST(OpenMarkers, StayWholeAndOnTheRightWorkersUnderLinkTimeOptimisation) {
   const TempDir folder;
   ASSERT_EQ(run({built("migrating-marker"), folder / "out"}).status, 0);

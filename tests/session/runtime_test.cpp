@@ -120,6 +120,20 @@ TEST(Safepoints, NeverGiveOneCoroutinesTicksTheFramesOfAnother) {
   EXPECT_EQ(seen.through("work").named("careful").size(), seen.through("work").size());
 }
 
+TEST(Safepoints, AWorkerThatNeverReachesOneShowsInASnapshot) {
+  const WorkerThread stuck("stuck", [](auto& stop) {
+    fiberscope_safepoint_mode(1);
+    const WorkerPhase phase(FIBERSCOPE_PHASE_GC);
+    spin_until_set(stop);
+  });
+  const Session session;
+  await(session, [](const Profile& profile) {
+    return std::ranges::any_of(profile.samples, [&](const Sample& sample) {
+      return sample.end == StackEnd::kNoSafepoint && profile.context(sample.context).phase == "gc";
+    });
+  });
+}
+
 TEST(Callback, SeesEachSampleOnAThreadOfItsOwn) {
   const WorkerThread worker("busy", [](auto& stop) {
     const Label label("tenant", "acme");

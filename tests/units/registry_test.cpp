@@ -1,6 +1,7 @@
 // The structures that threads share, under contention. CI runs these under ThreadSanitizer too.
 #include <gtest/gtest.h>
 
+#include <algorithm>
 #include <fiberscope/markers.hpp>
 #include <fiberscope/session.hpp>
 #include <map>
@@ -9,6 +10,7 @@
 #include <thread>
 
 #include "scheduler_hooks/found_stacks.hpp"
+#include "scheduler_hooks/lazy_map.hpp"
 #include "stackwalk/rule_cache.hpp"
 
 namespace fiberscope {
@@ -88,6 +90,39 @@ TEST(FoundStacks, ANewStackEndsTheTasksThatItCovers) {
       end_found_task(*outer.task);
     }
   });
+}
+
+TEST(EventRing, KeepsOrderOverManyLapsAndTouchesLittleMemoryWhenItIsReadOften) {
+  std::atomic<EventRing*> home{};
+  EventRing& ring = *map_once(home);
+  std::uint64_t written = 0;
+  std::uint64_t read = 0;
+  const auto put = [&] {
+    const auto fill = [&](LoggedEvent&, TailWriter& tail) {
+      for (std::uint64_t i = 0; i <= written % 20; ++i) tail.word(written);
+    };
+    written += ring.put(EventRing::Kind::kMarker, false, fill) ? 1 : 0;
+  };
+  const auto drain = [&] {
+    ring.drain([&](const LoggedEvent&, TailReader tail) {
+      while (!tail.empty()) ASSERT_EQ(tail.word(), read);
+      ++read;
+    });
+  };
+  for (; written < 50'000; drain()) put();
+  const auto page = static_cast<std::size_t>(getpagesize());
+  std::vector<unsigned char> resident(sizeof ring / page + 1);
+  ASSERT_EQ(mincore(&ring, sizeof ring, resident.data()), 0);
+  EXPECT_LE(static_cast<std::size_t>(std::ranges::count(resident, 1)), 8U);
+
+  std::atomic<bool> done = false;
+  std::jthread writer([&] {
+    while (written < 300'000) put();
+    done = true;
+  });
+  while (!done) drain();
+  drain();
+  EXPECT_EQ(read, written);
 }
 
 TEST(RuleCache, NeverGivesOneAddressTheRuleOfAnother) {

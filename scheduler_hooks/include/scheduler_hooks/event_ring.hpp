@@ -118,9 +118,8 @@ class EventRing {
   bool put(Kind kind, bool shared, Fill fill) noexcept {
     if (!claim(shared)) return lose(kind);
     std::uint64_t head = head_.load(std::memory_order_relaxed);
-    const auto is_full = [&] { return head + kLargestEvent - known_tail_ > kEntries; };
-    if (is_full()) known_tail_ = tail_.load(std::memory_order_acquire);  // Pairs with drain().
-    const bool kept = !is_full() || lose(kind);
+    if (head % kEntries >= kUsualEntries || is_full(head)) head = catch_up(head);
+    const bool kept = !is_full(head) || lose(kind);
     if (kept) {
       LoggedEvent& event = entries_[head % kEntries];
       event.kind = kind;
@@ -144,10 +143,17 @@ class EventRing {
   template <typename Visit>
   void drain(Visit visit) {
     const std::uint64_t end = head_.load(std::memory_order_acquire);  // Pairs with put().
-    for (std::uint64_t at = tail_.load(std::memory_order_relaxed); at != end;) {
-      const LoggedEvent& event = entries_[at % kEntries];
-      visit(event, TailReader({reinterpret_cast<const std::uint64_t*>(&event + 1), event.words}));
-      at += entries_for(event.words);
+    std::uint64_t at = tail_.load(std::memory_order_relaxed);
+    if (at >= end) return;  // Beyond it, if the writer has just begun a lap.
+    try {
+      while (at != end) {
+        const LoggedEvent& event = entries_[at % kEntries];
+        at += entries_for(event.words);
+        visit(event, TailReader({reinterpret_cast<const std::uint64_t*>(&event + 1), event.words}));
+      }
+    } catch (...) {
+      tail_.store(at, std::memory_order_release);
+      throw;
     }
     tail_.store(end, std::memory_order_release);
   }
@@ -158,18 +164,31 @@ class EventRing {
   // Whether events of the trace were lost after its last one.
   [[nodiscard]] bool has_gap() const noexcept { return gap_.load(); }
   [[nodiscard]] bool take_gap() noexcept { return gap_.exchange(false); }
-  // For a forked child, in which its writer may have been cut off.
+  // For a forked child or a new thread: the last writer may have been cut off.
   void forget_writer() noexcept { writing_.store(false); }
 
-  // Where the writer walks its stack, which its fiber may have no room for. A signal handler of the
-  // program's may land here too.
-  alignas(16) std::array<std::byte, std::size_t{256} << 10> walk_stack;
+  // Where the writer walks its stack, which its fiber may have no room for.
+  alignas(16) std::array<std::byte, std::size_t{128} << 10> walk_stack;
 
  private:
+  static constexpr std::size_t kUsualEntries = 256;
   static constexpr std::size_t kWordsPerEntry = sizeof(LoggedEvent) / sizeof(std::uint64_t);
   static constexpr std::size_t kLargestEvent = 1 + TailWriter::kMostWords / kWordsPerEntry;
   static std::size_t entries_for(std::size_t words) noexcept {
     return 1 + (words + kWordsPerEntry - 1) / kWordsPerEntry;
+  }
+
+  [[nodiscard]] bool is_full(std::uint64_t head) const noexcept {
+    return head + kLargestEvent - known_tail_ > kEntries;
+  }
+  // An empty ring begins its next lap, so that pages are touched only as far as a burst reaches.
+  // The reader leaves the tail of an empty ring alone.
+  std::uint64_t catch_up(std::uint64_t head) noexcept {
+    known_tail_ = tail_.load(std::memory_order_acquire);  // Pairs with drain().
+    if (known_tail_ != head) return head;
+    known_tail_ = head - head % kEntries + kEntries;
+    tail_.store(known_tail_, std::memory_order_relaxed);  // The head's store publishes it.
+    return known_tail_;
   }
 
   bool claim(bool shared) noexcept {

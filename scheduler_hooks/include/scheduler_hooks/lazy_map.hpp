@@ -17,6 +17,7 @@ template <typename T>
   void* memory = mmap(nullptr, sizeof(T), PROT_READ | PROT_WRITE,
                       MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE, -1, 0);
   if (memory == MAP_FAILED) return nullptr;
+  madvise(memory, sizeof(T), MADV_NOHUGEPAGE);
   T* none = nullptr;
   if (!home.compare_exchange_strong(none, static_cast<T*>(memory))) munmap(memory, sizeof(T));
   return home.load();

@@ -19,6 +19,8 @@ class Run {
   // Returns when to call it again.
   Clock::time_point do_duties();
   void flush(bool finished = false);
+  // The same, with the ticks of workers that have long been on their way to a safepoint.
+  void flush_for_snapshot(bool finished);
   // Throws UserError, with nothing changed, if allocations are wanted and cannot be had.
   void reconsider();
   void set_paused(bool paused);

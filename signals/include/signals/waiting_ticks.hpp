@@ -15,7 +15,8 @@ class WaitingTicks {
   void count(const Sample& sample, const Capture& capture);
   // Those from before `when` get the frames in Sampling::frames if they are of `task`, or none.
   void record_at_safepoint(Cycles when, TaskId task, const Walk& walk);
-  void record_without_frames();
+  // All of them, if they stand for at least this long.
+  void record_without_frames(Clock::duration least = {});
 
  private:
   struct Stretch {

@@ -16,7 +16,7 @@ class WorkerRound {
   void reconsider(Round next);
   // Gives the workers that have been asked a moment to answer.
   void await_answers();
-  void record_waiting_ticks();
+  void record_waiting_ticks(Clock::duration least = {});
   void finish(Round next);
 
   [[nodiscard]] WorkerLane* find(WorkerId id) const;

@@ -1,8 +1,8 @@
-// Scenarios whose allocations are known.
+// Scenarios whose allocations and markers are known.
 #include <malloc.h>
-#include <sys/mman.h>
 
 #include <algorithm>
+#include <csignal>
 #include <cstdio>
 #include <fiberscope/markers.hpp>
 #include <fiberscope/session.hpp>
@@ -121,6 +121,19 @@ SCENARIO(stack_taken) {
         std::ranges::find_if(stack, [](auto byte) { return byte != std::byte{0xa5}; });
     std::printf("%td\n", stack.end() - used);
   }
+}
+
+// The handler is on the alternate stack, where the profiler's own would go too.
+SCENARIO(marks_in_a_handler) {
+  static int marks = 0;
+  struct sigaction action {};
+  action.sa_flags = SA_ONSTACK;
+  action.sa_handler = [](int) {
+    for (int i = 0; i < 10; ++i, ++marks) fiberscope::mark("handler", {}, FIBERSCOPE_WITH_STACK);
+  };
+  sigaction(SIGUSR1, &action, nullptr);
+  in_alpha([] { repeat_for_cpu(200ms, [] { std::raise(SIGUSR1); }); });
+  std::printf("%d\n", marks);
 }
 
 void workload::allocate_in_every_place(std::uint64_t random) {
