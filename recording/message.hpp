@@ -60,7 +60,7 @@ class Message {
 };
 
 using SmallMessage = Message<256>;
-using LargeMessage = Message<8192>;
+using LargeMessage = Message<10240>;  // The largest marker fits.
 
 inline std::uint64_t plus_one(std::optional<WorkerId> worker) {
   return worker ? static_cast<std::uint64_t>(*worker) + 1 : 0;

@@ -17,6 +17,7 @@ struct Countdown {
   std::uint64_t left;      // Up to and including the sampled byte. Zero: none has been drawn.
   std::uint64_t interval;  // That it was drawn with.
   bool looking_up;
+  std::uint32_t aligned_calls;
 };
 [[gnu::tls_model("initial-exec")]] constinit thread_local Countdown countdown{};
 
@@ -34,7 +35,10 @@ struct Countdown {
 // The interval under which it is sampled, or zero.
 [[gnu::noinline]] std::uint64_t choose(std::size_t size) noexcept {
   const std::uint64_t interval = tap.interval.load();
-  const auto draw = [&] { countdown = {tap.calls.load()->draw(interval), interval, false}; };
+  const auto draw = [&] {
+    countdown.left = tap.calls.load()->draw(interval);
+    countdown.interval = interval;
+  };
   if (interval == 0) return 0;
   if (countdown.left == 0) draw();
   if (passes_unsampled(size)) return 0;
@@ -101,6 +105,21 @@ template <typename... Arguments>
   const auto function = real(next);
   return function != nullptr ? allocate_once(size, [&] { return function(arguments...); })
                              : nullptr;
+}
+
+// Out of line, because a new-handler may move the fiber to another thread between two calls.
+[[gnu::noinline]] std::uint32_t aligned_calls() noexcept {
+  asm volatile("");
+  return countdown.aligned_calls;
+}
+
+// An allocator may build its aligned new on aligned_alloc, which has then counted the block.
+template <typename... More>
+[[gnu::always_inline]] inline void* allocate_aligned(Next<void*(std::size_t, More...)>& next,
+                                                     std::size_t size, More... more) {
+  const std::uint32_t before = aligned_calls();
+  void* block = next.get()(size, more...);
+  return aligned_calls() == before ? note(block, size, choose(size)) : block;
 }
 
 bool may_be_sampled(const void* block, std::memory_order order) noexcept {
@@ -170,6 +189,7 @@ WRAPPER(void*, memalign, Size alignment, Size size) {
   return allocate_once(size, next_memalign, alignment, size);
 }
 WRAPPER(void*, aligned_alloc, Size alignment, Size size) {
+  ++countdown.aligned_calls;
   return allocate_once(size, next_aligned_alloc, alignment, size);
 }
 // If the product overflows, the call fails and nothing is noted.
@@ -197,12 +217,12 @@ WRAPPER(int, posix_memalign, void** out, Size alignment, Size size) {
 #define WORDS_1(type) , type a
 #define WORDS_2(type) , type a, type b
 
-#define NEW(name, words)                                                   \
-  FIBERSCOPE_NEXT(name, void*(Size WORDS_##words(Size)));                  \
-  static const bool counts_##name = is_allocators_own(next_##name);        \
-  WRAPPER(void*, name, Size size WORDS_##words(Size)) {                    \
-    if (counts_##name) return allocate(next_##name, size WORDS_##words()); \
-    return next_##name.get()(size WORDS_##words());                        \
+#define NEW(name, words, count)                                         \
+  FIBERSCOPE_NEXT(name, void*(Size WORDS_##words(Size)));               \
+  static const bool counts_##name = is_allocators_own(next_##name);     \
+  WRAPPER(void*, name, Size size WORDS_##words(Size)) {                 \
+    if (counts_##name) return count(next_##name, size WORDS_##words()); \
+    return next_##name.get()(size WORDS_##words());                     \
   }
 
 #define DELETE(name, words)                               \
@@ -211,14 +231,14 @@ WRAPPER(int, posix_memalign, void** out, Size alignment, Size size) {
     release(next_##name, block WORDS_##words());          \
   }
 
-NEW(_Znwm, 0)
-NEW(_Znam, 0)
-NEW(_ZnwmRKSt9nothrow_t, 1)
-NEW(_ZnamRKSt9nothrow_t, 1)
-NEW(_ZnwmSt11align_val_t, 1)
-NEW(_ZnamSt11align_val_t, 1)
-NEW(_ZnwmSt11align_val_tRKSt9nothrow_t, 2)
-NEW(_ZnamSt11align_val_tRKSt9nothrow_t, 2)
+NEW(_Znwm, 0, allocate)
+NEW(_Znam, 0, allocate)
+NEW(_ZnwmRKSt9nothrow_t, 1, allocate)
+NEW(_ZnamRKSt9nothrow_t, 1, allocate)
+NEW(_ZnwmSt11align_val_t, 1, allocate_aligned)
+NEW(_ZnamSt11align_val_t, 1, allocate_aligned)
+NEW(_ZnwmSt11align_val_tRKSt9nothrow_t, 2, allocate_aligned)
+NEW(_ZnamSt11align_val_tRKSt9nothrow_t, 2, allocate_aligned)
 
 DELETE(_ZdlPv, 0)
 DELETE(_ZdaPv, 0)

@@ -123,7 +123,7 @@ TEST(MarkersWithStacks, LeaveAHandlerOnTheAlternateStackWhole) {
   ASSERT_EQ(result.status, 0) << result;
   EXPECT_EQ(seen.profile().markers.size() + seen.profile().status.lost_markers,
             std::stoul(result.out));
-  EXPECT_TRUE(seen.through(seen.profile().markers.at(0).stack, "in_alpha"));
+  EXPECT_TRUE(seen.through(seen.profile().markers.at(0).stack, "marks_in_a_handler"));
   EXPECT_GT(seen.through("in_alpha").size(), 30U) << seen.text();
 }
 

@@ -136,8 +136,8 @@ TEST(Pause, LeavesItsTimeOutForRunningAndParkedTasksAlike) {
   ASSERT_EQ(seen.profile().pauses.size(), 1U);
   EXPECT_GE(seen.profile().pauses[0].second - seen.profile().pauses[0].first, 100'000'000U);
   EXPECT_GE(status.rounds_paused, 99U);
-  EXPECT_NEAR(seen.named("sleeper").ticks(),
-              static_cast<double>(status.rounds - status.rounds_paused), 2);
+  EXPECT_GE(seen.named("sleeper").ticks(), status.rounds_taken);
+  EXPECT_LE(seen.named("sleeper").ticks(), status.rounds - status.rounds_paused);
 }
 
 TEST(RollingFiles, EachStandsAloneNothingFallsBetweenAndOldOnesGo) {
