@@ -14,9 +14,12 @@ class Soak : public testing::TestWithParam<std::string> {};
 TEST_P(Soak, EndsWithNoHarmNoCrossedTagAndNoGrowth) {
   const std::string seconds = setting("SOAK_SECONDS", "1");
   const TempDir folder;
+  const bool ring = GetParam() == "ring";
+  const std::string runtime = ring ? "hooks" : GetParam();
   Process process(Words{built("fiberscope"), "record", "-o", folder / "out", "--all-tasks",
-                        "--rate", "100000", "--max-size", "2G"} +
-                  host("everything", GetParam() + " " + seconds + " " + setting("SOAK_SEED", "1")));
+                        "--rate", "100000", "--alloc"} +
+                  (ring ? Words{"--ring", "4M", "--trace"} : Words{"--max-size", "2G"}) +
+                  host("everything", runtime + " " + seconds + " " + setting("SOAK_SEED", "1")));
   const Result result = process.wait(std::chrono::seconds(2 * std::stoi(seconds) + 120));
   ASSERT_EQ(result.status, 0) << result;
 
@@ -25,6 +28,11 @@ TEST_P(Soak, EndsWithNoHarmNoCrossedTagAndNoGrowth) {
   EXPECT_EQ(seen.dropped(DropReason::kBufferFull), 0U);
   expect_strands_keep_their_stacks(seen);
   expect_roots(seen);
+  for (const Marker& marker : seen.profile().markers) {
+    const std::string under = seen.profile().context(marker.context).labels.at(0).second;
+    ASSERT_TRUE(seen.through(marker.stack, under));
+    ASSERT_NE(marker.worker, marker.end_worker);
+  }
   long halfway_kib = 0;
   long end_kib = 0;
   std::istringstream(result.out) >> halfway_kib >> end_kib;
@@ -34,7 +42,7 @@ TEST_P(Soak, EndsWithNoHarmNoCrossedTagAndNoGrowth) {
   EXPECT_TRUE(sanitized() || end_kib - halfway_kib < 8192);
 }
 
-INSTANTIATE_TEST_SUITE_P(Hazards, Soak, testing::ValuesIn(kRuntimes),
+INSTANTIATE_TEST_SUITE_P(Hazards, Soak, testing::ValuesIn(kRuntimes + Words{"ring"}),
                          [](auto& runtime) { return runtime.param; });
 
 }  // namespace

@@ -1,4 +1,5 @@
 // Every hazard at once. The argument is "RUNTIME SECONDS SEED".
+#include <fiberscope/markers.hpp>
 #include <random>
 #include <sstream>
 #include <thread>
@@ -6,6 +7,17 @@
 #include "scenario.hpp"
 
 using namespace workload;
+
+static void mark_across_threads(Runtime runtime, bool alpha) {
+  const auto strand = Strand::make(runtime, alpha, [alpha](Strand& self) {
+    const fiberscope::Label label("under", alpha ? "in_alpha" : "in_beta");
+    const fiberscope::Interval interval("move", FIBERSCOPE_WITH_STACK);
+    self.park();
+    fiberscope::counter("moves", 1);
+  });
+  strand->resume();
+  on_threads(1, [&](unsigned) { strand->resume(); });
+}
 
 // It prints its resident memory in KiB at half time and at the end.
 SCENARIO(everything) {
@@ -34,6 +46,7 @@ SCENARIO(everything) {
         case 6 ... 9: throw_and_destroy(runtime, coin); break;
         case 10 ... 12: on_threads(2, [&](unsigned i) { tasks.step(i); }); break;
         case 13 ... 18: allocate_in_every_place(random()); break;
+        case 19 ... 22: mark_across_threads(runtime, coin); break;
         default: varied_work(static_cast<unsigned>(random()));
       }
     }
