@@ -26,17 +26,20 @@ void in_bursts(benchmark::State& state, Work work) {
   state.SetItemsProcessed(state.iterations());
 }
 
-void mark_two_fields(std::int64_t count) {
+[[gnu::always_inline]] inline void mark_two_fields(std::int64_t count) {
   fiberscope::mark("query", {{"rows", count}, {"table", "orders"}});
 }
 
 void off(benchmark::State& state) {
-  for ([[maybe_unused]] auto iteration : state) mark_two_fields(1);
+  std::int64_t count = 0;
+  for ([[maybe_unused]] auto iteration : state) mark_two_fields(++count);
   state.SetItemsProcessed(state.iterations());
 }
 BENCHMARK(off);
 
-void on(benchmark::State& state) { in_bursts(state, mark_two_fields); }
+void on(benchmark::State& state) {
+  in_bursts(state, [](std::int64_t count) { mark_two_fields(count); });
+}
 BENCHMARK(on)->Iterations(200'000);
 
 void interval(benchmark::State& state) {

@@ -2,6 +2,7 @@
 // in a tail call of the real function. Nothing here allocates.
 #include <dlfcn.h>
 
+#include <algorithm>
 #include <cerrno>
 #include <utility>
 
@@ -15,42 +16,68 @@ constinit AllocationTap tap{};
 
 struct Countdown {
   std::uint64_t left;      // Up to and including the sampled byte. Zero: none has been drawn.
-  std::uint64_t interval;  // That it was drawn with.
+  std::uint64_t interval;  // That it was drawn with. Zero: it was cut, and ends in no sample.
   bool looking_up;
   std::uint32_t aligned_calls;
 };
 [[gnu::tls_model("initial-exec")]] constinit thread_local Countdown countdown{};
 
-// Exponential distances have no memory, so one that is left from an earlier profile still serves.
+// Exponential distances have no memory, so one may be cut, or be left from an earlier profile.
 [[gnu::always_inline]] inline bool passes_unsampled(std::size_t size) noexcept {
   if (size < countdown.left) [[likely]] {
     countdown.left -= size;
     return true;
   }
-  if (tap.interval.load(std::memory_order_relaxed) != 0) return false;
-  countdown.left = 0;
-  return true;
+  return tap.interval.load(std::memory_order_relaxed) == 0;
+}
+
+// A long distance is cut short, so that every thread soon follows a change of the interval.
+void count_down(std::uint64_t distance, std::uint64_t interval) noexcept {
+  constexpr std::uint64_t kLongest = std::uint64_t{64} << 10;
+  countdown.left = std::min(distance, kLongest);
+  countdown.interval = distance <= kLongest ? interval : 0;
 }
 
 // The interval under which it is sampled, or zero.
 [[gnu::noinline]] std::uint64_t choose(std::size_t size) noexcept {
-  const std::uint64_t interval = tap.interval.load();
-  const auto draw = [&] {
-    countdown.left = tap.calls.load()->draw(interval);
-    countdown.interval = interval;
-  };
+  const std::uint64_t interval = passes_unsampled(size) ? 0 : tap.interval.load();
   if (interval == 0) return 0;
-  if (countdown.left == 0) draw();
-  if (passes_unsampled(size)) return 0;
-  const std::uint64_t drawn_with = countdown.interval;
-  draw();
+  const auto draw = tap.calls.load()->draw;
+  std::uint64_t drawn_with = countdown.left != 0 ? countdown.interval : 0;
+  if (drawn_with == 0) {
+    const std::uint64_t distance = countdown.left + draw(interval);
+    if (distance > size) return count_down(distance - size, interval), 0;
+    drawn_with = interval;
+  }
+  count_down(draw(interval), interval);
   return drawn_with;
+}
+
+using Size = std::size_t;
+
+FIBERSCOPE_NEXT(malloc, void*(Size));
+FIBERSCOPE_NEXT(free, void(void*));
+FIBERSCOPE_NEXT(calloc, void*(Size, Size));
+FIBERSCOPE_NEXT(realloc, void*(void*, Size));
+FIBERSCOPE_NEXT(posix_memalign, int(void**, Size, Size));
+FIBERSCOPE_NEXT(aligned_alloc, void*(Size, Size));
+FIBERSCOPE_NEXT(memalign, void*(Size, Size));
+FIBERSCOPE_NEXT(valloc, void*(Size));
+FIBERSCOPE_NEXT(pvalloc, void*(Size));
+
+// All are found at the first call of any, which may come before this library's constructors. A
+// later search could come from inside dlerror(), and would free the message that it is working on.
+void find_the_family() noexcept {
+  [](auto&... each) { (each.look_up(), ...); }(next_free, next_malloc, next_calloc, next_realloc,
+                                               next_posix_memalign, next_aligned_alloc,
+                                               next_memalign, next_valloc, next_pvalloc);
 }
 
 // Null while the loader allocates for this very search, which it can do without.
 template <typename Function>
 [[gnu::noinline]] Function* find(Next<Function>& next) noexcept {
   if (std::exchange(countdown.looking_up, true)) return nullptr;
+  if (next_free.known() == nullptr) find_the_family();
   Function* function = next.get();
   countdown.looking_up = false;
   return function;
@@ -82,10 +109,14 @@ template <typename... More>
 template <typename... More>
 [[gnu::always_inline]] inline void* allocate(Next<void*(std::size_t, More...)>& next,
                                              std::size_t size, More... more) {
-  const auto function = next.known();
-  if (function != nullptr && passes_unsampled(size)) [[likely]] {
-    return function(size, more...);
+  // A countdown begins only once the real functions are known.
+  if (size < countdown.left) [[likely]] {
+    countdown.left -= size;
+    return next.known()(size, more...);
   }
+  const auto function = next.known();
+  if (function != nullptr && tap.interval.load(std::memory_order_relaxed) == 0)
+    return function(size, more...);
   return allocate_slowly<More...>(size, more..., next);
 }
 
@@ -147,18 +178,6 @@ template <typename... More>
   }
   release_slowly<More...>(block, more..., next);
 }
-
-using Size = std::size_t;
-
-FIBERSCOPE_NEXT(malloc, void*(Size));
-FIBERSCOPE_NEXT(free, void(void*));
-FIBERSCOPE_NEXT(calloc, void*(Size, Size));
-FIBERSCOPE_NEXT(realloc, void*(void*, Size));
-FIBERSCOPE_NEXT(posix_memalign, int(void**, Size, Size));
-FIBERSCOPE_NEXT(aligned_alloc, void*(Size, Size));
-FIBERSCOPE_NEXT(memalign, void*(Size, Size));
-FIBERSCOPE_NEXT(valloc, void*(Size));
-FIBERSCOPE_NEXT(pvalloc, void*(Size));
 
 // The C++ library's new calls malloc, and is counted there. An allocator's own new does not.
 template <typename Function>

@@ -115,6 +115,15 @@ TEST_P(Allocations, GoWithSamplingTheLoaderForksAndDestructorsOfThreads) {
   }
 }
 
+// In these the search for Boost's functions fails, and the loader allocates for that.
+TEST_P(Allocations, LeaveOrdinaryProgramsAlone) {
+  const Words program = {"bash", "-c", "ls / | sort -r | perl -pe 's/^/: /'; jq -n '[range(9)]'"};
+  const Words scrambling = {"GLIBC_TUNABLES=glibc.malloc.tcache_count=0:glibc.malloc.perturb=85"};
+  const Recorded run = record(kEveryBlock, program, allocator() + scrambling);
+  EXPECT_EQ(run.result.status, 0) << run.result;
+  EXPECT_EQ(run.result.out, test::run(program).out);
+}
+
 INSTANTIATE_TEST_SUITE_P(Hazards, Allocations, testing::Bool(),
                          [](auto& jemalloc) { return jemalloc.param ? "Jemalloc" : "Glibc"; });
 

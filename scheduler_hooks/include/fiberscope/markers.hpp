@@ -24,8 +24,8 @@ namespace fiberscope {
 class Literal {
  public:
   template <std::size_t kSize>
-  constexpr Literal(const char (&text)[kSize]) noexcept
-      : text_(text) {}  // NOLINT(modernize-avoid-c-arrays)
+  // NOLINTNEXTLINE(modernize-avoid-c-arrays)
+  constexpr Literal(const char (&text)[kSize]) noexcept : text_(text) {}
   template <std::size_t kSize>
   Literal(char (&text)[kSize]) = delete;  // NOLINT(modernize-avoid-c-arrays)
   [[nodiscard]] constexpr const char* c_str() const noexcept { return text_; }
@@ -37,18 +37,21 @@ class Literal {
 // A key with an integer, a floating-point number, a bool or text, which must outlive it.
 class MarkerItem {
  public:
+  // Each member is set in place: to copy a whole field just after making it stalls the processor.
   template <typename T, typename = std::enable_if_t<std::is_arithmetic_v<T>>>
-  MarkerItem(Literal key, T value) noexcept {
-    if constexpr (std::is_same_v<T, bool>) {
-      plain_ = fiberscope_flag(key.c_str(), value ? 1 : 0);
-    } else if constexpr (std::is_integral_v<T>) {
-      plain_ = fiberscope_integer(key.c_str(), static_cast<std::int64_t>(value));
+  MarkerItem(Literal key, T value) noexcept : plain_{key.c_str(), FIBERSCOPE_INTEGER, 0, {0}} {
+    if constexpr (std::is_floating_point_v<T>) {
+      plain_.type = FIBERSCOPE_NUMBER;
+      plain_.value.number = static_cast<double>(value);
     } else {
-      plain_ = fiberscope_number(key.c_str(), static_cast<double>(value));
+      if (std::is_same_v<T, bool>) plain_.type = FIBERSCOPE_FLAG;
+      plain_.value.integer = static_cast<std::int64_t>(value);
     }
   }
-  MarkerItem(Literal key, const char* text) noexcept : plain_(fiberscope_text(key.c_str(), text)) {}
-  MarkerItem(Literal key, std::string_view text) noexcept : MarkerItem(key, "") {
+  MarkerItem(Literal key, const char* text) noexcept
+      : MarkerItem(key, std::string_view(text != nullptr ? text : "")) {}
+  MarkerItem(Literal key, std::string_view text) noexcept
+      : plain_{key.c_str(), FIBERSCOPE_TEXT, 0, {0}} {
     plain_.value.text = text.data();
     plain_.length = static_cast<std::uint32_t>(text.substr(0, UINT32_MAX).size());
   }
