@@ -28,7 +28,9 @@ struct Countdown {
     countdown.left -= size;
     return true;
   }
-  return tap.interval.load(std::memory_order_relaxed) == 0;
+  if (tap.interval.load(std::memory_order_relaxed) != 0) return false;
+  countdown.left = 0;
+  return true;
 }
 
 // A long distance is cut short, so that every thread soon follows a change of the interval.
@@ -115,8 +117,7 @@ template <typename... More>
     return next.known()(size, more...);
   }
   const auto function = next.known();
-  if (function != nullptr && tap.interval.load(std::memory_order_relaxed) == 0)
-    return function(size, more...);
+  if (function != nullptr && passes_unsampled(size)) return function(size, more...);
   return allocate_slowly<More...>(size, more..., next);
 }
 
