@@ -188,6 +188,12 @@ bool has_phases(const Profile& profile) {
                              [](const auto& entry) { return !entry.second.phase.empty(); });
 }
 
+bool has_outsiders(const Profile& profile) {
+  const auto is_foreign = [](const auto& entry) { return entry.second.foreign; };
+  return std::ranges::any_of(profile.workers, is_foreign) &&
+         !std::ranges::all_of(profile.workers, is_foreign);
+}
+
 Sample as_sample(const Occasion& occasion) {
   return {.cycles = occasion.cycles,
           .task = occasion.task,

@@ -8,6 +8,7 @@ add_custom_command(OUTPUT ${embedded}
   VERBATIM)
 
 fiberscope_module(viewer
+  annotations.cpp
   call_trees.cpp
   page.cpp
   page_data.cpp

@@ -1,5 +1,7 @@
 #include "call_trees.hpp"
 
+#include <numeric>
+
 #include "analysis/names.hpp"
 #include "table.hpp"
 
@@ -10,6 +12,7 @@ namespace {
 struct Functions {
   SymbolTable names;
   std::vector<std::uint32_t> files{0};  // By function; they index the profile's symbol texts.
+  std::unordered_set<std::uint32_t> verbatim;
 };
 
 // Node 0 is the root, and a caller comes before its callees.
@@ -52,6 +55,7 @@ class Tree {
   std::uint32_t function_of(const StackFrame& frame) {
     const std::uint32_t function = functions_.names.intern(stacks_.name(frame.function));
     if (function == functions_.files.size()) functions_.files.push_back(frame.file);
+    if (stacks_.is_verbatim(frame.function)) functions_.verbatim.insert(function);
     return function;
   }
 
@@ -62,8 +66,8 @@ class Tree {
 };
 
 // Marks such as "[dropped: reason]" are no C++ names.
-std::string label_of(const std::string& name) {
-  const std::string brief = name.starts_with('[') ? name : short_name(name);
+std::string label_of(const std::string& name, bool verbatim) {
+  const std::string brief = verbatim || name.starts_with('[') ? name : short_name(name);
   return printable(brief.empty() ? name : brief);
 }
 
@@ -88,15 +92,15 @@ void CallTrees::write(Json& json) const {
   folded.write(json, "folded");
   whole.write(json, "whole");
 
-  std::vector<std::pair<const std::string*, std::uint32_t>> rows;
-  for (std::uint32_t function = 0; function < functions.files.size(); ++function) {
-    rows.emplace_back(&functions.names.text(function), functions.files[function]);
-  }
+  std::vector<std::uint32_t> rows(functions.files.size());
+  std::iota(rows.begin(), rows.end(), 0);
   write_table(json, "functions", rows, [&](auto& table) {
-    table.texts("name", [](const auto& row) { return printable(*row.first); });
-    table.texts("label", [](const auto& row) { return label_of(*row.first); });
+    table.texts("name", [&](auto row) { return printable(functions.names.text(row)); });
+    table.texts("label", [&](auto row) {
+      return label_of(functions.names.text(row), functions.verbatim.contains(row));
+    });
     table.texts("file",
-                [&](const auto& row) { return printable(profile_.symbols.text(row.second)); });
+                [&](auto row) { return printable(profile_.symbols.text(functions.files[row])); });
   });
 }
 

@@ -12,32 +12,6 @@
 namespace fiberscope {
 namespace {
 
-// Gives the ids that the page uses consecutive rows, in the order of the ids.
-template <typename Id>
-class Numbering {
- public:
-  void add(Id id) {
-    if (rows_.try_emplace(id).second) ids_.push_back(id);
-  }
-  void finish() {
-    std::ranges::sort(ids_);
-    for (std::size_t row = 0; row < ids_.size(); ++row) {
-      rows_[ids_[row]] = static_cast<std::int64_t>(row);
-    }
-  }
-
-  [[nodiscard]] const std::vector<Id>& ids() const { return ids_; }
-  // -1 if it has none.
-  [[nodiscard]] std::int64_t row_of(std::optional<Id> id) const {
-    const auto found = id ? rows_.find(*id) : rows_.end();
-    return found == rows_.end() ? -1 : found->second;
-  }
-
- private:
-  std::vector<Id> ids_;
-  std::unordered_map<Id, std::int64_t> rows_;
-};
-
 // The page numbers a span of an unknown kind after every state.
 TaskState state_of(SpanKind kind) {
   constexpr std::array kStates = {TaskState::kRunning, TaskState::kReady, TaskState::kParked,
@@ -73,11 +47,13 @@ class PageData {
         profile_(selection.profile()),
         json_(out),
         trees_(profile_),
-        spans_(make_spans(selection, trees_)),
+        contexts_(profile_),
+        spans_(make_spans(selection, trees_, contexts_)),
         // Beside samples in which one task stands for many, a task's own slices would mislead.
         slices_(spans_.tasks_merged ? Slices() : make_slices(selection)),
         stalls_(find_stalls(selection, kDefaultStallNs)),
         deadlocked_(find_deadlocked(selection)),
+        annotations_(selection),
         first_cycles_(profile_.clock.empty() ? Cycles{} : profile_.clock.front().first) {
     std::ranges::stable_sort(stalls_, {}, &Stall::start_ns);
     number_rows();
@@ -95,6 +71,8 @@ class PageData {
         write_slices();
         write_stalls();
         write_deadlocks();
+        annotations_.write(json_, tasks_, workers_, trees_, contexts_);
+        contexts_.write(json_);
         trees_.write(json_);
       });
     });
@@ -113,6 +91,7 @@ class PageData {
     for (const Stall& stall : stalls_) add(*stall.example);
     for (const Deadlocked& member : deadlocked_) add(*member.sample);
     for (const auto& entry : slices_.omitted) tasks_.add(entry.first.first);
+    annotations_.number(tasks_, workers_);
 
     // These may have nothing but a name in the page. A copy, since parents join the ids.
     if (!spans_.tasks_merged) {
@@ -151,6 +130,7 @@ class PageData {
         .field("mostSlices", kMostSlices)
         .field("shortestSlice", slices_.shortest_ns)
         .field("stallThreshold", kDefaultStallNs);
+    annotations_.write_facts(json_);
   }
 
   void write_words() {
@@ -180,6 +160,9 @@ class PageData {
     write_table(json_, "workers", workers_.ids(), [&](auto& table) {
       table.numbers("id", std::identity());
       table.numbers("tid", [&](WorkerId id) { return profile_.worker(id).tid; });
+      table.numbers("outsider", [&, mixed = has_outsiders(profile_)](WorkerId id) {
+        return mixed && profile_.worker(id).foreign;
+      });
       table.texts("name", [&](WorkerId id) { return printable(profile_.worker(id).name); });
     });
   }
@@ -232,6 +215,7 @@ class PageData {
       table.numbers("worker", [&](const Span& span) { return workers_.row_of(span.worker); });
       table.numbers("wait", [&](const Span& span) { return waits_.row_of(span.wait); });
       table.numbers("stack", &Span::stack);
+      table.numbers("context", &Span::context);
       table.numbers("state", &Span::state);
       table.numbers("drop", &Span::drop);
       table.numbers("open", &Span::open);
@@ -265,6 +249,8 @@ class PageData {
       table.numbers("task", [&](const Stall& stall) { return tasks_.row_of(stall.task); });
       table.numbers("worker", [&](const Stall& stall) { return workers_.row_of(stall.worker); });
       table.numbers("stack", [&](const Stall& stall) { return stack_of(*stall.example); });
+      table.numbers("context",
+                    [&](const Stall& stall) { return contexts_.row_of(*stall.example); });
       table.texts("cause", [](const Stall& stall) { return name_of(stall.cause()); });
     });
   }
@@ -295,10 +281,12 @@ class PageData {
   const Profile& profile_;
   Json json_;
   CallTrees trees_;
+  Contexts contexts_;
   Spans spans_;
   Slices slices_;
   std::vector<Stall> stalls_;
   std::vector<Deadlocked> deadlocked_;
+  Annotations annotations_;
   Cycles first_cycles_;
   Numbering<TaskId> tasks_;
   Numbering<WorkerId> workers_;

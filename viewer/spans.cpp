@@ -12,7 +12,7 @@ constexpr std::uint64_t kFewestSlots = 256;
 
 void merge_within_slots(std::vector<Span>& rows, std::uint64_t slot_ns) {
   const auto likeness = [slot_ns](const Span& span) {
-    return std::tuple(span.task, span.stack, span.worker, span.state, span.wait,
+    return std::tuple(span.task, span.stack, span.worker, span.state, span.wait, span.context,
                       (span.end_ns - 1) / slot_ns);
   };
   // Rows stay in the order of their slots, and each pass's slots hold whole ones of the last.
@@ -53,7 +53,7 @@ void put_in_order(std::vector<Span>& rows) {
   if (!std::ranges::is_sorted(rows, {}, order)) std::ranges::stable_sort(rows, {}, order);
 }
 
-void shrink(Spans& spans, const Profile& profile) {
+void shrink(Spans& spans, const Profile& profile, Contexts& contexts) {
   const std::uint64_t length_ns = spans.rows.back().start_ns - spans.rows.front().start_ns;
   spans.slot_ns = profile.header.period_ns;
   const auto widen_up_to = [&](std::uint64_t longest_ns) {
@@ -65,6 +65,7 @@ void shrink(Spans& spans, const Profile& profile) {
   if (spans.rows.size() > kMostSpans) {
     spans.tasks_merged = true;
     merge_tasks_by_name(spans.rows, profile);
+    for (Span& span : spans.rows) span.context = contexts.coarsen(span.context);
     merge_within_slots(spans.rows, spans.slot_ns);
     widen_up_to(length_ns * 4);
   }
@@ -88,7 +89,7 @@ Span overflow_span(const Profile& profile, Loss loss, CallTrees& trees) {
 
 }  // namespace
 
-Spans make_spans(const Selection& selection, CallTrees& trees) {
+Spans make_spans(const Selection& selection, CallTrees& trees, Contexts& contexts) {
   const Profile& profile = selection.profile();
   const std::uint64_t period = profile.header.period_ns;
   Spans spans;
@@ -102,6 +103,7 @@ Spans make_spans(const Selection& selection, CallTrees& trees) {
                           .task = sample.task,
                           .worker = sample.worker,
                           .stack = trees.row_of(StackKey::of(sample)),
+                          .context = contexts.row_of(sample),
                           .wait = sample.wait,
                           .state = sample.state,
                           .drop = sample.drop,
@@ -111,7 +113,7 @@ Spans make_spans(const Selection& selection, CallTrees& trees) {
     spans.rows.push_back(overflow_span(profile, loss, trees));
   }
   put_in_order(spans.rows);
-  if (spans.rows.size() > kMostSpans) shrink(spans, profile);
+  if (spans.rows.size() > kMostSpans) shrink(spans, profile, contexts);
   return spans;
 }
 

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "analysis/selection.hpp"
+#include "annotations.hpp"
 #include "call_trees.hpp"
 
 namespace fiberscope {
@@ -17,7 +18,8 @@ struct Span {
   Cycles cycles{};
   TaskId task{};
   std::optional<WorkerId> worker;
-  std::uint32_t stack = 0;  // From CallTrees.
+  std::uint32_t stack = 0;    // From CallTrees.
+  std::uint32_t context = 0;  // From Contexts.
   std::uint32_t wait = 0;
   TaskState state = TaskState::kRunning;
   DropReason drop = DropReason::kNone;
@@ -27,11 +29,11 @@ struct Span {
 struct Spans {
   std::vector<Span> rows;     // By start, then in cycle-clock order.
   std::uint64_t slot_ns = 0;  // If not zero, like samples within slots this long were merged.
-  bool tasks_merged = false;  // One task stands for all that share its name.
+  bool tasks_merged = false;  // One task stands for all that share its name. Contexts are coarse.
 };
 
 // Merging changes no total. It leaves more than kMostSpans only if that many differ in more than
 // their time and task.
-Spans make_spans(const Selection& selection, CallTrees& trees);
+Spans make_spans(const Selection& selection, CallTrees& trees, Contexts& contexts);
 
 }  // namespace fiberscope

@@ -1,7 +1,8 @@
 // The page's data is tables of columns, which page/data/columns.js decodes.
 //
 // A column is base64, so no name from a recording can be taken for markup. Numbers are zigzag
-// varints in multiples of the column's `unit`; texts are lines of UTF-8.
+// varints in multiples of the column's `unit`; reals are little-endian doubles; texts are lines of
+// UTF-8.
 #pragma once
 
 #include <functional>
@@ -36,15 +37,29 @@ class Table {
     write_numbers(json_.key(name), std::move(column), coding);
   }
 
+  template <typename Get>
+  void reals(std::string_view name, Get get) {
+    std::string bytes;
+    for (const auto& row : rows_) {
+      const double value = std::invoke(get, row);
+      bytes.append(reinterpret_cast<const char*>(&value), sizeof value);
+    }
+    write_bytes(name, bytes);
+  }
+
   // The texts must be printable(), which leaves no line breaks in them.
   template <typename Get>
   void texts(std::string_view name, Get get) {
     std::string lines;
     for (const auto& row : rows_) (lines += std::invoke(get, row)) += '\n';
-    json_.key(name).object([&] { json_.field("data", base64(lines)); });
+    write_bytes(name, lines);
   }
 
  private:
+  void write_bytes(std::string_view name, const std::string& bytes) {
+    json_.key(name).object([&] { json_.field("data", base64(bytes)); });
+  }
+
   Json& json_;
   const Rows& rows_;
 };

@@ -6,6 +6,7 @@
 #include <set>
 
 #include "analysis/markers.hpp"
+#include "firefox_schemas.hpp"
 #include "frame_tree.hpp"
 #include "tracks.hpp"
 
@@ -58,72 +59,6 @@ struct FrameRows {
   }
 };
 
-// The profiler shows only the fields of a marker that its type's schema lists.
-class Schemas {
- public:
-  // Adds the type and the fields to an open object.
-  void write_payload(Json& json, const Profile& profile, const Marker& marker) {
-    Fields fields;
-    for (const MarkerField& field : marker.fields) {
-      const auto* integer = std::get_if<std::int64_t>(&field.value);
-      json.key(key_of(fields.size()));
-      // The profiler would round what JavaScript cannot hold, and show few digits of a fraction.
-      constexpr std::int64_t kLargestExact = std::int64_t{1} << 53;
-      const bool is_exact =
-          integer != nullptr && *integer >= -kLargestExact && *integer <= kLargestExact;
-      is_exact ? json.value(*integer) : json.value(value_text(field));
-      fields.emplace_back(printable(field.key), is_exact);
-    }
-    json.field("type", type_of(types_.try_emplace(std::move(fields), types_.size()).first->second));
-    json.field("task", task_label(profile, marker.task));
-    if (const std::string context = context_label(profile, as_sample(marker)); !context.empty()) {
-      json.field("context", context);
-    }
-    if (marker.until && marker.end_worker != marker.worker) {
-      json.field("ended", worker_label(profile, marker.end_worker));
-    }
-  }
-
-  void write(Json& json) const {
-    write_schema(json, "Task", "{marker.data.task}", {}, {"task", "pointer"});
-    for (const auto& [fields, number] : types_) {
-      write_schema(json, type_of(number), "{marker.name}", fields, {"task", "context", "ended"});
-    }
-  }
-
- private:
-  using Fields =
-      std::vector<std::pair<std::string, bool>>;  // A name, and whether it is an integer.
-
-  // A program's own keys could be those that the profiler reserves.
-  static std::string key_of(std::size_t index) { return fmt::format("field{}", index); }
-  static std::string type_of(std::size_t number) { return fmt::format("Marker{}", number); }
-
-  static void write_schema(Json& json, const std::string& type, const char* title,
-                           const Fields& fields, std::initializer_list<const char*> more) {
-    const auto write_field = [&](std::string_view key, std::string_view label, bool is_integer) {
-      json.object([&] {
-        json.field("key", key)
-            .field("label", label)
-            .field("format", is_integer ? "integer" : "string");
-        json.field("searchable", true);
-      });
-    };
-    json.object([&] {
-      json.field("name", type).field("chartLabel", title).field("tooltipLabel", title);
-      json.field("tableLabel", "{marker.data.task}");
-      json.key("display").array_of(std::array{"marker-chart", "marker-table"});
-      json.key("fields").array([&] {
-        for (std::size_t i = 0; i < fields.size(); ++i)
-          write_field(key_of(i), fields[i].first, fields[i].second);
-        for (const char* key : more) write_field(key, key, false);
-      });
-    });
-  }
-
-  std::map<Fields, std::size_t> types_;
-};
-
 class ThreadWriter {
  public:
   ThreadWriter(Json& json, Stacks& stacks, FrameTree& tree, const Track& track, Schemas& schemas)
@@ -133,6 +68,34 @@ class ThreadWriter {
         tree_(tree),
         track_(track),
         schemas_(schemas) {}
+
+  // A free goes with its allocation, whichever thread made it, since the profiler matches them
+  // within a thread. It must come before the other tables.
+  void write_allocations(const Selection& selection, std::span<const Allocation* const> all) {
+    struct Row {
+      std::uint64_t time_ns;
+      double bytes;
+      const Allocation* made;
+    };
+    std::vector<Row> rows;
+    for (const Allocation* made : all) {
+      const auto bytes = static_cast<double>(made->weight_bytes);
+      rows.push_back({profile_.time_ns(made->cycles), bytes, made});
+      if (made->free && !selection.counts_as(Measure::kLive, *made)) {
+        rows.push_back({profile_.time_ns(made->free->cycles), -bytes, made});
+      }
+    }
+    std::ranges::stable_sort(rows, {}, &Row::time_ns);
+    json_.key("nativeAllocations").object([&] {
+      json_.field("weightType", "bytes");
+      Table(json_, rows)
+          .column("time", [](const Row& row) { return milliseconds(row.time_ns); })
+          .column("weight", &Row::bytes)
+          .column("stack", [&](const Row& row) { return tree_.leaf_of(as_sample(*row.made)) - 1; })
+          .column("memoryAddress", [](const Row& row) { return row.made->id; })
+          .constant({"threadId"}, 0);
+    });
+  }
 
   void write_tables() {
     json_.key("samples").object([&] { write_samples(); });
@@ -317,9 +280,25 @@ void describe_thread(Json& json, const Selection& selection, const Track& track,
   });
 }
 
-// The profiler adds up the changes, and draws a level only for the category of memory.
+// Without this, a counter is drawn as a rate, or else as bytes and with "Memory" for its name.
+void write_display(Json& json, const Counter& counter) {
+  const bool is_bytes = counter.process == nullptr;
+  json.field("graphType", "line-accumulated").field("label", counter.name);
+  json.field("unit", is_bytes ? "bytes" : "").field("color", is_bytes ? "orange" : "blue");
+  json.field("markerSchemaLocation", std::nullopt).field("sortWeight", 20);
+  json.key("tooltipRows").array([&] {
+    json.object([&] {
+      json.field("type", "value").field("source", "accumulated").field("label", "value");
+      json.key("format").object([&] { json.field("unit", is_bytes ? "bytes" : "number"); });
+    });
+  });
+}
+
+// The profiler adds up the changes.
 void write_counter(Json& json, const Counter& counter, std::uint32_t pid, std::size_t thread) {
   std::vector<std::pair<std::uint64_t, double>> changes;
+  // The profiler draws the least value at the bottom, and calls it zero.
+  changes.emplace_back(counter.points.front().time_ns, 0);
   double level = 0;
   for (const Counter::Point& point : counter.points) {
     if (!std::isfinite(point.value - level)) continue;
@@ -327,7 +306,8 @@ void write_counter(Json& json, const Counter& counter, std::uint32_t pid, std::s
     level = point.value;
   }
   changes.emplace_back(counter.end_ns, 0);
-  json.field("name", counter.name).field("description", counter.name).field("category", "Memory");
+  json.field("name", counter.name).field("description", counter.name).field("category", "other");
+  json.key("display").object([&] { write_display(json, counter); });
   json.field("pid", fmt::to_string(pid)).field("mainThreadIndex", thread);
   json.key("samples").object([&] {
     Table(json, changes)
@@ -359,6 +339,19 @@ void write_meta(Json& json, const Profile& profile, const Schemas& schemas) {
   json.key("markerSchema").array([&] { schemas.write(json); });
 }
 
+// Those of a thread that has no track go to the first.
+std::map<const Track*, std::vector<const Allocation*>> deal_allocations(const Selection& selection,
+                                                                        const Tracks& tracks) {
+  std::map<const Track*, std::vector<const Allocation*>> dealt;
+  for (const Allocation* made : selection.allocations()) {
+    if (tracks.begin() == tracks.end() || !selection.counts_as(Measure::kAllocated, *made))
+      continue;
+    const auto own = std::ranges::find(tracks, made->worker, &Track::worker);
+    dealt[&*(made->worker && own != tracks.end() ? own : tracks.begin())].push_back(made);
+  }
+  return dealt;
+}
+
 }  // namespace
 
 void export_firefox(Output& out, const Selection& selection, const ExportOptions& options) {
@@ -368,17 +361,22 @@ void export_firefox(Output& out, const Selection& selection, const ExportOptions
     by.insert(by.begin(), Dimension::kState);
   std::set<std::uint32_t> tids = {0};
   std::map<const ProcessInfo*, std::size_t> first_threads;
+  const Tracks tracks(selection, Layout::kWorkersAndNames, kMostNames);
+  const auto allocations = deal_allocations(selection, tracks);
   Schemas schemas;
   Json json(out);
   json.object([&] {
     json.key("libs").array([] {});
     json.key("threads").array([&] {
-      for (const Track& track : Tracks(selection, Layout::kWorkersAndNames, kMostNames)) {
+      for (const Track& track : tracks) {
         FrameTree tree(selection, stacks, by, FrameTree::Detail::kAddresses);
         first_threads.try_emplace(&or_first(selection, track.process), tids.size() - 1);
         json.object([&] {
           describe_thread(json, selection, track, tids);
-          ThreadWriter(json, stacks, tree, track, schemas).write_tables();
+          ThreadWriter writer(json, stacks, tree, track, schemas);
+          if (allocations.contains(&track))
+            writer.write_allocations(selection, allocations.at(&track));
+          writer.write_tables();
         });
       }
     });

@@ -108,6 +108,7 @@ void print_workers(Output& out, const Selection& selection) {
     return loops.empty() ? "" : fmt::format(" {:>8} {:>9} {:>8}", polling, callbacks, use);
   };
   const std::string loop_titles = loop_cells("polling", "callbacks", "loop use");
+  const bool mixed = has_outsiders(selection.profile());
   const std::size_t before_name = 66 + loop_titles.size();
   out.print("\n{}\n", out.styled(Style::kFaint,
                                  fmt::format(kRow, "worker", "tid", "time", "running", "in tasks",
@@ -122,7 +123,8 @@ void print_workers(Output& out, const Selection& selection) {
         format_share(usage.sleeping, total), format_share(usage.dropped, total),
         loop_cells(format_share(loop.polling_ns, total), format_share(loop.callback_ns, total),
                    format_share(loop.busy_ns(), loop.total_ns())),
-        fit(printable(worker.name), out.room_after(before_name)));
+        fit(printable(worker.name) + (worker.foreign && mixed ? " (foreign)" : ""),
+            out.room_after(before_name)));
     out.write("\n");
   }
   if (rows.size() < all.size()) {

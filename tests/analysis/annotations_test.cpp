@@ -223,7 +223,7 @@ TEST_F(Annotated, NamesStayText) {
     EXPECT_THAT(text, Not(HasSubstr("\x1b")));
   }
   EXPECT_EQ(markers({})["markers"][0]["longest"]["labels"].begin().key(),
-            "\x1b[7m;\"\n\uFFFD</script>");
+            "\x1b[7m;\"\n\t\uFFFD</script>");
 }
 
 }  // namespace

@@ -284,7 +284,7 @@ std::string save_awkward_names(const std::string& path) {
   app.run(worker, task, {root, "step 12"}, 10);
   app.run(worker, task, {root, "\"q\\\xc3(\xe2\x80\xae"}, 5);
   app.run(worker, task, {root, "日本語日本語日本語日本語日本語日本語日本語日本語日本語日本語"}, 3);
-  const std::string odd = "\x1b[7m;\"\n\xff</script>";
+  const std::string odd = "\x1b[7m;\"\n\t\xff</script>";
   const std::uint32_t context = app.writer().add(Context{odd, {odd}, {{odd, odd}}});
   app.writer().add(Marker{
       {app.cycles_at(1), task, worker, context}, odd, app.cycles_at(2), worker, {{odd, odd}}});

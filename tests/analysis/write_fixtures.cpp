@@ -1,4 +1,4 @@
-// Writes the made-up recordings that scripts/test-exports gives to other tools.
+// Writes the made-up recordings that the exports and the viewer are tested with.
 #include "made_up.hpp"
 
 int main(int argc, char** argv) {
@@ -8,5 +8,6 @@ int main(int argc, char** argv) {
   save_server(folder + "/server.fscope");
   save_traced(folder + "/traced.fscope");
   save_annotated(folder + "/annotated.fscope");
+  save_annotated(folder + "/window.fscope", Part::kSecond);
   save_awkward_names(folder + "/awkward.fscope");
 }

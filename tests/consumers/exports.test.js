@@ -9,13 +9,14 @@ import {
   assertAgrees,
   assertRoughly,
   built,
+  bytes,
   exactTotal,
   fiberscope,
   report,
   run,
   sum,
 } from './fiberscope.js';
-import { devtools, firefox, flameGraph, pprof, speedscope } from './readers.js';
+import { devtools, firefox, flameGraph, inFirefox, pprof, speedscope } from './readers.js';
 
 const folder = fs.mkdtempSync(path.join(os.tmpdir(), 'fiberscope-'));
 after(() => fs.rmSync(folder, { recursive: true }));
@@ -122,4 +123,50 @@ test("DevTools and the Firefox Profiler see a trace's exact slices", async () =>
   assertRoughly(runs.get('task 1 request'), 1.65e6, 'the runs of a task');
   const { markers } = firefox(exported(traced, 'firefox'));
   assert.equal(markers.get('worker 0 main'), 5);
+});
+
+// See save_annotated() in tests/analysis/made_up.cpp.
+const annotated = [inFolder('annotated.fscope')];
+const MiB = 2 ** 20;
+
+test('pprof selects by zone, label and phase, and reads a heap profile', () => {
+  const file = exported(annotated, 'pprof');
+  const focused = (label) => sum(pprof(file, `-tagfocus=${label}`).own.values());
+  assert.deepEqual(['zone=parse', 'tenant=globex', 'phase=foreign'].map(focused), [40e6, 70e6, 20e6]);
+  const heap = exported(annotated, 'pprof', '--live');
+  const sizes = (...flags) => Object.fromEntries(pprof(heap, '-unit=B', ...flags).own);
+  assert.deepEqual(sizes(), { route: 2 * MiB, render: MiB, serve: 0 });
+  assert.deepEqual(sizes('-alloc_space'), { parse: 5 * MiB, route: 2 * MiB, render: 1.5 * MiB, serve: 0 });
+});
+
+test('flamegraph.pl and speedscope weigh by bytes', async () => {
+  const own = flameGraph(exported(annotated, 'collapsed', '--alloc'));
+  assert.equal(own.get('parse') / 1e6, 5 * MiB);
+  const live = await speedscope(exported(annotated, 'speedscope', '--live'), bytes);
+  assert.deepEqual(Object.fromEntries(live), { route: 2 * MiB, render: MiB });
+});
+
+test('the Firefox Profiler sees markers, counters and allocations', () => {
+  inFirefox(exported(annotated, 'firefox'), (ask) => {
+    const [query] = ask('thread', 'markers', '--search', 'query').byType;
+    assert.deepEqual([query.count, query.durationStats.max], [3, 30]);
+    const { fields, stack } = ask('marker', 'info', query.topMarkers[0].handle);
+    assert.equal(fields.find(({ label }) => label === 'sql').value, 'a<b');
+    assert.equal(stack.frames[0].name, 'fetch');
+    assert.deepEqual(
+      ask('counter', 'list').counters.map(({ label, graph }) => [label, Math.max(...graph)]),
+      [['queue', 10], ['live bytes', 7 * MiB]],
+    );
+    const total = (strategy) =>
+      sum(ask('thread', 'functions', '--strategy', strategy).functions.map((row) => row.selfSamples));
+    assert.equal(total('native-allocations'), 8.5 * MiB);
+    // To the profiler, one that was not tracked is never freed.
+    assert.equal(total('native-retained-allocations'), 3.5 * MiB);
+  });
+});
+
+test('DevTools sees markers as timings', async () => {
+  const { timings } = await devtools(exported(annotated, 'chrome'));
+  assert.deepEqual(timings.performanceMeasures.map(({ name, dur }) => `${name} ${dur}`), ['query 4000', 'query 2000', 'query 30000']);
+  assert.deepEqual(timings.performanceMarks.map(({ name }) => name), ['miss', 'miss']);
 });

@@ -23,6 +23,8 @@ export function nanoseconds(text) {
   return Number(number) * NANOSECONDS[unit];
 }
 
+export const bytes = (text) => parseFloat(text) * 1024 ** 'BKMG'.indexOf(/[BKMG]/.exec(text)[0]);
+
 // Times in a report have three digits, and those in speedscope at least as many.
 export function assertRoughly(actual, printed, what) {
   assert.ok(Math.abs(actual - printed) <= printed * 0.0101, `${what}: ${actual}, not ${printed}`);

@@ -27,34 +27,40 @@ export function pprof(file, ...flags) {
   return { own, total };
 }
 
-export function firefox(file) {
+// `inspect` is given a function that asks the profiler something.
+export function inFirefox(file, inspect) {
   const env = {
     ...process.env,
     PROFILER_CLI_SESSION_DIR: path.join(path.dirname(file), 'sessions'),
     PROFILER_CLI_NO_SYMBOLICATE: '1',
   };
   const cli = (...words) => run(fileURLToPath(installed('.bin/profiler-cli')), words, { env });
-  const own = new Map();
-  const markers = new Map();
   try {
     cli('load', file);
-    for (const thread of JSON.parse(cli('thread', 'list', '--json')).threads) {
-      const flags = ['--thread', thread.threadHandle, '--include-idle', '--limit', '0', '--json'];
-      for (const row of JSON.parse(cli('thread', 'functions', ...flags)).functions) {
+    return inspect((...words) => JSON.parse(cli(...words, '--json')));
+  } finally {
+    cli('stop', '--all');
+  }
+}
+
+export const firefox = (file) =>
+  inFirefox(file, (ask) => {
+    const own = new Map();
+    const markers = new Map();
+    for (const thread of ask('thread', 'list').threads) {
+      const flags = ['--thread', thread.threadHandle, '--include-idle', '--limit', '0'];
+      for (const row of ask('thread', 'functions', ...flags).functions) {
         add(own, row.name, row.selfSamples * 1e6);
       }
       markers.set(thread.name, thread.markerCount);
     }
-  } finally {
-    cli('stop', '--all');
-  }
-  return { own, markers };
-}
+    return { own, markers };
+  });
 
 // `workers` and `tasks` are the two kinds of thread. `runs` has the time of each task's slices.
 export async function devtools(file) {
   const { data } = (await analyzeTrace(file)).parsedTrace;
-  const seen = { workers: new Map(), tasks: new Map(), runs: new Map() };
+  const seen = { workers: new Map(), tasks: new Map(), runs: new Map(), timings: data.UserTimings };
   for (const [pid, profiles] of data.Samples.profilesInProcess) {
     for (const [tid, { parsedProfile }] of profiles) {
       const thread = data.Renderer.processes.get(pid).threads.get(tid);
@@ -82,7 +88,7 @@ function assertSpeedscopeSchema(contents) {
 }
 
 // Reads the table of the sandwich view, for one profile after another. Its times have two decimals.
-export async function speedscope(file) {
+export async function speedscope(file, parse = nanoseconds) {
   const contents = JSON.parse(fs.readFileSync(file));
   assertSpeedscopeSchema(contents);
   const browser = await chromium.launch({
@@ -101,7 +107,7 @@ export async function speedscope(file) {
         .first()
         .waitFor();
       await page.keyboard.press('3');
-      for (const [name, time] of await readSandwich(page)) add(own, name, time);
+      for (const [name, time] of await readSandwich(page, parse)) add(own, name, time);
       await page.keyboard.press('n');
     }
     return own;
@@ -111,7 +117,7 @@ export async function speedscope(file) {
 }
 
 // The table has rows only for what is in view, and is sorted by own time.
-async function readSandwich(page) {
+async function readSandwich(page, parse) {
   const rows = page.locator('tr:has(td):not([title])');
   await rows.first().waitFor();
   const own = new Map();
@@ -121,9 +127,9 @@ async function readSandwich(page) {
       all.map((row) => [...row.cells].map((cell) => cell.textContent)),
     );
     for (const [, time, name] of cells) {
-      if (nanoseconds(time) > 0) own.set(name, nanoseconds(time));
+      if (parse(time) > 0) own.set(name, parse(time));
     }
-    if (nanoseconds(cells.at(-1)[1]) === 0) break;
+    if (parse(cells.at(-1)[1]) === 0) break;
     await rows.last().evaluate((row) => {
       row.scrollIntoView();
       return new Promise((done) =>

@@ -1,15 +1,16 @@
 // The toolbars, and the keys that work anywhere.
-import { byId, runKey } from '#dom';
-import { state, update } from '#store';
-import { hasTrace, stalls } from '#data/recording';
+import { byId, element, runKey } from '#dom';
+import { canBeExact, state, update } from '#store';
+import { allocations, dimensions, markers, stalls } from '#data/recording';
 import { removeLastFilter } from '#details/selection';
 import { stepFollowedTask } from '#timeline/cursor';
 import { pan, showAll, showRange, zoom } from '#timeline/view';
 
-/** @typedef {'lanes' | 'colour' | 'order' | 'tab' | 'time' | 'source'} Choice */
+/** @typedef {'lanes' | 'colour' | 'order' | 'tab' | 'measure' | 'source'} Choice */
 
 const search = /** @type {HTMLInputElement} */ (byId('search'));
 const allFrames = /** @type {HTMLInputElement} */ (byId('all-frames'));
+const grouping = /** @type {HTMLSelectElement} */ (byId('by'));
 const help = /** @type {HTMLDialogElement} */ (byId('help'));
 
 const toggleTheme = () => update({ dark: !state.dark });
@@ -18,7 +19,8 @@ const zoomOut = () => zoom(1.5);
 
 /** @param {Choice} choice */
 function applies(choice) {
-  if (choice === 'source') return hasTrace && (state.tab === 'tasks' || state.tab === 'groups');
+  if (choice === 'source') return canBeExact() && (state.tab === 'tasks' || state.tab === 'groups');
+  if (choice === 'colour' && state.by >= 0) return false;
   return choice !== (state.lanes === 'workers' ? 'order' : 'colour');
 }
 
@@ -62,12 +64,6 @@ const KEYS = {
   0: showAll,
   '[': () => stepFollowedTask(-1),
   ']': () => stepFollowedTask(1),
-  1: () => update({ tab: 'flame' }),
-  2: () => update({ tab: 'tree' }),
-  3: () => update({ tab: 'inverted' }),
-  4: () => update({ tab: 'tasks' }),
-  5: () => update({ tab: 'groups' }),
-  ...(stalls.rows ? { 6: () => update({ tab: 'stalls' }) } : {}),
   t: toggleTheme,
   '/': () => {
     search.focus();
@@ -87,10 +83,18 @@ const SEARCH_KEYS = {
 };
 
 export function mountControls() {
-  if (stalls.rows) byId('last-tab').textContent = '6';
-  else byId('stalls-tab').remove();
+  const needs = { stalls, markers, dimensions, allocations };
+  for (const [name, table] of Object.entries(needs)) {
+    if (!table.rows)
+      document.querySelectorAll(`[data-needs=${name}]`).forEach((part) => part.remove());
+  }
+  const tabs = /** @type {NodeListOf<HTMLElement>} */ (document.querySelectorAll('[role=tab]'));
+  tabs.forEach((tab, i) => (KEYS[i + 1] = () => tab.click()));
+  byId('last-tab').textContent = String(tabs.length);
+  grouping.append(...dimensions.name.map((name) => element('option', {}, name)));
+  grouping.onchange = () => update({ by: grouping.selectedIndex - 1 });
   /** @type {Choice[]} */
-  const choices = ['lanes', 'colour', 'order', 'tab', 'time', 'source'];
+  const choices = ['lanes', 'colour', 'order', 'tab', 'measure', 'source'];
   const renderers = choices.map(mountChoice);
   search.oninput = () => update({ search: search.value.trim() });
   allFrames.onchange = () => update({ allFrames: allFrames.checked });

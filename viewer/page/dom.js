@@ -52,7 +52,7 @@ export function meter(parts) {
 
 /**
  * Terms whose value is empty are left out.
- * @param {[term: string, value: string][]} pairs
+ * @param {(readonly [term: string, value: string])[]} pairs
  */
 export function definitions(pairs) {
   const items = pairs.flatMap(([term, value]) =>

@@ -4,8 +4,11 @@ import { count, counted, duration, plural, share } from '#numbers';
 import { wasSeen } from '#data/lanes';
 import {
   command,
+  dimensions,
   facts,
   hasTrace,
+  markers,
+  pauses,
   samples,
   slices,
   tasks,
@@ -25,6 +28,11 @@ function countAttempts() {
 
 function notices() {
   const lines = warnings.map((text) => `Warning: ${text}.`);
+  if (facts.skipped) {
+    lines.push(
+      `This window begins ${duration(facts.skipped)} into the run. Times count from there.`,
+    );
+  }
   if (facts.filtered) lines.push('This page holds only the samples that passed the filters given.');
   if (facts.slot) {
     lines.push(
@@ -34,6 +42,9 @@ function notices() {
         'Totals are exact; a range that cuts a slot is estimated. ' +
         'For every sample, view a part with --from and --to.',
     );
+  }
+  if (facts.tasksMerged && dimensions.rows) {
+    lines.push(`Samples have lost the labels that take over ${facts.mostLabelValues} values.`);
   }
   if (facts.traced && facts.tasksMerged) lines.push('The trace is left out for the same reason.');
   if (facts.lostEvents && !facts.traced) {
@@ -54,6 +65,14 @@ function notices() {
         'range or workers are chosen. For every slice, view a part with --from and --to.',
     );
   }
+  if (facts.allMarkers > markers.rows) {
+    lines.push(
+      `Of ${count(facts.allMarkers)} markers, the page holds ${count(markers.rows)}: the longest of ` +
+        'each name, or instants spread evenly. For all, view a part with --from and --to.',
+    );
+  }
+  if (facts.countersThinned)
+    lines.push('Counters with many values keep only their peaks and troughs.');
   return lines;
 }
 
@@ -75,6 +94,8 @@ export function showHeader() {
     [count(dropped), dropped ? `dropped (${share(dropped, recorded + dropped)})` : 'dropped'],
   ];
   if (hasTrace) items.push([count(slices.rows), plural(slices.rows, 'slice')]);
+  const paused = pauses.end.reduce((sum, end, pause) => sum + end - pauses.start[pause], 0);
+  if (paused) items.push([duration(paused), 'paused']);
   byId('facts').append(
     ...items.map(([value, words]) => element('li', {}, element('b', {}, value), ` ${words}`)),
   );

@@ -42,9 +42,17 @@ export function duration(time) {
 /** @param {number} size */
 export function bytes(size) {
   if (size < 1024) return `${size} B`;
-  const [unit, name] = size < 2 ** 20 ? [2 ** 10, 'KiB'] : [2 ** 20, 'MiB'];
-  return `${(size / unit).toFixed(1)} ${name}`;
+  const power = Math.min(4, Math.floor(Math.log2(size) / 10));
+  return `${(size / 1024 ** power).toFixed(1)} ${' KMGT'[power]}iB`;
 }
+
+const compact = new Intl.NumberFormat('en-US', {
+  notation: 'compact',
+  maximumSignificantDigits: 3,
+});
+
+/** @param {number} value */
+export const figure = (value) => compact.format(value);
 
 /**
  * A moment, with just enough decimals to tell it from one a `step` later.

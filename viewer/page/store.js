@@ -1,5 +1,5 @@
 // What the user has chosen. Values are replaced and never changed, so that memo() can compare them.
-import { RUNNING, extent, groups, hasTrace, samples, tasks } from '#data/recording';
+import { RUNNING, extent, groups, hasTrace, samples, tags, tasks } from '#data/recording';
 
 /** @typedef {import('#data/recording').Range} Range */
 
@@ -10,19 +10,29 @@ import { RUNNING, extent, groups, hasTrace, samples, tasks } from '#data/recordi
  * @property {ReadonlySet<number>} workers Empty for all.
  * @property {number} task The one followed, or -1.
  * @property {number} group Or -1.
+ * @property {ReadonlySet<number>} tags A sample must have them all.
  * @property {string} search
- * @property {'running' | 'waiting' | 'wall'} time
+ * @property {number} marker The one shown in full, or -1.
+ * @property {'running' | 'waiting' | 'wall' | 'allocated' | 'live'} measure
+ * @property {number} by The dimension that colours the workers' lanes and roots the trees, or -1.
  * @property {boolean} allFrames
  * @property {'workers' | 'tasks'} lanes
  * @property {'name' | 'task' | 'state'} colour Of the workers' lanes.
  * @property {'busiest' | 'oldest'} order Of the tasks' lanes.
- * @property {'flame' | 'tree' | 'inverted' | 'tasks' | 'groups' | 'stalls'} tab
+ * @property {'flame' | 'tree' | 'inverted' | 'tasks' | 'groups' | 'stalls' | 'markers' | 'tags'} tab
  * @property {'trace' | 'samples'} source Of the tables of tasks and groups.
  * @property {boolean} dark
  */
 
-/** @type {Pick<State, 'range' | 'workers' | 'task' | 'group' | 'search'>} */
-export const NO_FILTERS = { range: null, workers: new Set(), task: -1, group: -1, search: '' };
+/** @type {Pick<State, 'range' | 'workers' | 'task' | 'group' | 'tags' | 'search'>} */
+export const NO_FILTERS = {
+  range: null,
+  workers: new Set(),
+  task: -1,
+  group: -1,
+  tags: new Set(),
+  search: '',
+};
 
 function namesTellTasksApart() {
   const named = new Uint8Array(groups.rows);
@@ -34,7 +44,9 @@ function namesTellTasksApart() {
 export const state = {
   ...NO_FILTERS,
   view: extent,
-  time: samples.state.includes(RUNNING) ? 'running' : 'wall',
+  marker: -1,
+  by: -1,
+  measure: samples.state.includes(RUNNING) ? 'running' : 'wall',
   allFrames: false,
   lanes: hasTrace || samples.worker.some((worker) => worker >= 0) ? 'workers' : 'tasks',
   colour: namesTellTasksApart() ? 'name' : 'task',
@@ -78,3 +90,12 @@ export function toggleWorker(worker) {
   if (!workers.delete(worker)) workers.add(worker);
   update({ workers });
 }
+
+/** @param {number} tag It takes the place of any other in its dimension. */
+export function toggleTag(tag) {
+  const others = [...state.tags].filter((other) => tags.dimension[other] !== tags.dimension[tag]);
+  update({ tags: new Set(state.tags.has(tag) ? others : [...others, tag]) });
+}
+
+/** A trace knows nothing of tags, and its figures would count whole tasks. */
+export const canBeExact = () => hasTrace && state.tags.size === 0;

@@ -45,7 +45,9 @@ class Fixture {
                         .rounds_taken = rounds_,
                         .finished = finished_,
                         .lost_events = lost_events_};
-        }) {}
+        }) {
+    writer_.add(ModuleInfo{.id = 1, .path = "/src/server"});
+  }
 
   void read(const std::string& kind) {
     if (kind == "sample") return read_sample();
@@ -53,6 +55,7 @@ class Fixture {
     if (kind == "task") return read_task();
     if (kind == "worker") return writer_.add(WorkerInfo{number<WorkerId>(), 7000, text()});
     if (kind == "event") return read_event();
+    if (kind == "marks") return read_marks();
     if (kind == "use") return writer_.add(StackUse{number<TaskId>(), number(), number()});
     if (kind == "wait") {
       return static_cast<void>(writer_.add(WaitInfo{text(), number(), number<TaskId>()}));
@@ -97,10 +100,25 @@ class Fixture {
     }
   }
 
+  void read_marks() {
+    const std::string name = text();
+    const std::uint64_t times = number();
+    const std::uint64_t every = number();
+    const std::uint64_t odd_one = number();
+    for (std::uint64_t i = 0; i < times; ++i) {
+      const std::uint64_t size = i == odd_one ? 500 : 1;
+      writer_.add(Marker{{cycles_at(i * every)}, name, cycles_at(i * every + size)});
+      for (std::uint64_t j = 0; j < 4; ++j) {
+        writer_.add_counter(name,
+                            {cycles_at(i * every + j), static_cast<double>(j == 1 ? size : 0)});
+      }
+    }
+  }
+
   void read_frame() {
     const auto caller = number<StackId>();
     const std::uint32_t name = symbols_.intern(text());
-    const Location location{0, 0x1000 + name};
+    const Location location{1, 0x1000 + name};
     symbols_.frames[location] = {{name, symbols_.intern("/src/server.cpp"), name}};
     writer_.add_frame(caller, location);
   }

@@ -1,6 +1,6 @@
 // Runs the built command and a real Chromium, for the tests and the benchmark.
 import { execFileSync, spawnSync } from 'node:child_process';
-import { existsSync, mkdtempSync, rmSync, writeFileSync } from 'node:fs';
+import { existsSync, mkdirSync, mkdtempSync, rmSync, writeFileSync } from 'node:fs';
 import { tmpdir } from 'node:os';
 import { delimiter, join, resolve } from 'node:path';
 import { chromium } from 'playwright-core';
@@ -27,6 +27,14 @@ export function writeRecording(name, script, limitBytes) {
   const options = { input: `${script.lines.join('\n')}\n`, maxBuffer: 1 << 30 };
   writeFileSync(path, execFileSync(resolve(build, 'bin/viewer_fixture'), words, options));
   return path;
+}
+
+/** One of the recordings that the tests of reports and exports use. */
+export function madeUp(name) {
+  const folder = join(scratch, 'made-up');
+  if (mkdirSync(folder, { recursive: true }))
+    execFileSync(resolve(build, 'bin/write-fixtures'), [folder]);
+  return join(folder, `${name}.fscope`);
 }
 
 let pages = 0;

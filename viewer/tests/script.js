@@ -40,6 +40,11 @@ export class Script {
     this.lines.push(`event ${time} ${task} ${other} ${worker} ${wait} ${rest}`);
   }
 
+  /** Intervals of 1 ns, and four values of a counter with each. For `oddOne` they reach 500. */
+  marks(name, { times, every, oddOne = 0 }) {
+    this.lines.push(`marks ${quoted(name)} ${times} ${every} ${oddOne}`);
+  }
+
   wait(reason, object, holder = 0) {
     this.lines.push(`wait ${quoted(reason)} ${object} ${holder}`);
     return ++this.#waits;

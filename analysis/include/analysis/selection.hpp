@@ -45,6 +45,8 @@ inline constexpr std::string_view kNoPhase = "none";
 std::vector<std::string> parse_phases(std::string_view text);
 // Threads outside the scheduler are foreign in any recording, which alone is not worth showing.
 bool has_phases(const Profile& profile);
+// Whether some threads are foreign and some are not.
+bool has_outsiders(const Profile& profile);
 
 // What the weights of a selection are.
 enum class Measure : std::uint8_t {

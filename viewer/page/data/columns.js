@@ -63,6 +63,11 @@ export class Table {
   }
 
   /** @param {string} name */
+  reals(name) {
+    return new Float64Array(bytesOf(this.#columns[name].data).buffer, 0, this.rows);
+  }
+
+  /** @param {string} name */
   texts(name) {
     return new TextDecoder().decode(bytesOf(this.#columns[name].data)).split('\n', this.rows);
   }

@@ -9,6 +9,8 @@ import {
   facts,
   functions,
   groups,
+  markerKinds,
+  markers,
   samples,
   slices,
   treeOf,
@@ -56,6 +58,17 @@ export const waitLabel = (wait) => `${waits.reason[wait]} ${waits.object[wait]}`
 /** @param {number} wait */
 export const holderLabel = (wait) =>
   wait < 0 || waits.holder[wait] === NO_TASK ? '' : taskLabel(waits.holder[wait]);
+
+/** @param {number} marker */
+export const markerName = (marker) => markerKinds.name[markers.kind[marker]];
+
+/** @param {number} marker */
+export const payloadOf = (marker) =>
+  Array.from(markers.payload[marker].matchAll(/([^\t]*)\t([^\t]*)\t/g), (found) => found.slice(1));
+
+/** @param {number} marker */
+export const payloadLabel = (marker) =>
+  markers.payload[marker].replace(/\t([^\t]*)\t/g, '=$1 ').trimEnd();
 
 /**
  * Leaf first.

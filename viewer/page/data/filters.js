@@ -1,20 +1,27 @@
-// Which samples and slices pass the filters other than time.
+// Which rows of each table pass the filters other than time.
 import { memo, recycled } from '#memo';
-import { taskNumber, taskPointer } from '#data/describe';
+import { payloadLabel, taskNumber, taskPointer } from '#data/describe';
 import { rowsWhere } from '#data/order';
 import {
+  allocations,
+  facts,
   functions,
   groups,
+  markerKinds,
+  markers,
   samples,
   slices,
   stacks,
+  stalls,
+  tags,
   tasks,
   treeOf,
   workers,
 } from '#data/recording';
+import { contextsWithAll, contextsWithAny } from '#data/tags';
 
 /** @typedef {Readonly<import('#store').State>} State */
-/** @typedef {Uint8Array} Mask By sample, or by slice: 1 if it passes. */
+/** @typedef {Uint8Array} Mask By row: 1 if it passes. */
 
 /** @type {Mask} */
 export const EVERY = new Uint8Array(samples.rows).fill(1);
@@ -26,6 +33,7 @@ const lowered = (texts) => texts.map((text) => text.toLowerCase());
 const lowerLabels = memo(lowered);
 const lowerNames = memo(lowered);
 const lowerGroups = memo(lowered);
+const lowerTags = memo(lowered);
 
 /**
  * @param {string[]} texts
@@ -49,7 +57,7 @@ export const matchFunctions = memo((/** @type {string} */ search) => {
  * @param {string} search
  * @param {boolean} allFrames
  */
-export function matchStacks(search, allFrames) {
+function matchStacks(search, allFrames) {
   const { rows, caller, func, leaf } = treeOf(allFrames);
   const found = matchFunctions(search);
   const below = new Uint8Array(rows);
@@ -60,7 +68,7 @@ export function matchStacks(search, allFrames) {
 }
 
 /** @param {string} search Part of a name, a whole "#id", or the start of a pointer. */
-export function matchTasks(search) {
+function matchTasks(search) {
   const needle = search.toLowerCase();
   const named = containing(lowerGroups(groups.name), needle);
   const isNumber = /^#\d+$/.test(needle);
@@ -89,21 +97,47 @@ function narrower(rows) {
   };
 }
 
-const searchStorage = recycled(new Uint8Array(samples.rows));
-const bySearch = memo((/** @type {string} */ search, /** @type {boolean} */ allFrames) => {
-  if (!search) return EVERY;
-  return either(searchStorage(), matchStacks(search, allFrames), matchTasks(search));
-});
+const matches = memo((/** @type {string} */ search, /** @type {boolean} */ allFrames) => ({
+  inStack: matchStacks(search, allFrames),
+  inTask: matchTasks(search),
+  inContext: contextsWithAny(containing(lowerTags(tags.name), search.toLowerCase())),
+}));
+
+/** @typedef {{rows: number, task: Int32Array, worker: Int32Array}} Owned */
+/** @typedef {Owned & {stack: Int32Array, context: Int32Array}} Walked */
 
 /**
  * @param {Mask} mask
- * @param {Uint8Array} inStack
- * @param {Uint8Array} inTask
+ * @param {Walked} table
+ * @param {ReturnType<typeof matches>} found
  */
-function either(mask, inStack, inTask) {
-  const { stack, task } = samples;
-  for (let row = 0; row < mask.length; row++) mask[row] = inStack[stack[row]] | inTask[task[row]];
+function markFound(mask, { stack, task, context }, { inStack, inTask, inContext }) {
+  for (let row = 0; row < mask.length; row++) {
+    mask[row] = inStack[stack[row]] | inTask[task[row]] | inContext[context[row]];
+  }
   return mask;
+}
+
+/**
+ * The search and the tags.
+ * @param {Walked} table
+ * @param {Mask} every
+ * @param {(mask: Mask, search: string) => void} [findMore]
+ */
+function finderFor(table, every = new Uint8Array(table.rows).fill(1), findMore) {
+  const storage = recycled(new Uint8Array(table.rows));
+  const bySearch = memo((/** @type {string} */ search, /** @type {boolean} */ allFrames) => {
+    if (!search) return every;
+    const mask = markFound(storage(), table, matches(search, allFrames));
+    findMore?.(mask, search);
+    return mask;
+  });
+  const narrowToTags = narrower(table.rows);
+  const byTags = memo((/** @type {Mask} */ given, /** @type {State['tags']} */ chosen) =>
+    chosen.size ? narrowToTags(given, table.context, contextsWithAll(chosen)) : given,
+  );
+  return (/** @type {State} */ state) =>
+    byTags(bySearch(state.search, state.allFrames), state.tags);
 }
 
 /**
@@ -116,11 +150,19 @@ function only(count, chosen) {
   return passes;
 }
 
+const membersOf = memo((/** @type {number} */ group) =>
+  only(
+    tasks.rows,
+    rowsWhere(tasks.rows, (task) => tasks.group[task] === group),
+  ),
+);
+
 /**
- * The filters that follow the search.
- * @param {{rows: number, task: Int32Array, worker: Int32Array}} table
+ * The filters that follow those.
+ * @param {Owned} table
+ * @param {(state: State) => Mask} find
  */
-function chainFor(table) {
+function chainFor(table, find) {
   // As with --threads, a task on no worker counts under the worker it is pinned to, if any.
   const homes = memo(() =>
     table.worker.map((worker, row) => {
@@ -135,34 +177,49 @@ function chainFor(table) {
   );
 
   const narrowToGroup = narrower(table.rows);
-  const byGroup = memo((/** @type {Mask} */ given, /** @type {number} */ group) => {
-    if (group < 0) return given;
-    const members = rowsWhere(tasks.rows, (task) => tasks.group[task] === group);
-    return narrowToGroup(given, table.task, only(tasks.rows, members));
-  });
-
-  const narrowToTask = narrower(table.rows);
-  const byTask = memo((/** @type {Mask} */ given, /** @type {number} */ task) =>
-    task < 0 ? given : narrowToTask(given, table.task, only(tasks.rows, [task])),
+  const byGroup = memo((/** @type {Mask} */ given, /** @type {number} */ group) =>
+    group < 0 ? given : narrowToGroup(given, table.task, membersOf(group)),
   );
 
+  const narrowToTask = narrower(table.rows);
+  const byTask = memo((/** @type {Mask} */ given, /** @type {number} */ task) => {
+    if (task < 0) return given;
+    const chosen = facts.tasksMerged ? membersOf(tasks.group[task]) : only(tasks.rows, [task]);
+    return narrowToTask(given, table.task, chosen);
+  });
+
   // A list of tasks or of groups ignores the choice made in it, so that another can be made.
-  return (/** @type {Mask} */ found, /** @type {State} */ state) => {
-    const forGroups = byWorker(found, state.workers);
+  return (/** @type {State} */ state) => {
+    const forGroups = byWorker(find(state), state.workers);
     const forTasks = byGroup(forGroups, state.group);
     return { forGroups, forTasks, all: byTask(forTasks, state.task) };
   };
 }
 
-const sampleChain = chainFor(samples);
-/** @param {State} state */
-export const masks = (state) => sampleChain(bySearch(state.search, state.allFrames), state);
+const findSamples = finderFor(samples, EVERY);
+export const masks = chainFor(samples, findSamples);
+export const stallMasks = chainFor(stalls, finderFor(stalls));
+export const allocationMasks = chainFor(allocations, finderFor(allocations));
 
-/** By task: 1 if it matches, or any of its samples does. A slice has no stack of its own. */
-export const tasksFound = memo((/** @type {string} */ search, /** @type {boolean} */ allFrames) => {
-  if (!search) return new Uint8Array(tasks.rows).fill(1);
-  return markTasks(matchTasks(search), samples.task, bySearch(search, allFrames));
+const lowerPayloads = memo(() => markers.payload.map((_, row) => payloadLabel(row).toLowerCase()));
+const findMarkers = finderFor(markers, undefined, (mask, search) => {
+  const named = containing(lowered(markerKinds.name), search.toLowerCase());
+  const carried = containing(lowerPayloads(), search.toLowerCase());
+  for (let row = 0; row < mask.length; row++) mask[row] |= named[markers.kind[row]] | carried[row];
 });
+export const markerMasks = chainFor(markers, findMarkers);
+
+const tasksWith = memo((/** @type {Mask} */ found, /** @type {string} */ search) => {
+  if (found === EVERY) return new Uint8Array(tasks.rows).fill(1);
+  return markTasks(search ? matchTasks(search) : new Uint8Array(tasks.rows), samples.task, found);
+});
+
+/**
+ * By task: 1 if it matches, or any of its samples does. A slice has no stack or context of its own.
+ * @param {State} state
+ */
+export const tasksFound = (state) =>
+  tasksWith(findSamples(state), state.tags.size ? '' : state.search);
 
 /**
  * Sets the mark of each task that has a row which passes.
@@ -176,13 +233,10 @@ export function markTasks(marks, task, mask) {
 }
 
 const narrowToFound = narrower(slices.rows);
-const slicesBySearch = memo((/** @type {string} */ search, /** @type {boolean} */ allFrames) =>
-  search && slices.rows
-    ? narrowToFound(EVERY_SLICE, slices.task, tasksFound(search, allFrames))
-    : EVERY_SLICE,
+const slicesOf = memo((/** @type {Uint8Array} */ found) =>
+  narrowToFound(EVERY_SLICE, slices.task, found),
 );
 
-const sliceChain = chainFor(slices);
-/** @param {State} state */
-export const sliceMasks = (state) =>
-  sliceChain(slicesBySearch(state.search, state.allFrames), state);
+export const sliceMasks = chainFor(slices, (state) =>
+  slices.rows && findSamples(state) !== EVERY ? slicesOf(tasksFound(state)) : EVERY_SLICE,
+);

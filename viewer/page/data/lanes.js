@@ -11,7 +11,7 @@ import { omitted, samples, slices, stalls, tasks, workers } from '#data/recordin
  * @property {boolean} sampled Its rows are samples, and so cover whole periods.
  */
 
-class Lanes {
+export class Lanes {
   /**
    * @param {{start: Float64Array, end: Float64Array}} table
    * @param {Int32Array} laneOf By row, or -1.

@@ -26,6 +26,10 @@ import { Table } from '#data/columns';
  * @property {number} mostSlices
  * @property {number} shortestSlice If not zero, slices shorter than this were left out.
  * @property {number} stallThreshold
+ * @property {number} allMarkers Including those that were left out.
+ * @property {boolean} countersThinned
+ * @property {number} mostLabelValues Of a key that is kept when tasks are merged.
+ * @property {number} skipped How much of the run came before.
  */
 
 const source = byId('data');
@@ -77,6 +81,7 @@ export const clock = read('clock', (table) => ({
 export const workers = read('workers', (table) => ({
   id: table.numbers('id'),
   tid: table.numbers('tid'),
+  outsider: table.bytes('outsider'),
   name: table.texts('name'),
 }));
 
@@ -97,10 +102,32 @@ export const groups = read('groups', (table) => ({
   stackSize: table.numbers('stackSize'),
 }));
 
-export const functions = read('functions', (table) => ({
+/** @param {Int32Array} counts Each is given the sum of those before it, and their total follows. */
+function offsets(counts) {
+  const first = new Uint32Array(counts.length + 1);
+  counts.forEach((count, row) => (first[row + 1] = first[row] + count));
+  return first;
+}
+
+/** See tags.js. */
+export const dimensions = read('dimensions', (table) => ({
   name: table.texts('name'),
-  label: table.texts('label'),
-  file: table.texts('file'),
+  none: table.indexes('none'),
+}));
+export const tags = read('tags', (table) => ({
+  dimension: table.indexes('dimension'),
+  name: table.texts('name'),
+}));
+export const contexts = read('contexts', (table) => ({
+  first: offsets(table.indexes('tags')),
+  tag: read('tagged', (tagged) => ({ tag: tagged.indexes('tag') })).tag,
+}));
+
+/** After its rows come the tags, which a grouped tree has for its roots. */
+export const functions = read('functions', (table) => ({
+  name: table.texts('name').concat(tags.name),
+  label: table.texts('label').concat(tags.name),
+  file: table.texts('file').concat(tags.name.map(() => '')),
 }));
 
 export const stacks = read('stacks', (table) => ({
@@ -150,6 +177,7 @@ export const samples = read('samples', (table) => {
     worker: table.indexes('worker'),
     wait: table.indexes('wait'),
     stack: table.indexes('stack'),
+    context: table.indexes('context'),
     state: table.bytes('state'),
     drop,
     open: table.bytes('open'),
@@ -186,6 +214,7 @@ export const omitted = read('omitted', (table) => ({
 export const stalls = read('stalls', (table) => ({
   ...stretches(table),
   stack: table.indexes('stack'),
+  context: table.indexes('context'),
   cause: table.texts('cause'),
 }));
 
@@ -196,6 +225,68 @@ export const deadlocked = read('deadlocked', (table) => ({
   wait: table.indexes('wait'),
   stack: table.indexes('stack'),
   since: table.numbers('since'),
+}));
+
+/** @param {Table} table */
+const occasions = (table) => ({
+  start: table.numbers('start'),
+  task: table.indexes('task'),
+  worker: table.indexes('worker'),
+  stack: table.indexes('stack'),
+  context: table.indexes('context'),
+});
+
+/** Markers that share a name. */
+export const markerKinds = read('markerKinds', (table) => ({
+  name: table.texts('name'),
+  count: table.numbers('count'),
+}));
+
+/** By start, which is negative before a window. An instant lasts a nanosecond. */
+export const markers = read('markers', (table) => {
+  const common = occasions(table);
+  return {
+    ...common,
+    end: table.numbers('length').map((length, row) => common.start[row] + Math.max(1, length)),
+    interval: table.bytes('interval'),
+    kind: table.indexes('kind'),
+    endWorker: table.indexes('endWorker'),
+    walked: table.bytes('walked'),
+    payload: table.texts('payload'),
+  };
+});
+
+/** By start, which is -1 for those made before the page's time. */
+export const allocations = read('allocations', (table) => ({
+  ...occasions(table),
+  weight: table.numbers('weight'),
+  untracked: table.bytes('untracked'),
+}));
+
+/** By time. */
+export const frees = read('frees', (table) => ({
+  time: table.numbers('time'),
+  allocation: table.indexes('allocation'),
+}));
+
+export const counters = read('counters', (table) => {
+  const first = offsets(table.indexes('values'));
+  const all = read('values', (values) => ({
+    time: values.numbers('time'),
+    value: values.reals('value'),
+  }));
+  const series = Array.from(table.numbers('end'), (end, row) => ({
+    time: all.time.subarray(first[row], first[row + 1]),
+    value: all.value.subarray(first[row], first[row + 1]),
+    end,
+  }));
+  return { name: table.texts('name'), series };
+});
+
+/** By start. */
+export const pauses = read('pauses', (table) => ({
+  start: table.numbers('start'),
+  end: table.numbers('end'),
 }));
 
 function findExtent() {

@@ -3,9 +3,8 @@
 // Samples that start in the range are added whole, in loops that have no branch to mispredict. The
 // few that an edge of the range cuts are then put right.
 import { memo } from '#memo';
-import { EVERY } from '#data/filters';
 import { firstAtLeast } from '#data/order';
-import { RUNNING, STATES, groups, samples, stacks, tasks } from '#data/recording';
+import { RUNNING, STATES, groups, samples, tasks } from '#data/recording';
 
 /** @typedef {import('#data/filters').Mask} Mask */
 /** @typedef {import('#data/recording').Range} Range */
@@ -44,13 +43,14 @@ const split = memo((/** @type {Range} */ range) => {
 
 /**
  * @param {Float64Array} byStack
+ * @param {Int32Array} stack
  * @param {number} first
  * @param {number} last
  * @param {Mask} mask
  * @param {number} states A bit for each.
  */
-function addWholeToStacks(byStack, first, last, mask, states) {
-  const { weight, state, stack, recorded } = samples;
+function addWholeToStacks(byStack, stack, first, last, mask, states) {
+  const { weight, state, recorded } = samples;
   let unmasked = 0;
   let count = 0;
   for (let row = first; row < last; row++) {
@@ -66,22 +66,22 @@ function addWholeToStacks(byStack, first, last, mask, states) {
 /**
  * @param {Range} range
  * @param {Mask} mask
- * @param {import('#store').State['time']} time
+ * @param {'running' | 'waiting' | 'wall'} time
+ * @param {Int32Array} stack By sample: where in `byStack` it is added.
+ * @param {Float64Array} byStack
  */
-export function addUpStacks(range, mask, time) {
+export function addUpTime(range, mask, time, stack, byStack) {
   const states = { running: 1 << RUNNING, waiting: ~(1 << RUNNING), wall: ~0 }[time];
   const { first, last, cut } = split(range);
-  const byStack = new Float64Array(stacks.rows);
-  let [unmasked, recorded] = addWholeToStacks(byStack, first, last, mask, states);
+  let [unmasked, recorded] = addWholeToStacks(byStack, stack, first, last, mask, states);
   for (const row of cut) {
     if (!((states >> samples.state[row]) & 1)) continue;
     const change = weightWithin(row, range) - (row < first ? 0 : samples.weight[row]);
     unmasked += change;
-    byStack[samples.stack[row]] += change * mask[row];
+    byStack[stack[row]] += change * mask[row];
     if (row < first) recorded += samples.recorded[row] * mask[row];
   }
-  const total = byStack.reduce((sum, weight) => sum + weight, 0);
-  return { byStack, total, unmasked: mask === EVERY ? total : unmasked, recorded };
+  return { unmasked, recorded };
 }
 
 /** A task's or a group's figures: one for each state, then these. */
@@ -95,16 +95,17 @@ const figureOf = samples.state.map((state, row) => (samples.drop[row] ? DROPPED 
 
 /**
  * @param {Float64Array} figures
+ * @param {Int32Array} owner
  * @param {number} first
  * @param {number} last
  * @param {Mask} mask
  * @param {number} to
  */
-function addWholeToTasks(figures, first, last, mask, to) {
-  const { start, end, weight, open, task } = samples;
+function addWholeToStates(figures, owner, first, last, mask, to) {
+  const { start, end, weight, open } = samples;
   const figure = figureOf;
   for (let row = first; row < last; row++) {
-    const at = task[row] * FIGURES;
+    const at = owner[row] * FIGURES;
     figures[at + figure[row]] += weight[row] * mask[row];
     // Only an open sample is known to be one unbroken wait.
     const wait = (end[row] - start[row]) * (open[row] & mask[row]);
@@ -117,15 +118,16 @@ export const taskFigures = () => new Float64Array(tasks.rows * FIGURES);
 /**
  * @param {Range} range
  * @param {Mask} mask
- * @param {Float64Array} figures From taskFigures(). It is overwritten and returned.
+ * @param {Int32Array} owner By sample: its task or its context.
+ * @param {Float64Array} figures FIGURES for each owner. It is overwritten and returned.
  */
-export function addUpTasks(range, mask, figures) {
-  const { start, end, weight, open, task } = samples;
+export function addUpStates(range, mask, owner, figures) {
+  const { start, end, weight, open } = samples;
   const { first, last, cut } = split(range);
-  addWholeToTasks(figures.fill(0), first, last, mask, range.to);
+  addWholeToStates(figures.fill(0), owner, first, last, mask, range.to);
   for (const row of cut) {
     if (!mask[row]) continue;
-    const at = task[row] * FIGURES;
+    const at = owner[row] * FIGURES;
     figures[at + figureOf[row]] += weightWithin(row, range) - (row < first ? 0 : weight[row]);
     const wait = (Math.min(end[row], range.to) - Math.max(start[row], range.from)) * open[row];
     figures[at + LONGEST_WAIT] = Math.max(figures[at + LONGEST_WAIT], wait);
@@ -137,6 +139,9 @@ export function addUpTasks(range, mask, figures) {
   }
   return figures;
 }
+
+/** @type {(range: Range, mask: Mask, figures: Float64Array) => Float64Array} */
+export const addUpTasks = (range, mask, figures) => addUpStates(range, mask, samples.task, figures);
 
 /** @param {Float64Array} ofTasks From addUpTasks(). */
 export function addUpGroups(ofTasks) {

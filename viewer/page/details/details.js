@@ -1,15 +1,21 @@
 // The tabs under the timeline. Only the one in front does any work.
 import { byId, element, faint } from '#dom';
 import { memo } from '#memo';
-import { NO_FILTERS, state, update } from '#store';
+import { NO_FILTERS, canBeExact, state, update } from '#store';
 import { bottomUp, topDown } from '#data/branches';
-import { masks } from '#data/filters';
-import { extent, facts, samples, treeOf } from '#data/recording';
-import { addUpStacks } from '#data/totals';
+import { facts, samples } from '#data/recording';
 import { mountExactGroupTable, mountExactTaskTable } from '#details/exact_tables';
 import { mountFlame } from '#details/flame';
-import { filtersInForce, renderSelection, selectedStacks } from '#details/selection';
+import { mountMarkerTable, renderMarkerPanel } from '#details/marker_table';
+import {
+  filtersInForce,
+  hasWallTime,
+  isOfBytes,
+  renderSelection,
+  selectedStacks,
+} from '#details/selection';
 import { mountStallTable } from '#details/stall_table';
+import { mountTagTable } from '#details/tag_table';
 import { renderTaskPanel } from '#details/task_panel';
 import { mountGroupTable, mountTaskTable } from '#details/task_tables';
 import { mountTreeTable } from '#details/tree_table';
@@ -24,33 +30,36 @@ const offer = (label, changes) => element('button', { onclick: () => update(chan
 
 function frontPanel() {
   const { tab, source } = state;
-  if (source === 'samples') return tab;
+  if (source === 'samples' || !canBeExact()) return tab;
   return tab === 'tasks' ? 'exact-tasks' : tab === 'groups' ? 'exact-groups' : tab;
 }
 
 /** @returns {[title: string, advice: string, ...offers: Node[]]} */
 function explainEmptiness() {
   const offers = filtersInForce().length ? [offer('Remove all filters', NO_FILTERS)] : [];
-  if (state.tab === 'stalls' || frontPanel() !== state.tab) {
-    const noun = state.tab === 'stalls' ? 'stall' : 'slice';
-    return ['Nothing matches', `No ${noun} passes all of the filters above.`, ...offers];
-  }
+  /** @type {(noun: string) => ReturnType<typeof explainEmptiness>} */
+  const none = (noun) => [
+    'Nothing matches',
+    `No ${noun} passes all of the filters above.`,
+    ...offers,
+  ];
+  if (state.tab === 'stalls' || state.tab === 'markers') return none(state.tab.slice(0, -1));
+  if (frontPanel() !== state.tab) return none('slice');
+  if (isOfBytes()) return none(`${state.measure === 'live' ? 'live' : 'sampled'} allocation`);
   if (samples.rows === 0) {
     return facts.filtered
       ? ['No sample passed the filters', 'Run fiberscope view again with fewer of them.']
       : ['This recording has no samples', 'The program may have ended before the first tick.'];
   }
-  if (addUpStacks(state.range ?? extent, masks(state).all, 'wall').total === 0) {
-    return ['Nothing matches', 'No sample passes all of the filters above.', ...offers];
-  }
+  if (!hasWallTime()) return none('sample');
   const advice =
-    state.time === 'waiting' && !facts.allTasks
+    state.measure === 'waiting' && !facts.allTasks
       ? 'Record with --all-tasks to see where parked tasks wait.'
-      : `No sample of a ${state.time} task passes the filters.`;
+      : `No sample of a ${state.measure} task passes the filters.`;
   return [
-    `No ${state.time} time here`,
+    `No ${state.measure} time here`,
     advice,
-    offer('Show wall time', { time: 'wall' }),
+    offer('Show wall time', { measure: 'wall' }),
     ...offers,
   ];
 }
@@ -72,8 +81,8 @@ const renderEmptiness = memo(() => {
 function stackPanel(grow, render) {
   const rootOf = memo(grow);
   return () => {
-    const { byStack, total } = selectedStacks();
-    render(rootOf(treeOf(state.allFrames), byStack));
+    const { tree, byStack, total } = selectedStacks();
+    render(rootOf(tree, byStack));
     return total > 0;
   };
 }
@@ -89,10 +98,14 @@ export function mountDetails() {
     'exact-tasks': mountExactTaskTable(byId('exact-tasks')),
     'exact-groups': mountExactGroupTable(byId('exact-groups')),
     stalls: mountStallTable(byId('stalls')),
+    markers: mountMarkerTable(byId('markers')),
+    tags: mountTagTable(byId('tags')),
   };
   return () => {
     renderSelection();
     renderTaskPanel();
+    renderMarkerPanel();
+    byId('panels').classList.toggle('narrowed', !(byId('task').hidden && byId('marker').hidden));
     const front = frontPanel();
     for (const panel of Object.keys(panels)) byId(panel).hidden = panel !== front;
     const filled = panels[front]();

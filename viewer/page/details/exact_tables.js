@@ -103,7 +103,7 @@ const FIELDS = [
  */
 function omittedFilter(group) {
   if (state.range || state.workers.size) return () => false;
-  const found = tasksFound(state.search, state.allFrames);
+  const found = tasksFound(state);
   return (task) => found[task] && (group < 0 || tasks.group[task] === group);
 }
 

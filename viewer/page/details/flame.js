@@ -2,12 +2,13 @@
 import { blank, fill, write } from '#canvas';
 import { definitions, element, runKey } from '#dom';
 import { memo } from '#memo';
-import { duration, share } from '#numbers';
+import { share } from '#numbers';
 import { Scroller } from '#scroller';
 import { state, update } from '#store';
 import { showTooltip } from '#tooltip';
 import { matchFunctions } from '#data/filters';
 import { functions } from '#data/recording';
+import { amount } from '#details/selection';
 import { layOutFlame, pathTo } from '#details/flame_layout';
 
 /** @typedef {import('#data/branches').Branch} Branch */
@@ -25,8 +26,10 @@ const labelOf = (func) => (func === 0 ? 'all' : functions.label[func]);
 /** @type {string[]} */
 const colours = ['faded'];
 
-/** @param {string} label */
-function chooseColour(label) {
+/** @param {number} func */
+function chooseColour(func) {
+  if (func >= functions.rows) return 'frame-tag';
+  const label = labelOf(func);
   if (label.startsWith('[')) return 'frame-lost';
   if (LIBRARY.test(label)) return 'frame-library';
   let hash = 0;
@@ -59,8 +62,8 @@ function frameCard({ func, total, self }, whole) {
   return [
     element('h2', {}, labelOf(func)),
     definitions([
-      ['Total', `${duration(total)} (${share(total, whole)})`],
-      ['Self', `${duration(self)} (${share(self, whole)})`],
+      ['Total', `${amount(total)} (${share(total, whole)})`],
+      ['Self', `${amount(self)} (${share(self, whole)})`],
       ['File', functions.file[func]],
     ]),
     ...(name === functions.label[func] ? [] : [element('p', { className: 'code' }, shown)]),
@@ -151,7 +154,7 @@ class Flame {
     for (const row of rows.slice(first, first + Math.ceil(height / ROW) + 1)) {
       for (const { branch, depth, x, width: across } of row) {
         const label = labelOf(branch.func);
-        const colour = (colours[branch.func] ??= chooseColour(label));
+        const colour = (colours[branch.func] ??= chooseColour(branch.func));
         const left = MARGIN + Math.round(x);
         const room = MARGIN + Math.round(x + across) - left;
         const y = MARGIN + depth * ROW - top;

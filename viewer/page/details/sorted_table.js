@@ -19,6 +19,8 @@ import { Grid } from '#details/grid';
  * @property {(row: number, sums: Sums) => number} [key]
  */
 
+/** @typedef {number | ReadonlySet<number>} Chosen */
+
 /**
  * Returns a function that draws the rows, and says whether there are some.
  * @param {HTMLElement} panel
@@ -49,17 +51,21 @@ export function mountSortedTable(panel, fields, first, choose) {
     return key ? sortRows(present, (row) => key(row, sums), descending) : present;
   });
 
-  /** @type {(sums: Sums, order: Uint32Array, chosen: number) => import('#details/grid').Rows} */
+  /** @type {(sums: Sums, order: Uint32Array, chosen: Chosen) => import('#details/grid').Rows} */
   const rowsOf = memo((sums, order, chosen) => ({
     count: order.length,
     row: (index) => ({
       cells: fields.map((field) => field.cell(order[index], sums)),
-      properties: { ariaSelected: String(order[index] === chosen) },
+      properties: {
+        ariaSelected: String(
+          typeof chosen === 'number' ? order[index] === chosen : chosen.has(order[index]),
+        ),
+      },
     }),
     activate: (index) => choose(order[index]),
   }));
 
-  return (/** @type {Sums} */ sums, /** @type {number} */ chosen) => {
+  return (/** @type {Sums} */ sums, /** @type {Chosen} */ chosen) => {
     const order = orderOf(sums, sorted, descending);
     grid.render(rowsOf(sums, order, chosen));
     return order.length > 0;

@@ -4,7 +4,7 @@ import { memo } from '#memo';
 import { count, duration, moment } from '#numbers';
 import { render as redraw, state, update } from '#store';
 import { frameLabels, taskLabel, workerLabel } from '#data/describe';
-import { matchStacks, matchTasks } from '#data/filters';
+import { stallMasks } from '#data/filters';
 import { ranksOf, rowsWhere } from '#data/order';
 import { extent, facts, stalls, tasks } from '#data/recording';
 import { mountSortedTable } from '#details/sorted_table';
@@ -63,23 +63,16 @@ const FIELDS = [
   { title: 'Stack', cell: stackCell },
 ];
 
-/** @type {(...causes: unknown[]) => import('#details/sorted_table').Sums} */
-const passing = memo(() => {
-  const { workers, group, task, search, allFrames } = state;
-  const { from, to } = state.range ?? extent;
-  const [inStack, inTask] = [matchStacks(search, allFrames), matchTasks(search)];
-  const present = rowsWhere(
-    stalls.rows,
-    (stall) =>
-      stalls.start[stall] < to &&
-      stalls.end[stall] > from &&
-      (workers.size === 0 || workers.has(stalls.worker[stall])) &&
-      (group < 0 || tasks.group[stalls.task[stall]] === group) &&
-      (task < 0 || stalls.task[stall] === task) &&
-      (!search || inStack[stalls.stack[stall]] || inTask[stalls.task[stall]]),
-  );
-  return { present, figures: lengths };
-});
+const passing = memo(
+  (/** @type {typeof extent} */ { from, to }, /** @type {Uint8Array} */ mask) => {
+    const { start, end } = stalls;
+    const present = rowsWhere(
+      stalls.rows,
+      (row) => mask[row] && start[row] < to && end[row] > from,
+    );
+    return { present, figures: lengths };
+  },
+);
 
 /** @param {HTMLElement} panel */
 export function mountStallTable(panel) {
@@ -98,8 +91,5 @@ export function mountStallTable(panel) {
     const place = surface.layout.find({ track: { name: 'workers' }, key: stalls.worker[stall] });
     if (place) revealLane(place);
   });
-  return () => {
-    const { range, workers, group, task, search, allFrames } = state;
-    return render(passing(range, workers, group, task, search, allFrames), chosen);
-  };
+  return () => render(passing(state.range ?? extent, stallMasks(state).all), chosen);
 }

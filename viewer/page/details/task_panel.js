@@ -21,7 +21,7 @@ export function taskLink(task, label = taskLabel(task)) {
   const ran = taskLanes.at(task).rows.some((sample) => samples.worker[sample] >= 0);
   const stuck = deadlocked.task.includes(task);
   return link(label, () =>
-    update({ ...NO_FILTERS, task, ...(stuck || !ran ? { time: 'wall' } : {}) }),
+    update({ ...NO_FILTERS, task, ...(stuck || !ran ? { measure: 'wall' } : {}) }),
   );
 }
 
@@ -136,8 +136,7 @@ const render = memo((task) => {
   const sections = task < 0 || facts.tasksMerged ? [] : sectionsOf(task);
   const panel = byId('task');
   panel.hidden = sections.length === 0;
-  byId('panels').classList.toggle('narrowed', !panel.hidden);
   if (!panel.hidden) panel.replaceChildren(element('h2', {}, taskLabel(task)), ...sections);
 });
 
-export const renderTaskPanel = () => render(state.task, state.allFrames);
+export const renderTaskPanel = () => render(state.marker < 0 ? state.task : -1, state.allFrames);

@@ -58,28 +58,31 @@ function timeField(title, figure, width = 88) {
 const SHOWN_STATES = ['running', 'ready', 'parked', 'sleeping', 'new'];
 
 /** @type {Field[]} */
-const TIME_FIELDS = [
+export const STATE_FIELDS = [
   ...SHOWN_STATES.map((name) =>
     timeField(name[0].toUpperCase() + name.slice(1), STATES.indexOf(name)),
   ),
   timeField('Dropped', DROPPED),
   timeField('Wall', WALL),
-  timeField('Longest wait', LONGEST_WAIT, 112),
-  {
-    title: 'States',
-    width: 120,
-    cell(row, { figures }) {
-      const part = (/** @type {number} */ figure) =>
-        figures[row * FIGURES + figure] / figures[row * FIGURES + WALL];
-      return meter(
-        [...SHOWN_STATES, 'dropped'].map((name) => [
-          name,
-          part(name === 'dropped' ? DROPPED : STATES.indexOf(name)),
-        ]),
-      );
-    },
-  },
 ];
+
+/** @type {Field} */
+export const STATES_METER = {
+  title: 'States',
+  width: 120,
+  cell(row, { figures }) {
+    const part = (/** @type {number} */ figure) =>
+      figures[row * FIGURES + figure] / figures[row * FIGURES + WALL];
+    return meter(
+      [...SHOWN_STATES, 'dropped'].map((name) => [
+        name,
+        part(name === 'dropped' ? DROPPED : STATES.indexOf(name)),
+      ]),
+    );
+  },
+};
+
+const TIME_FIELDS = [...STATE_FIELDS, timeField('Longest wait', LONGEST_WAIT, 112), STATES_METER];
 
 /** @type {Field[]} */
 export const TASK_FIELDS = [

@@ -1,10 +1,11 @@
 // The call tree and the inverted tree.
 import { element, faint, highlighted, meter } from '#dom';
 import { memo } from '#memo';
-import { duration, share } from '#numbers';
+import { share } from '#numbers';
 import { state, update } from '#store';
 import { functions } from '#data/recording';
 import { Grid } from '#details/grid';
+import { amount } from '#details/selection';
 
 /** @typedef {import('#data/branches').Branch} Branch */
 /** @typedef {{branch: Branch, depth: number, path: string, open: boolean}} Line */
@@ -66,10 +67,10 @@ function describe({ branch: { func, total, self, forks }, depth, open }, whole) 
   );
   return {
     cells: [
-      duration(total),
+      amount(total),
       share(total, whole),
       meter([['task-0', total / whole]]),
-      self ? duration(self) : '',
+      self ? amount(self) : '',
       [twisty, name],
       Object.assign(faint(file.slice(file.lastIndexOf('/') + 1)), { title: file }),
     ],

@@ -7,6 +7,7 @@ import { workerLanes } from '#data/lanes';
 import { extent, workers } from '#data/recording';
 import { Coverage } from '#timeline/coverage';
 import { FADED, chosenPaints } from '#timeline/paints';
+import { drawPauses } from '#timeline/pauses';
 import { scaleNow } from '#timeline/surface';
 import { show, timeAt, xOf } from '#timeline/view';
 
@@ -23,6 +24,7 @@ const draw = memo((paints) => {
   for (let worker = 0; worker < workers.rows; worker++)
     coverage.add(workerLanes.at(worker), paints);
   const context = blank(canvas, scale().width, HEIGHT);
+  drawPauses(context, scale(), HEIGHT);
   coverage.draw(context, 4, HEIGHT - 4, Math.max(1, coverage.peak()), FADED);
 });
 
@@ -51,7 +53,7 @@ function onPress(press) {
 export function mountOverview() {
   overview.onpointerdown = onPress;
   return () => {
-    draw(chosenPaints(state.colour), scale().width, state.dark, devicePixelRatio);
+    draw(chosenPaints(state.colour, state.by), scale().width, state.dark, devicePixelRatio);
     const left = xOf(scale(), state.view.from);
     frame.hidden = state.view === extent;
     frame.style.left = `${left}px`;

@@ -7,16 +7,20 @@ import {
   RUNNING,
   STATES,
   UNKNOWN,
+  contexts,
+  dimensions,
   extent,
   groups,
   samples,
   slices,
+  tags,
   tasks,
 } from '#data/recording';
 import { exactRunning } from '#data/exact_totals';
-import { FIGURES, addUpGroups, addUpTasks, taskFigures } from '#data/totals';
+import { tagIn } from '#data/tags';
+import { FIGURES, addUpGroups, addUpTasks, addUpTime, taskFigures } from '#data/totals';
 
-const TASK_COLOURS = 10;
+export const TASK_COLOURS = 10;
 
 /** Names from theme.css, in the order in which they stack up in a lane. A paint is an index. */
 export const PAINTS = [
@@ -70,14 +74,37 @@ function runningPaint(colour, task) {
   return colour === 'name' ? groupPaints[tasks.group[task]] : task % TASK_COLOURS;
 }
 
-/** @param {import('#store').State['colour']} colour */
-function paintSamples(colour) {
-  const ofTask = new Uint8Array(tasks.rows).map((_, task) => runningPaint(colour, task));
-  const { rows, drop, state, task } = samples;
+/** The busiest tags of a dimension have colours of their own. */
+export const colouring = memo((/** @type {number} */ dimension) => {
+  const tagOf = tagIn(dimension);
+  const ofContext = new Float64Array(contexts.rows);
+  addUpTime(extent, EVERY, 'running', samples.context, ofContext);
+  const running = new Float64Array(tags.rows);
+  ofContext.forEach((time, context) => (running[tagOf[context]] += time));
+  running[dimensions.none[dimension]] = 0;
+  const timeOf = (/** @type {number} */ tag) => running[tag];
+  const ran = sortRows(rowsWhere(tags.rows, timeOf), timeOf, true);
+  const coloured = [...ran.subarray(0, TASK_COLOURS)];
+  const paints = Uint8Array.from(tagOf, (tag) =>
+    coloured.includes(tag) ? coloured.indexOf(tag) : OTHER,
+  );
+  return { tagOf, coloured, paints, more: ran.length > coloured.length };
+});
+
+/**
+ * @param {import('#store').State['colour']} colour
+ * @param {number} by A dimension, which takes the place of `colour`, or -1.
+ */
+function paintSamples(colour, by) {
+  const { rows, drop, state } = samples;
+  const [owner, ofOwner] =
+    by < 0
+      ? [samples.task, new Uint8Array(tasks.rows).map((_, task) => runningPaint(colour, task))]
+      : [samples.context, colouring(by).paints];
   const paints = new Uint8Array(rows);
   for (let row = 0; row < rows; row++) {
     if (drop[row]) paints[row] = DROPPED;
-    else paints[row] = state[row] === RUNNING ? ofTask[task[row]] : OF_STATE[state[row]];
+    else paints[row] = state[row] === RUNNING ? ofOwner[owner[row]] : OF_STATE[state[row]];
   }
   return paints;
 }
@@ -120,7 +147,7 @@ function fade(paints, mask, faded) {
 }
 
 /** By sample. */
-export const statePaints = paintSamples('state');
+export const statePaints = paintSamples('state', -1);
 export const chosenPaints = memo(paintSamples);
 export const fadedForWorkers = fader(EVERY);
 export const fadedForTasks = fader(EVERY);

@@ -14,15 +14,14 @@ import {
   workerLabel,
 } from '#data/describe';
 import { NO_TASK, drops, facts, samples, stacks, waits, workers } from '#data/recording';
-
-const MOST_FRAMES = 16;
+import { contextLabel } from '#data/tags';
 
 /** @param {number} stack */
-export function frameList(stack) {
+export function frameList(stack, most = 16) {
   const labels = frameLabels(stack, state.allFrames);
-  const items = labels.slice(0, MOST_FRAMES).map((label) => element('li', {}, label));
-  if (labels.length > MOST_FRAMES) {
-    items.push(element('li', {}, faint(`and ${counted(labels.length - MOST_FRAMES, 'caller')}`)));
+  const items = labels.slice(0, most).map((label) => element('li', {}, label));
+  if (labels.length > most) {
+    items.push(element('li', {}, faint(`and ${counted(labels.length - most, 'caller')}`)));
   }
   return element('ol', { className: 'code' }, ...items);
 }
@@ -47,6 +46,7 @@ export function sampleCard(sample) {
     element('h2', {}, title),
     definitions([
       ['State', stateLabel(sample)],
+      ['In', contextLabel(samples.context[sample])],
       ['Waits on', wait < 0 ? '' : waits.object[wait]],
       ['Held by', holderLabel(wait)],
       ['On', workerLine(samples.worker[sample])],

@@ -1,53 +1,32 @@
-// What every lane of samples does: draw itself, and find the sample under a pointer or a key.
-import { fill, write } from '#canvas';
-import { toggleTask } from '#store';
+// A lane of samples.
+import { fill } from '#canvas';
 import { timeOf } from '#data/describe';
 import { near } from '#data/lanes';
-import { NO_TASK, facts, samples } from '#data/recording';
-import { Coverage } from '#timeline/coverage';
-import { FADED } from '#timeline/paints';
-import { rowAt, rowFrom } from '#timeline/picking';
+import { facts, samples } from '#data/recording';
+import { NARROWEST_LABEL, PaintedLane, edgesOf, labelBlock, taskItem } from '#timeline/row_lane';
 import { sampleCard } from '#timeline/sample_card';
 import { xOf } from '#timeline/view';
 
-/** @typedef {import('#canvas').Context} Context */
-/** @typedef {import('#timeline/view').Scale} Scale */
-/** @typedef {import('#timeline/tracks').Item} Item */
-/** @typedef {import('#timeline/tracks').Content} Content */
+/** @param {number} sample */
+export const sampleItem = (sample) => taskItem(samples, sample, () => sampleCard(sample));
 
-export const NARROWEST_LABEL = 44;
-const LOWEST_LABEL = 12;
-
-/**
- * @param {number} sample
- * @returns {Item}
- */
-export function sampleItem(sample) {
-  const task = samples.task[sample];
-  return {
-    from: samples.start[sample],
-    to: samples.end[sample],
-    card: () => sampleCard(sample),
-    activate: task === NO_TASK ? undefined : () => toggleTask(task),
-  };
-}
-
-/** @implements {Content} */
-export class SampleLane {
+export class SampleLane extends PaintedLane {
   /**
    * @param {import('#data/lanes').Lane} lane
    * @param {Uint8Array} paints By sample.
    * @param {(sample: number) => string} caption Neighbours that share one form one block.
    */
   constructor(lane, paints, caption) {
-    this.lane = lane;
-    this.paints = paints;
+    super(lane, sampleItem, paints);
     this.caption = caption;
   }
 
-  /** @type {Content['draw']} */
+  /**
+   * @override
+   * @type {PaintedLane['draw']}
+   */
   draw(context, scale, y, height) {
-    new Coverage(scale).add(this.lane, this.paints).draw(context, y, height);
+    super.draw(context, scale, y, height);
     const [first, last] = near(this.lane, scale);
     // Merged samples overlap, and so form no blocks.
     if (facts.slot || last - first > scale.width) return;
@@ -61,35 +40,13 @@ export class SampleLane {
         this.paints[rows[next]] === paint &&
         this.caption(rows[next]) === caption;
       while (next < last && continues()) next++;
-      const left = Math.max(0, xOf(scale, start[i]));
-      const right = Math.min(scale.width + 1, xOf(scale, end[next - 1]));
-      if (right - left >= (periodWidth < 1 ? NARROWEST_LABEL : 5))
-        fill(context, 'page', Math.round(right) - 1, y, 1, height);
-      if (right - left < NARROWEST_LABEL || height < LOWEST_LABEL) continue;
-      write(
-        context,
-        paint < FADED ? 'ink' : 'faint',
-        caption,
-        left + 4,
-        y + height / 2,
-        right - left - 8,
-      );
+      const [left, right] = edgesOf(scale, start[i], end[next - 1]);
+      const parted = right - left >= (periodWidth < 1 ? NARROWEST_LABEL : 5);
+      labelBlock(context, [left, right, y, height], parted, paint, () => caption);
     }
     if (periodWidth < 24) return;
     for (let i = first; i < last; i++) {
       fill(context, 'faint', Math.round(xOf(scale, timeOf(rows[i]))), y + height - 3, 1, 3);
     }
-  }
-
-  /** @type {Content['pick']} */
-  pick(scale, x, up, height) {
-    const sample = rowAt(this.lane, this.paints, scale, x, up, height);
-    return sample < 0 ? null : sampleItem(sample);
-  }
-
-  /** @type {Content['step']} */
-  step(time, direction) {
-    const sample = rowFrom(this.lane, time, direction);
-    return sample < 0 ? null : sampleItem(sample);
   }
 }

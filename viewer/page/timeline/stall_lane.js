@@ -5,9 +5,9 @@ import { duration, moment } from '#numbers';
 import { taskLabel } from '#data/describe';
 import { near } from '#data/lanes';
 import { stalls } from '#data/recording';
-import { rowFrom, rowNear } from '#timeline/picking';
+import { RowLane, edgesOf } from '#timeline/row_lane';
 import { frameList, workerLine } from '#timeline/sample_card';
-import { showAround, xOf } from '#timeline/view';
+import { showAround } from '#timeline/view';
 
 /** @typedef {import('#timeline/tracks').Content} Content */
 
@@ -34,32 +34,18 @@ export function stallItem(stall) {
   return { ...range, card: () => stallCard(stall), activate: () => showAround(range) };
 }
 
-/** @implements {Content} */
-export class StallLane {
+export class StallLane extends RowLane {
   /** @param {import('#data/lanes').Lane} lane */
   constructor(lane) {
-    this.lane = lane;
+    super(lane, stallItem);
   }
 
   /** @type {Content['draw']} */
   draw(context, scale, y, height) {
     const [first, last] = near(this.lane, scale);
     for (let i = first; i < last; i++) {
-      const left = Math.max(0, Math.round(xOf(scale, this.lane.start[i])));
-      const right = Math.min(scale.width + 1, Math.round(xOf(scale, this.lane.end[i])));
+      const [left, right] = edgesOf(scale, this.lane.start[i], this.lane.end[i]).map(Math.round);
       fill(context, 'stall', left, y + 1, Math.max(NARROWEST, right - left - 1), height - 1);
     }
-  }
-
-  /** @type {Content['pick']} */
-  pick(scale, x) {
-    const stall = rowNear(this.lane, scale, x);
-    return stall < 0 ? null : stallItem(stall);
-  }
-
-  /** @type {Content['step']} */
-  step(time, direction) {
-    const stall = rowFrom(this.lane, time, direction);
-    return stall < 0 ? null : stallItem(stall);
   }
 }

@@ -9,6 +9,7 @@ import { listen } from '#timeline/input';
 import { PADDING, heightOf } from '#timeline/layout';
 import { renderLegend } from '#timeline/legend';
 import { mountOverview } from '#timeline/overview';
+import { drawPauses } from '#timeline/pauses';
 import { drawRuler, ticksOf } from '#timeline/ruler';
 import { GUTTER, canvas, layOut, scaleNow, scroller, surface } from '#timeline/surface';
 import { tracksFor } from '#timeline/tracks';
@@ -70,6 +71,7 @@ const draw = memo(() => {
   const { scrolling, pinned, pinnedTop } = surface.layout;
   const context = blank(canvas, width, height);
   context.translate(GUTTER, 0);
+  drawPauses(context, scaleNow(), height);
   for (const { x } of ticksOf(scaleNow())) fill(context, 'grid', x, 0, 1, height);
   for (const track of scrolling) drawTrack(context, track);
   if (heightOf(scrolling) === 0) {
@@ -110,7 +112,7 @@ export function mountTimeline() {
     renderLegend();
     layOut(tracksFor(state));
     // What only the details depend on is left out, so that dragging a range redraws no lane.
-    const causes = Object.values({ ...state, range: null, tab: null, source: null, time: null });
+    const causes = Object.values({ ...state, range: null, tab: null, source: null, measure: null });
     draw(...causes, scroller.top, scroller.width, scroller.height, devicePixelRatio);
     renderOverview();
     renderRange();

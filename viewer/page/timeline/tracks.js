@@ -1,6 +1,8 @@
 // The tracks that the timeline shows. The timeline knows nothing of samples: it lays out, scrolls
 // and navigates whatever has the shape of a Track.
+import { counterTrack, heapTrack } from '#timeline/counter_track';
 import { dropTrack } from '#timeline/drop_track';
+import { followedMarkerTrack, markerTrack } from '#timeline/marker_track';
 import { followedTrack, taskTrack } from '#timeline/task_track';
 import { workerTrack } from '#timeline/worker_track';
 
@@ -52,6 +54,9 @@ import { workerTrack } from '#timeline/worker_track';
  * @returns {Track[]}
  */
 export function tracksFor(state) {
-  const main = state.lanes === 'workers' ? workerTrack(state) : taskTrack(state);
-  return [main, followedTrack(state), dropTrack()];
+  const scrolling =
+    state.lanes === 'workers'
+      ? [workerTrack(state), heapTrack(state), counterTrack, markerTrack]
+      : [taskTrack(state)];
+  return [...scrolling, followedTrack(state), followedMarkerTrack(), dropTrack()];
 }

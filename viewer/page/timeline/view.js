@@ -1,12 +1,12 @@
 // Moves what the timeline shows, and what it has selected.
 import { clamp } from '#numbers';
 import { state, update } from '#store';
-import { extent, facts, hasTrace } from '#data/recording';
+import { extent, facts, hasTrace, markers } from '#data/recording';
 
 /** @typedef {import('#data/recording').Range} Range */
 /** @typedef {Range & {width: number}} Scale A range spread over so many pixels. */
 
-const SHORTEST_VIEW = hasTrace ? 2000 : 4 * facts.period;
+const SHORTEST_VIEW = hasTrace || markers.rows ? 2000 : 4 * facts.period;
 // With fewer periods than this in view, a range of a trace may begin and end anywhere.
 const FEWEST_SNAPPED = 50;
 

@@ -4,11 +4,22 @@ import { themed } from '#theme';
 import { sliceState, stateLabel, taskLabel, workerLabel } from '#data/describe';
 import { masks, sliceMasks } from '#data/filters';
 import { taskLanes, taskSlices, workerLanes, workerSlices, workerStalls } from '#data/lanes';
-import { RUNNING, facts, hasTrace, samples, slices, stalls, tasks, workers } from '#data/recording';
+import {
+  RUNNING,
+  facts,
+  hasTrace,
+  samples,
+  slices,
+  stalls,
+  tags,
+  tasks,
+  workers,
+} from '#data/recording';
 import { Bands } from '#timeline/bands';
 import {
   chosenPaints,
   chosenSlicePaints,
+  colouring,
   fadedForWorkers,
   fadedSlicesForWorkers,
 } from '#timeline/paints';
@@ -27,11 +38,15 @@ const KEYS = [...workers.id.keys()];
 // Any more would hide the lanes that they join.
 const MOST_HOPS = 200;
 
-/** @param {number} sample */
-const caption = (sample) =>
-  samples.state[sample] === RUNNING && !samples.drop[sample]
-    ? taskLabel(samples.task[sample])
-    : stateLabel(sample);
+/**
+ * @param {number} sample
+ * @param {number} by
+ */
+function caption(sample, by) {
+  if (samples.state[sample] !== RUNNING || samples.drop[sample]) return stateLabel(sample);
+  if (by < 0) return taskLabel(samples.task[sample]);
+  return tags.name[colouring(by).tagOf[samples.context[sample]]];
+}
 
 /** @param {number} slice */
 const sliceCaption = (slice) =>
@@ -64,18 +79,22 @@ function hopsOf(task, { from, to }) {
  * @returns {import('#timeline/tracks').Track}
  */
 export function workerTrack(state) {
-  const paints = fadedForWorkers(chosenPaints(state.colour), masks(state).all);
+  const paints = fadedForWorkers(chosenPaints(state.colour, state.by), masks(state).all);
   const slicePaints = fadedSlicesForWorkers(chosenSlicePaints(state.colour), sliceMasks(state).all);
   /** @param {number} worker */
   const contentOf = (worker) => {
-    const sampled = new SampleLane(workerLanes.at(worker), paints, caption);
+    const sampled = new SampleLane(workerLanes.at(worker), paints, (sample) =>
+      caption(sample, state.by),
+    );
+    // Slices have no tags to be coloured by.
     /** @type {import('#timeline/bands').Band[]} */
-    const bands = hasTrace
-      ? [
-          { content: new SliceLane(workerSlices.at(worker), slicePaints, sliceCaption) },
-          { content: sampled, height: SAMPLE_BAND },
-        ]
-      : [{ content: sampled }];
+    const bands =
+      hasTrace && state.by < 0
+        ? [
+            { content: new SliceLane(workerSlices.at(worker), slicePaints, sliceCaption) },
+            { content: sampled, height: SAMPLE_BAND },
+          ]
+        : [{ content: sampled }];
     if (stalls.rows)
       bands.unshift({ content: new StallLane(workerStalls.at(worker)), height: STALL_BAND });
     return new Bands(bands);
@@ -86,7 +105,7 @@ export function workerTrack(state) {
     height: HEIGHT,
     lane: (worker) => ({
       label: workerLabel(worker),
-      detail: workers.name[worker],
+      detail: `${workers.name[worker]}${workers.outsider[worker] ? ' (foreign)' : ''}`,
       chosen: state.workers.has(worker),
       choose: () => toggleWorker(worker),
       content: contentOf(worker),
