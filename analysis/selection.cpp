@@ -196,6 +196,7 @@ bool has_outsiders(const Profile& profile) {
 
 Sample as_sample(const Occasion& occasion) {
   return {.cycles = occasion.cycles,
+          .ticks = 0,
           .task = occasion.task,
           .stack = occasion.stack,
           .worker = occasion.worker,

@@ -30,7 +30,8 @@ Stacks::Named Stacks::function_of(std::uint32_t text) {
   if (!style_.short_names && !style_.fold_plumbing) return named = {names_.intern(full)};
   const std::string brief = short_name(full);
   return named = {names_.intern(style_.short_names ? printable(brief) : full),
-                  is_declared_plumbing(full, false) ? Role::kPlumbing : role_of_function(brief)};
+                  is_declared_plumbing(full, false) ? Role::kPlumbing : role_of_function(brief),
+                  acts_for_caller(brief)};
 }
 
 Stacks::Named Stacks::verbatim_function_of(std::uint32_t text) {
@@ -68,10 +69,11 @@ std::vector<StackFrame> Stacks::describe(Location location) {
   if (const auto found = profile_.symbols.frames.find(location);
       found != profile_.symbols.frames.end()) {
     for (const SourceFrame& source : found->second) {
-      const auto [function, role] = location.module == 0 ? verbatim_function_of(source.function)
-                                                         : function_of(source.function);
+      const auto [function, role, for_caller] = location.module == 0
+                                                    ? verbatim_function_of(source.function)
+                                                    : function_of(source.function);
       frames.push_back({function, placed ? source.file : 0, placed ? source.line : 0, true, role,
-                        add_site(location)});
+                        for_caller, add_site(location)});
     }
   }
   if (frames.empty()) {
@@ -108,6 +110,7 @@ std::span<const StackFrame> Stacks::frames(StackKey key) {
     for (const StackFrame& frame : frames_at(node)) frames_.push_back(frame);
   }
   const bool reaches_root = key.end == StackEnd::kRoot || key.end == StackEnd::kFramePointer;
+  if (style_.fold_plumbing && key.is_call) fold_into_caller();
   if (style_.fold_plumbing) fold_plumbing(reaches_root);
   if (style_.fold_recursion) fold_recursion();
   if (!style_.mark_losses) return frames_;
@@ -119,6 +122,11 @@ std::span<const StackFrame> Stacks::frames(StackKey key) {
     frames_.push_back(mark("no frames"));
   }
   return frames_;
+}
+
+void Stacks::fold_into_caller() {
+  const auto caller = std::ranges::find(frames_, false, &StackFrame::for_caller);
+  if (caller != frames_.end()) frames_.erase(frames_.begin(), caller);
 }
 
 void Stacks::fold_plumbing(bool reaches_root) {

@@ -184,9 +184,7 @@ void Annotations::write(Json& json, const Numbering<TaskId>& tasks,
   const auto write_occasions = [&](auto& table) {
     table.numbers("task", [&](const Occasion* row) { return tasks.row_of(row->task); });
     table.numbers("worker", [&](const Occasion* row) { return workers.row_of(row->worker); });
-    table.numbers("stack", [&](const Occasion* row) {
-      return trees.row_of({row->stack, row->end});
-    });
+    table.numbers("stack", [&](const Occasion* row) { return trees.row_of(StackKey::of(*row)); });
     table.numbers("context", [&](const Occasion* row) { return contexts.row_of(as_sample(*row)); });
   };
   std::unordered_map<std::string_view, std::size_t> kinds;

@@ -111,7 +111,7 @@ class ThreadWriter {
         json_.field("context", context);
       }
       if (marker.stack == StackId::kEmpty) return;
-      json_.key("stack").array_of(stacks_.frames({marker.stack, marker.end}),
+      json_.key("stack").array_of(stacks_.frames(StackKey::of(marker)),
                                   [&](const StackFrame& frame) -> std::string_view {
                                     return stacks_.name(frame.function);
                                   });

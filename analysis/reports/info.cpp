@@ -208,7 +208,8 @@ void print_info_json(Output& out, const Profile& profile) {
           json.field("id", worker.id)
               .field("tid", worker.tid)
               .field("name", worker.name)
-              .field("cpu_ns", worker.cpu_ns);
+              .field("cpu_ns", worker.cpu_ns)
+              .field("foreign", worker.foreign);
           if (loops.contains(worker.id)) {
             json.key("loop").object([&] { write_loop(json, loops.at(worker.id)); });
           }

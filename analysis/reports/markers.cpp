@@ -141,7 +141,7 @@ void print_longest(Output& out, Stacks& stacks, const Marker& marker) {
   for (const std::string& text : {fields_text(marker), context_label(profile, as_sample(marker))}) {
     if (!text.empty()) print_line(out, "  ", text);
   }
-  if (marker.stack != StackId::kEmpty) print_stack(out, stacks, {marker.stack, marker.end});
+  if (marker.stack != StackId::kEmpty) print_stack(out, stacks, StackKey::of(marker));
 }
 
 void print_kinds(Output& out, const Selection& selection, Stacks& stacks) {
@@ -179,7 +179,7 @@ void print_list(Output& out, const Selection& selection, Stacks& stacks) {
       if (!part.empty()) text += "  " + part;
     }
     if (marker->stack != StackId::kEmpty)
-      text += "  at " + innermost_frames(stacks, {marker->stack, marker->end}, 3);
+      text += "  at " + innermost_frames(stacks, StackKey::of(*marker), 3);
     print_line(
         out,
         fmt::format(

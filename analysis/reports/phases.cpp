@@ -1,5 +1,7 @@
 // Tables with a column for each phase.
 #include <algorithm>
+#include <array>
+#include <set>
 
 #include "../exports/tracks.hpp"
 #include "analysis/json.hpp"
@@ -31,45 +33,57 @@ struct Row {
 };
 using Rows = std::vector<Row>;
 
-// Heaviest first. Keys that have one name share a row.
-template <typename KeyOf, typename NameOf>
-Rows tally(const Selection& selection, KeyOf key_of, NameOf name_of_row) {
+// Heaviest first. A sample counts in each row that its key names.
+template <typename KeyOf, typename NamesOf>
+Rows tally(const Selection& selection, KeyOf key_of, NamesOf names_of) {
   std::map<std::string, Row> by_name;
-  std::unordered_map<std::uint64_t, Row*> by_key;
+  std::unordered_map<std::uint64_t, std::pair<Sample, Row>> by_key;
   for_each_sample(selection, [&](const Sample& sample) {
-    Row*& row = by_key[is_overflow(sample) ? UINT64_MAX : key_of(sample)];
-    if (row == nullptr) {
-      row = &by_name[is_overflow(sample) ? std::string(kOverflowLabel) : name_of_row(sample)];
-    }
     const std::string_view phase = selection.profile().phase(sample.context, sample.worker);
-    row->add(phase.empty() ? kNoPhase : phase, sample.weight_ns);
+    Row& row = is_overflow(sample)
+                   ? by_name[std::string(kOverflowLabel)]
+                   : by_key.try_emplace(key_of(sample), sample, Row()).first->second.second;
+    row.add(phase.empty() ? kNoPhase : phase, sample.weight_ns);
   });
+  for (const auto& [key, sum] : by_key) {
+    for (const std::string& name : names_of(sum.first)) by_name[name].add(sum.second);
+  }
   Rows rows;
   for (auto& [name, row] : by_name) rows.emplace_back(std::move(row)).name = name;
   std::ranges::stable_sort(rows, std::greater{}, &Row::weight);
   return rows;
 }
 
-Rows by_state(const Selection& selection) {
-  return tally(
-      selection, [](const Sample& sample) { return static_cast<std::uint64_t>(sample.state); },
-      [](const Sample& sample) { return std::string(name_of(sample.state)); });
+Rows by(const Selection& selection, const Dimension& dimension) {
+  Grouper grouper(selection.profile());
+  const auto value_of = [&](const Sample& sample) { return grouper.value_of(dimension, sample); };
+  return tally(selection, value_of, [&](const Sample& sample) {
+    return std::array{grouper.label(dimension, value_of(sample))};
+  });
 }
 
-Rows by_function(const Selection& selection, const Legibility& legibility) {
-  Stacks stacks(selection.profile(), legibility.style());
+// Of each stack's `depth` innermost functions.
+Rows by_function(const Selection& selection, Stacks& stacks, std::size_t depth) {
   return tally(
       selection, [](const Sample& sample) { return StackKey::of(sample).packed(); },
       [&](const Sample& sample) {
-        return stacks.name(stacks.frames(StackKey::of(sample)).front().function);
+        const auto frames = stacks.frames(StackKey::of(sample));
+        std::set<std::string> names;
+        for (const StackFrame& frame : frames.first(std::min(depth, frames.size()))) {
+          names.insert(stacks.name(frame.function));
+        }
+        return names;
       });
 }
 
-Rows by_task_name(const Selection& selection) {
-  return tally(
-      selection, [](const Sample& sample) { return static_cast<std::uint64_t>(sample.task); },
-      [&](const Sample& sample) { return task_kind(selection.profile(), sample.task); });
-}
+struct Table {
+  const char* key;
+  const char* title;
+  Rows rows;
+  double least_percent = 0;
+  std::size_t most = SIZE_MAX;
+  bool overlaps = false;
+};
 
 Row sum_of(std::span<const Row> rows, std::string name) {
   Row sum{std::move(name)};
@@ -82,7 +96,7 @@ class PhaseTables {
   PhaseTables(Output& out, const Selection& selection)
       : out_(out),
         of_bytes_(selection.is_of_bytes()),
-        states_(by_state(selection)),
+        states_(by(selection, Dimension::kState)),
         all_(sum_of(states_, "all")) {
     for (const auto& entry : all_.by_phase) phases_.push_back(entry.first);
     std::ranges::stable_sort(phases_, std::greater{}, [&](std::string_view phase) {
@@ -97,20 +111,21 @@ class PhaseTables {
   }
 
   // The rows that are too light, or too many, are added up in one.
-  void print(std::string_view title, const Rows& rows, double least_percent, std::size_t most) {
-    const double least = static_cast<double>(all_.weight) * least_percent / 100;
-    print_titles(title);
+  void print(const Table& table) {
+    const Rows& rows = table.rows;
+    const double least = static_cast<double>(all_.weight) * table.least_percent / 100;
+    print_titles(table.title);
     std::size_t shown = 0;
-    while (shown < std::min(rows.size(), most) &&
+    while (shown < std::min(rows.size(), table.most) &&
            static_cast<double>(rows[shown].weight) >= least) {
       print_row(rows[shown++]);
     }
-    if (shown == rows.size()) return;
+    if (shown == rows.size() || table.overlaps) return;
     print_row(
         sum_of(std::span(rows).subspan(shown), fmt::format("[{} more]", rows.size() - shown)));
   }
 
-  void write(const Rows& functions, const Rows& task_names) {
+  void write(std::span<const Table> tables) {
     Json json(out_);
     const auto write_row = [&](const Row& row) {
       json.object([&] {
@@ -126,8 +141,7 @@ class PhaseTables {
       json.field("unit", of_bytes_ ? "bytes" : "ns").key("all");
       write_row(all_);
       write_rows("states", states_);
-      write_rows("functions", functions);
-      write_rows("task_names", task_names);
+      for (const Table& table : tables) write_rows(table.key, table.rows);
     });
   }
 
@@ -183,13 +197,18 @@ void print_phase_shares(Output& out, const Selection& selection) {
 
 void print_phases(Output& out, const Selection& selection, const ReportOptions& options) {
   PhaseTables tables(out, selection);
-  const Rows functions = by_function(selection, options.legibility);
-  const Rows task_names = by_task_name(selection);
-  if (options.json) return tables.write(functions, task_names);
+  Stacks stacks(selection.profile(), options.legibility.style());
+  const std::array<Table, 4> all = {{
+      {"functions", "function, self", by_function(selection, stacks, 1), options.least_percent},
+      {"function_totals", "function, total", by_function(selection, stacks, SIZE_MAX),
+       options.least_percent, SIZE_MAX, true},
+      {"task_names", "task name", by(selection, Dimension::kTaskName), 0, options.max_groups},
+      {"tasks", "task", by(selection, Dimension::kTask), 0, options.max_groups},
+  }};
+  if (options.json) return tables.write(all);
   print_heading(out, selection);
   tables.print_states();
-  tables.print("function, self", functions, options.least_percent, functions.size());
-  tables.print("task name", task_names, 0, options.max_groups);
+  for (const Table& table : all) tables.print(table);
   out.write("\n");
   print_warnings(out, selection.profile());
   print_counts(out, selection.profile());

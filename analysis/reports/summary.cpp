@@ -207,13 +207,13 @@ void print_counts(Output& out, const Profile& profile, std::string_view prefix) 
               format_count(profile.pauses.size(), "pause"));
   }
   if (!profile.markers.empty() || !profile.counters.empty()) {
-    out.print("{}markers: {} recorded, and {} of {}\n", prefix, profile.markers.size(),
-              format_count(count_values(profile), "value"),
+    out.print("{}markers: {} recorded, and {} of {}\n", prefix,
+              format_count(profile.markers.size()), format_count(count_values(profile), "value"),
               format_count(profile.counters.size(), "counter"));
   }
   if (profile.run.alloc_interval != 0) {
     out.print("{}allocations: {} sampled, one for each {} on average\n", prefix,
-              profile.allocations.size(), format_bytes(profile.run.alloc_interval));
+              format_count(profile.allocations.size()), format_bytes(profile.run.alloc_interval));
   }
   const Loss stale = counts[DropReason::kStaleSticky];
   if (counts.stale_sticky_walked != 0 || stale.count != 0) {

@@ -75,6 +75,11 @@ Role role_of_function(std::string_view short_name) {
                                                                                 : Role::kPlain;
 }
 
+bool acts_for_caller(std::string_view short_name) {
+  return starts_with_any(short_name,
+                         {"operator new", "std::", "__gnu_cxx::", "fiberscope::", "fiberscope_"});
+}
+
 bool is_profilers_own(std::string_view file) { return file.starts_with("libfiberscope"); }
 
 Role role_of_module(std::string_view file) {

@@ -64,12 +64,14 @@ TEST_F(Annotated, PhasesAddUpByFunctionAndByTask) {
       rows_under("share time none foreign jit gc phases", report({}), 0),
       (Words{"70.6% 120 ms 62.5% 16.7% 12.5% 8.3% running", "29.4% 50.0 ms 100.0% - - - parked",
              "100.0% 170 ms 73.5% 11.8% 8.8% 5.9% all"}));
-  EXPECT_THAT(lines_of(report({"--phases", "--min-share", "20"})),
-              testing::IsSupersetOf({"23.5% 40.0 ms 75.0% - - 25.0% parse",
-                                     "47.1% 80.0 ms 56.2% 25.0% 18.8% - [5 more]",
-                                     "11.8% 20.0 ms 25.0% - 75.0% - script"}));
+  EXPECT_THAT(
+      lines_of(report({"--phases", "--min-share", "20"})),
+      testing::IsSupersetOf(
+          {"23.5% 40.0 ms 75.0% - - 25.0% parse", "47.1% 80.0 ms 56.2% 25.0% 18.8% - [5 more]",
+           "11.8% 20.0 ms 25.0% - 75.0% - script", "47.1% 80.0 ms 87.5% - - 12.5% serve",
+           "35.3% 60.0 ms 83.3% - - 16.7% task 1 request"}));
   const Value tables = Value::parse(report({"--phases", "--json"}));
-  for (const char* table : {"functions", "task_names"}) {
+  for (const char* table : {"functions", "task_names", "tasks"}) {
     std::map<std::string, std::uint64_t> sums;
     for (const Value& row : tables[table]) {
       for (const auto& [phase, ns] : row["phases"].items())
@@ -129,8 +131,8 @@ TEST_F(Annotated, ACountersMeanIsOverTheTimeThatItWasANumber) {
 TEST_F(Annotated, TheTimelineHasMarkersBetweenSamples) {
   const Words rows = rows_under(
       "ms", output_of({"timeline", file, "--tasks", "2", "--from", "59ms", "--to", "61ms"}), 0);
-  EXPECT_THAT(rows,
-              ElementsAre(HasSubstr("running"), HasSubstr("marker - miss"), HasSubstr("running")));
+  EXPECT_THAT(rows, ElementsAre(HasSubstr("running"), HasSubstr("marker - miss in request, task=7"),
+                                HasSubstr("running")));
 }
 
 TEST_F(Annotated, AllocationsAreWeighedByBytes) {
@@ -145,6 +147,12 @@ TEST_F(Annotated, AllocationsAreWeighedByBytes) {
                           HasSubstr("no tenant: 512 KiB")));
   expect_refusal({"report", save_server(folder / "plain"), "--live"}, 1, "record --alloc");
   expect_refusal({"export", file, "--format", "chrome", "--alloc"}, 2, "are for pprof");
+}
+
+TEST_F(Annotated, AllocationsAreBilledToTheCodeThatAsked) {
+  EXPECT_THAT(report({"--alloc"}), Not(HasSubstr("std::vector")));
+  EXPECT_EQ(rows_under("allocated", report({"--alloc", "--flat", "--all-frames"})).at(1),
+            "23.5% 23.5% 2.00 MiB 32,768 operator new");
 }
 
 TEST_F(Annotated, LiveBytesAreThoseNotFreedByThen) {
@@ -180,6 +188,8 @@ TEST_F(Annotated, InfoTellsOfLossesAndPauses) {
                                      "allocations: 5 sampled, one for each 512 KiB on average"}));
   const Value info = Value::parse(output_of({"info", "--json", file}));
   EXPECT_EQ(info["markers"]["lost"], 7);
+  EXPECT_EQ(info["workers"][1]["foreign"], true);
+  EXPECT_THAT(report({}), HasSubstr("logger (foreign)"));
   EXPECT_EQ(info["pauses"].dump(), R"([{"duration_ns":10000000,"time_ns":100000000}])");
   EXPECT_EQ(info["allocations"]["live_bytes"], 3 << 20);
 }

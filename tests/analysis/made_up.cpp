@@ -237,7 +237,10 @@ std::string save_annotated(const std::string& path, Part part, MadeUpRun run) {
   writer.add_counter("queue", {app.cycles_at(0), 2});
   writer.add_counter("queue", {app.cycles_at(20), 10});
   writer.add(Allocation{at(5, first, parsing, {"serve", "parse"}), 1, 1024, kMiB});
-  writer.add(Allocation{at(20, first, routing, {"serve", "route"}), 2, 64, 2 * kMiB});
+  writer.add(Allocation{at(20, first, routing,
+                           {"serve", "route", "+std::vector<int>::reserve(unsigned long)",
+                            "operator new(unsigned long)"}),
+                        2, 64, 2 * kMiB});
   writer.add(Allocation{at(30, first, parsing, {"serve", "parse"}), 3, 4 * kMiB, 4 * kMiB});
   writer.add(Free{at(35, first, 0), 3});
   if (part == Part::kFirst) return app.save(path);

@@ -132,17 +132,25 @@ const MiB = 2 ** 20;
 test('pprof selects by zone, label and phase, and reads a heap profile', () => {
   const file = exported(annotated, 'pprof');
   const focused = (label) => sum(pprof(file, `-tagfocus=${label}`).own.values());
-  assert.deepEqual(['zone=parse', 'tenant=globex', 'phase=foreign'].map(focused), [40e6, 70e6, 20e6]);
-  const heap = exported(annotated, 'pprof', '--live');
+  assert.deepEqual(
+    ['zone=parse', 'tenant=globex', 'phase=foreign'].map(focused),
+    [40e6, 70e6, 20e6],
+  );
+  const heap = exported(annotated, 'pprof', '--live', '--readable');
   const sizes = (...flags) => Object.fromEntries(pprof(heap, '-unit=B', ...flags).own);
   assert.deepEqual(sizes(), { route: 2 * MiB, render: MiB, serve: 0 });
-  assert.deepEqual(sizes('-alloc_space'), { parse: 5 * MiB, route: 2 * MiB, render: 1.5 * MiB, serve: 0 });
+  assert.deepEqual(sizes('-alloc_space'), {
+    parse: 5 * MiB,
+    route: 2 * MiB,
+    render: 1.5 * MiB,
+    serve: 0,
+  });
 });
 
 test('flamegraph.pl and speedscope weigh by bytes', async () => {
   const own = flameGraph(exported(annotated, 'collapsed', '--alloc'));
   assert.equal(own.get('parse') / 1e6, 5 * MiB);
-  const live = await speedscope(exported(annotated, 'speedscope', '--live'), bytes);
+  const live = await speedscope(exported(annotated, 'speedscope', '--live', '--readable'), bytes);
   assert.deepEqual(Object.fromEntries(live), { route: 2 * MiB, render: MiB });
 });
 
@@ -155,10 +163,15 @@ test('the Firefox Profiler sees markers, counters and allocations', () => {
     assert.equal(stack.frames[0].name, 'fetch');
     assert.deepEqual(
       ask('counter', 'list').counters.map(({ label, graph }) => [label, Math.max(...graph)]),
-      [['queue', 10], ['live bytes', 7 * MiB]],
+      [
+        ['queue', 10],
+        ['live bytes', 7 * MiB],
+      ],
     );
     const total = (strategy) =>
-      sum(ask('thread', 'functions', '--strategy', strategy).functions.map((row) => row.selfSamples));
+      sum(
+        ask('thread', 'functions', '--strategy', strategy).functions.map((row) => row.selfSamples),
+      );
     assert.equal(total('native-allocations'), 8.5 * MiB);
     // To the profiler, one that was not tracked is never freed.
     assert.equal(total('native-retained-allocations'), 3.5 * MiB);
@@ -167,6 +180,12 @@ test('the Firefox Profiler sees markers, counters and allocations', () => {
 
 test('DevTools sees markers as timings', async () => {
   const { timings } = await devtools(exported(annotated, 'chrome'));
-  assert.deepEqual(timings.performanceMeasures.map(({ name, dur }) => `${name} ${dur}`), ['query 4000', 'query 2000', 'query 30000']);
-  assert.deepEqual(timings.performanceMarks.map(({ name }) => name), ['miss', 'miss']);
+  assert.deepEqual(
+    timings.performanceMeasures.map(({ name, dur }) => `${name} ${dur}`),
+    ['query 4000', 'query 2000', 'query 30000'],
+  );
+  assert.deepEqual(
+    timings.performanceMarks.map(({ name }) => name),
+    ['miss', 'miss'],
+  );
 });

@@ -14,12 +14,15 @@ test('tags add up, filter, colour the lanes and root the trees', async (t) => {
   const ui = await open(t, path);
   await ui.click('Tags', 'tab');
   const rows = await ui.rows('Name', 'Running', 'Parked', 'Allocated', 'Live');
-  assert.deepEqual(rows.map((row) => row.join()).filter((row) => /zone|foreign/.test(row)), [
-    'zone request,80.0 ms,50.0 ms,8.0 MiB,3.0 MiB',
-    'no zone,40.0 ms,–,512.0 KiB,–',
-    'zone parse,40.0 ms,–,5.0 MiB,–',
-    'phase foreign,20.0 ms,–,–,–',
-  ]);
+  assert.deepEqual(
+    rows.map((row) => row.join()).filter((row) => /zone|foreign/.test(row)),
+    [
+      'zone request,80.0 ms,50.0 ms,8.0 MiB,3.0 MiB',
+      'no zone,40.0 ms,–,512.0 KiB,–',
+      'zone parse,40.0 ms,–,5.0 MiB,–',
+      'phase foreign,20.0 ms,–,–,–',
+    ],
+  );
   await ui.page.getByRole('gridcell', { name: 'tenant=acme' }).click();
   assert.equal(await ui.total(), '60.0 ms');
   await ui.assertColour(ui.onWorker(0, ms(60)), 'faded');
@@ -29,8 +32,19 @@ test('tags add up, filter, colour the lanes and root the trees', async (t) => {
   await ui.press('Escape', 'Escape', '2');
 
   await ui.page.getByLabel('Group by').selectOption('zone');
-  assert.deepEqual((await ui.rows('Function', 'Total')).slice(0, 8).map((row) => row.join()), [
-    'zone request,80.0 ms', 'serve,40.0 ms', 'route,20.0 ms', 'render,20.0 ms', 'zone parse,40.0 ms', 'serve,40.0 ms', 'parse,40.0 ms', 'no zone,40.0 ms']);
+  assert.deepEqual(
+    (await ui.rows('Function', 'Total')).slice(0, 8).map((row) => row.join()),
+    [
+      'zone request,80.0 ms',
+      'serve,40.0 ms',
+      'route,20.0 ms',
+      'render,20.0 ms',
+      'zone parse,40.0 ms',
+      'serve,40.0 ms',
+      'parse,40.0 ms',
+      'no zone,40.0 ms',
+    ],
+  );
   await ui.assertColour(ui.at(ms(5), 38), 'task-0');
   await ui.assertColour(ui.at(ms(30), 38), 'task-1');
   await ui.assertColour(ui.at(ms(90), 38), 'other');
@@ -46,7 +60,19 @@ test('tags add up, filter, colour the lanes and root the trees', async (t) => {
 test('markers, counters and pauses have their places in the timeline', async (t) => {
   const ui = await open(t, path);
   assert.deepEqual(await ui.hover(ui.at(ms(50), QUERY)), {
-title: 'query', Duration: '30.0 ms', From: '0.040000 s', Task: 'request #1', On: 'worker 0, main, tid 100', 'Ended on': 'worker 1, logger, tid 101', In: 'zone request, zone parse, tenant=acme', rows: '3', ratio: 'nan', type: 'true', sql: 'a<b', stack: ['fetch', 'serve']});
+    title: 'query',
+    Duration: '30.0 ms',
+    From: '0.040000 s',
+    Task: 'request #1',
+    On: 'worker 0, main, tid 100',
+    'Ended on': 'worker 1, logger, tid 101',
+    In: 'zone request, zone parse, tenant=acme',
+    rows: '3',
+    ratio: 'nan',
+    type: 'true',
+    sql: 'a<b',
+    stack: ['fetch', 'serve'],
+  });
   assert.equal((await ui.hover(ui.at(ms(14), NEXT_QUERY))).Duration, '2.00 ms');
   assert.equal((await ui.hover(ui.at(ms(60), MISS))).Time, '0.060000 s');
   assert.equal(await ui.hover(ui.at(ms(30), MISS)), undefined);

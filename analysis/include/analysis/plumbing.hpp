@@ -16,6 +16,8 @@ enum class Role : std::uint8_t {
 };
 
 Role role_of_function(std::string_view short_name);
+// Whether it only makes an allocation or a marker in its caller's name.
+bool acts_for_caller(std::string_view short_name);
 // For code without a name. `file` has no folder.
 Role role_of_module(std::string_view file);
 bool is_profilers_own(std::string_view file);

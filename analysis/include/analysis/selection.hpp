@@ -76,7 +76,7 @@ struct Filter {
   [[nodiscard]] bool has_time_range() const { return from_ns != 0 || to_ns != Filter().to_ns; }
 };
 
-// For code that groups or unfolds samples. It is running, and has no weight.
+// For code that groups or unfolds samples. It is running, and has no ticks or weight.
 Sample as_sample(const Occasion& occasion);
 
 class Selection {

@@ -18,6 +18,7 @@ struct StackFrame {
   std::uint32_t line = 0;
   bool inlined = false;
   Role role = Role::kPlain;
+  bool for_caller = false;  // See acts_for_caller().
   // Numbers each function at each address. At one address they rise from the innermost.
   std::uint32_t site = 0;
 };
@@ -27,11 +28,18 @@ struct StackKey {
   StackId stack{};
   StackEnd end = StackEnd::kRoot;
   DropReason drop = DropReason::kNone;
+  // Of a marker or an allocation. Folded, it ends in the code that asked for that.
+  bool is_call = false;
 
-  static StackKey of(const Sample& sample) { return {sample.stack, sample.end, sample.drop}; }
+  static StackKey of(const Sample& sample) {
+    return {sample.stack, sample.end, sample.drop, sample.ticks == 0 && !sample.open};
+  }
+  static StackKey of(const Occasion& made) {
+    return {made.stack, made.end, DropReason::kNone, true};
+  }
   [[nodiscard]] std::uint64_t packed() const {
-    return static_cast<std::uint64_t>(stack) << 16 | static_cast<std::uint64_t>(end) << 8 |
-           static_cast<std::uint64_t>(drop);
+    return static_cast<std::uint64_t>(stack) << 17 | std::uint64_t{is_call} << 16 |
+           static_cast<std::uint64_t>(end) << 8 | static_cast<std::uint64_t>(drop);
   }
   auto operator<=>(const StackKey&) const = default;
 };
@@ -76,6 +84,7 @@ class Stacks {
   struct Named {
     FunctionId function = 0;
     Role role = Role::kPlain;
+    bool for_caller = false;
   };
 
   Named function_of(std::uint32_t text);
@@ -83,6 +92,7 @@ class Stacks {
   [[nodiscard]] bool is_declared_plumbing(const std::string& name, bool verbatim) const;
   std::vector<StackFrame> describe(Location location);
   std::uint32_t add_site(Location location);
+  void fold_into_caller();
   void fold_plumbing(bool reaches_root);
   void fold_recursion();
 
