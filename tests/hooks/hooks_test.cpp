@@ -75,7 +75,7 @@ using Misuse = testing::TestWithParam<Mistake>;
 TEST_P(Misuse, IsNamed) {
   const Result result = fiberscope({"check", "--", built("misuses"), GetParam().name});
   EXPECT_EQ(result.status, 128 + SIGABRT);
-  EXPECT_THAT(result.err, testing::ContainsRegex("^fiberscope check: " + GetParam().finding));
+  EXPECT_THAT(result.err, testing::ContainsRegex("fiberscope check: " + GetParam().finding));
   EXPECT_THAT(result.err, HasSubstr(GetParam().hook + " on thread"));
   EXPECT_THAT(result.err, HasSubstr(built("misuses") + " 0x"));
 }

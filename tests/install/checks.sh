@@ -43,5 +43,6 @@ try_programs() {
     profiles "$1/c-$linking"
     has_the_block
   done
+  profiles "$1/c-preload"
   has "no misuse" "$1/checked"
 }
