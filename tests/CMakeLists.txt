@@ -81,6 +81,7 @@ add_subdirectory(releases)
 add_library(install_programs OBJECT EXCLUDE_FROM_ALL
   install/markers.c install/session.c install/session.cpp)
 target_link_libraries(install_programs PRIVATE fiberscope::fiberscope)
+target_compile_options(install_programs PRIVATE -O0 -UNDEBUG -DWITH_ALLOC)
 
 if(EXISTS ${CMAKE_CURRENT_SOURCE_DIR}/analysis/CMakeLists.txt)
   add_subdirectory(analysis)
