@@ -80,11 +80,13 @@ class MarkerLane extends RowLane {
    */
   draw(context, scale, y, height) {
     const { rows, start, end } = this.lane;
+    const { mask } = this;
     const [first, last] = near(this.lane, scale);
+    const origin = scale.from;
     const perTime = scale.width / (scale.to - scale.from);
     for (const passes of [0, 1]) {
       for (let i = first, drawn = 0; i < last; i++) {
-        if ((end[i] - scale.from) * perTime < drawn || this.mask[rows[i]] !== passes) continue;
+        if ((end[i] - origin) * perTime < drawn || mask[rows[i]] !== passes) continue;
         const [from, to] = edgesOf(scale, start[i], end[i]);
         const left = Math.max(drawn, Math.floor(from));
         const right = Math.max(Math.floor(from) + NARROWEST, Math.round(to));
@@ -116,23 +118,24 @@ class MarkerLane extends RowLane {
 
 /**
  * A lane's key is its group times LEVELS, plus its level.
- * @param {Int32Array} groupOf By marker, or -1 to leave it out.
+ * @param {(marker: number) => number} groupOf Or -1 to leave it out.
  * @param {number} groups
  */
 function pack(groupOf, groups) {
   const busyUntil = new Float64Array(groups * LEVELS).fill(-Infinity);
-  const laneOf = groupOf.map((group, marker) => {
-    if (group < 0) return -1;
-    let lane = group * LEVELS;
+  const laneOf = new Int32Array(groups ? markers.rows : 0).fill(-1);
+  for (let marker = 0; marker < laneOf.length; marker++) {
+    let lane = groupOf(marker) * LEVELS;
+    if (lane < 0) continue;
     while ((lane + 1) % LEVELS && busyUntil[lane] > markers.start[marker]) lane++;
     busyUntil[lane] = markers.end[marker];
-    return lane;
-  });
+    laneOf[marker] = lane;
+  }
   const keys = rowsWhere(busyUntil.length, (lane) => busyUntil[lane] > -Infinity);
   return { keys, lanes: new Lanes(markers, laneOf, busyUntil.length) };
 }
 
-const byName = pack(markers.kind, markerKinds.rows);
+const byName = pack((marker) => markers.kind[marker], markerKinds.rows);
 
 /** @type {Track} */
 export const markerTrack = {
@@ -154,10 +157,7 @@ export const markerTrack = {
 };
 
 const ofTask = memo((/** @type {number} */ task) =>
-  pack(
-    markers.task.map((own) => (own === task ? 0 : -1)),
-    1,
-  ),
+  pack((marker) => (markers.task[marker] === task ? 0 : -1), Number(task >= 0)),
 );
 
 /** @param {number} marker */
