@@ -68,6 +68,14 @@ class Replay {
     return process == nullptr ? 0 : static_cast<std::size_t>(process - processes_.data());
   }
 
+  // Where nothing was lost a gap is a pause, however long its worker had been silent before.
+  [[nodiscard]] std::uint64_t earliest_gap(std::uint64_t end_ns) const {
+    if (profile_.status.lost_events != 0 || processes_.size() != 1) return 0;
+    const auto later = std::ranges::partition_point(
+        profile_.pauses, [&](const auto& pause) { return pause.first <= end_ns; });
+    return later == profile_.pauses.begin() ? 0 : std::prev(later)->first;
+  }
+
   void find_gaps() {
     gaps_.resize(processes_.size());
     if (std::ranges::count(profile_.trace, Kind::kGap, &TraceEvent::kind) == 0) return;
@@ -77,7 +85,8 @@ class Replay {
       const std::size_t process = process_index(event.task, event.worker);
       const Cycles before = std::exchange(last[{process, event.worker}], event.cycles);
       if (event.kind != Kind::kGap) continue;
-      found[process].emplace_back(profile_.time_ns(before), profile_.time_ns(event.cycles));
+      const std::uint64_t end_ns = profile_.time_ns(event.cycles);
+      found[process].emplace_back(std::max(profile_.time_ns(before), earliest_gap(end_ns)), end_ns);
     }
     for (std::size_t i = 0; i < found.size(); ++i) gaps_[i] = Gaps(std::move(found[i]));
   }

@@ -25,6 +25,8 @@ void keep_longest(Slices& slices) {
 
 void add_gaps(Slices& slices, const Selection& selection) {
   const Profile& profile = selection.profile();
+  // Then any gap is a pause, which has a colour of its own.
+  if (profile.status.lost_events == 0) return;
   const Filter& filter = selection.filter();
   std::unordered_map<WorkerId, Cycles> last;
   for (const TraceEvent& event : profile.trace) {

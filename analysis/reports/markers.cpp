@@ -59,7 +59,16 @@ struct Levels {
   double last = NAN;
 };
 
-Levels levels_of(const Counter& counter) {
+// What a counter did during a pause is unknown.
+std::uint64_t unpaused_ns(const Profile& profile, std::uint64_t from, std::uint64_t to) {
+  std::uint64_t ns = to - from;
+  for (const auto& pause : profile.pauses) {
+    ns -= std::min(ns, std::clamp(pause.second, from, to) - std::clamp(pause.first, from, to));
+  }
+  return ns;
+}
+
+Levels levels_of(const Profile& profile, const Counter& counter) {
   Levels levels{.last = counter.points.back().value};
   long double area = 0;
   std::uint64_t time_ns = 0;
@@ -69,8 +78,9 @@ Levels levels_of(const Counter& counter) {
         &point == &counter.points.back() ? counter.end_ns : (&point + 1)->time_ns;
     levels.least = std::fmin(levels.least, point.value);
     levels.most = std::fmax(levels.most, point.value);
-    area += static_cast<long double>(point.value) * static_cast<long double>(until - point.time_ns);
-    time_ns += until - point.time_ns;
+    const std::uint64_t held_ns = unpaused_ns(profile, point.time_ns, until);
+    area += static_cast<long double>(point.value) * static_cast<long double>(held_ns);
+    time_ns += held_ns;
     levels.mean =
         time_ns == 0 ? point.value : static_cast<double>(area / static_cast<long double>(time_ns));
   }
@@ -87,8 +97,8 @@ void write_kind(Json& json, JsonEvents& events, const Kind& kind) {
   json.object([&] { events.write(json, *kind.longest); });
 }
 
-void write_counter(Json& json, const Counter& counter) {
-  const Levels levels = levels_of(counter);
+void write_counter(Json& json, const Profile& profile, const Counter& counter) {
+  const Levels levels = levels_of(profile, counter);
   json.field("name", counter.name)
       .field("pid", counter.process->pid)
       .field("values", counter.points.size());
@@ -108,7 +118,7 @@ void write_all(Output& out, const Selection& selection, bool list) {
     });
     json.key("counters").array([&] {
       for (const Counter& counter : counters_of(selection))
-        json.object([&] { write_counter(json, counter); });
+        json.object([&] { write_counter(json, selection.profile(), counter); });
     });
     json.field("lost", selection.profile().status.lost_markers);
     if (!list) return;
@@ -203,7 +213,7 @@ void print_counters(Output& out, const Selection& selection) {
             out.styled(Style::kFaint,
                        fmt::format(kLead, "values", "min", "mean", "max", "last") + "counter"));
   for (const Counter& counter : std::span(counters).first(std::min(counters.size(), kMostRows))) {
-    const Levels levels = levels_of(counter);
+    const Levels levels = levels_of(selection.profile(), counter);
     print_line(out,
                fmt::format(kLead, format_count(counter.points.size()), format_number(levels.least),
                            format_number(levels.mean), format_number(levels.most),

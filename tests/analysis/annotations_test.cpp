@@ -122,8 +122,8 @@ TEST_F(Annotated, MarkersPassThroughFilters) {
   EXPECT_THAT(starts({"--from", "14.5ms", "--to", "60ms"}), ElementsAre(13, 40));
 }
 
-TEST_F(Annotated, ACountersMeanIsOverTheTimeThatItWasANumber) {
-  EXPECT_EQ(rows_under("values", output_of({"markers", file}), 0), Words{"4 2 7.2 10 4 queue"});
+TEST_F(Annotated, ACountersMeanIsOverTheTimeThatItWasANumberAndRecorded) {
+  EXPECT_EQ(rows_under("values", output_of({"markers", file}), 0), Words{"4 2 7.55556 10 4 queue"});
   EXPECT_EQ(markers({"--from", "15ms", "--to", "35ms"})["counters"][0]["mean"], 8);
   EXPECT_EQ(markers({"--to", "85ms"})["counters"][0]["last"], nullptr);
 }
@@ -194,6 +194,19 @@ TEST_F(Annotated, InfoTellsOfLossesAndPauses) {
   EXPECT_EQ(info["allocations"]["live_bytes"], 3 << 20);
 }
 
+TEST_F(Annotated, APauseLeavesTheTraceBeforeItCertain) {
+  MadeUp app({.trace = true});
+  const WorkerId worker = app.worker("main");
+  app.event(1000,
+            {.task = app.task("waiter"), .worker = worker, .kind = TraceEvent::Kind::kCreate});
+  app.run(worker, {}, {"work"}, 10);
+  app.pause(5);
+  app.event(15'000, {.kind = TraceEvent::Kind::kGap});
+  const Value waiter = Value::parse(output_of({"trace", "--json", app.save(file)}))["names"][0];
+  EXPECT_EQ(waiter["parked_ns"], 9 * kMs);
+  EXPECT_EQ(waiter["unknown_ns"], 5 * kMs);
+}
+
 TEST_F(Annotated, AWindowKeepsWhatReachesIntoIt) {
   save_annotated(file, Part::kSecond);
   EXPECT_THAT(report({}), HasSubstr("window: it begins 50.0 ms into the run"));
@@ -219,7 +232,7 @@ TEST_F(Annotated, RolledFilesReadAsTheWholeRun) {
 TEST_F(Annotated, ProcessesKeepTheirOwnCountersAndAllocations) {
   const std::string twin = save_annotated(folder / "twin", Part::kWhole, {.pid = 300});
   EXPECT_EQ(rows_under("values", output_of({"markers", file, twin}), 0),
-            (Words{"4 2 7.2 10 4 queue (pid 100)", "4 2 7.2 10 4 queue (pid 300)"}));
+            (Words{"4 2 7.55556 10 4 queue (pid 100)", "4 2 7.55556 10 4 queue (pid 300)"}));
   EXPECT_THAT(sections({twin, "--live", "--by", "process", "--label", "tenant=acme"}),
               ElementsAre(HasSubstr("100 app: 2.00 MiB"), HasSubstr("300 app: 2.00 MiB")));
 }

@@ -137,6 +137,10 @@ class Fixture {
                   .same_turn = number<bool>()};
     const std::uint64_t times = number();
     const Round every = number();
+    if (number<bool>()) {
+      sample.context =
+          writer_.add(Context{.labels = {{"id", std::to_string(++labels_)}, {"tenant", "acme"}}});
+    }
     for (std::uint64_t i = 0; i < times; ++i, sample.round += every) write(sample);
   }
 
@@ -155,6 +159,7 @@ class Fixture {
   Round rounds_ = 0;
   Round last_round_ = 0;
   std::uint64_t lost_events_ = 0;
+  std::uint64_t labels_ = 0;
   bool finished_ = false;
   SymbolTable symbols_;
   MemorySink sink_;

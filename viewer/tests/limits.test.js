@@ -14,7 +14,15 @@ function busy(rounds, tasks) {
   const stack = script.stack('work()');
   for (let task = 1; task <= tasks; task++) {
     script.task(task, task % 4 ? 'common' : 'rare');
-    script.sample({ round: task - 1, task, worker: 0, stack, times: rounds / tasks, every: tasks });
+    script.sample({
+      round: task - 1,
+      task,
+      worker: 0,
+      stack,
+      labelled: true,
+      times: rounds / tasks,
+      every: tasks,
+    });
   }
   return script;
 }
@@ -150,5 +158,10 @@ test('where merging over time is not enough, tasks are merged by name', async (t
   assert.deepEqual(await ui.rows('Task', 'Name', 'Running'), [
     ['', 'common', '1,530 s'],
     ['', 'rare', '510 s'],
+  ]);
+  await ui.press('6');
+  assert.deepEqual(await ui.rows('Name', 'Running'), [
+    ['no id', '2,040 s'],
+    ['tenant=acme', '2,040 s'],
   ]);
 });

@@ -66,7 +66,8 @@ export class Script {
 
   /**
    * A wait is written as an open sample, as the sampler writes it, unless `open` is false. The
-   * sample is written `times` times, `every` rounds apart.
+   * sample is written `times` times, `every` rounds apart. If `labelled`, it has a tenant and an id
+   * of its own.
    */
   sample({ round, ticks = 1, weight = 0, task = 0, stack = 0, worker = -1, wait = 0, ...rest }) {
     const {
@@ -74,12 +75,13 @@ export class Script {
       drop,
       open = state !== 'running' && !drop,
       sameTurn = false,
+      labelled = false,
       times = 1,
       every = 1,
     } = rest;
     const codes = `${STATES.indexOf(state)} ${DROPS[drop] ?? 0} ${Number(open)} ${Number(sameTurn)}`;
     this.lines.push(
-      `sample ${round} ${ticks} ${weight} ${task} ${stack} ${worker} ${wait} ${codes} ${times} ${every}`,
+      `sample ${round} ${ticks} ${weight} ${task} ${stack} ${worker} ${wait} ${codes} ${times} ${every} ${Number(labelled)}`,
     );
   }
 }
