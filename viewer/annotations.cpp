@@ -220,7 +220,10 @@ void Annotations::write(Json& json, const Numbering<TaskId>& tasks,
   });
   write_frees(json);
   write_counters(json);
-  write_table(json, "pauses", profile_.pauses, [](auto& table) {
+  // Of several processes, the others went on.
+  const auto pauses = std::span(profile_.pauses)
+                          .first(selection_.processes().size() == 1 ? profile_.pauses.size() : 0);
+  write_table(json, "pauses", pauses, [](auto& table) {
     table.numbers("start", [](auto pause) { return pause.first; });
     table.numbers("end", [](auto pause) { return pause.second; });
   });

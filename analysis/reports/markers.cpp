@@ -59,16 +59,18 @@ struct Levels {
   double last = NAN;
 };
 
-// What a counter did during a pause is unknown.
-std::uint64_t unpaused_ns(const Profile& profile, std::uint64_t from, std::uint64_t to) {
+// What a counter did during a pause is unknown. Of several processes, it is not known whose that
+// was.
+std::uint64_t unpaused_ns(const Selection& selection, std::uint64_t from, std::uint64_t to) {
   std::uint64_t ns = to - from;
-  for (const auto& pause : profile.pauses) {
+  if (selection.processes().size() != 1) return ns;
+  for (const auto& pause : selection.profile().pauses) {
     ns -= std::min(ns, std::clamp(pause.second, from, to) - std::clamp(pause.first, from, to));
   }
   return ns;
 }
 
-Levels levels_of(const Profile& profile, const Counter& counter) {
+Levels levels_of(const Selection& selection, const Counter& counter) {
   Levels levels{.last = counter.points.back().value};
   long double area = 0;
   std::uint64_t time_ns = 0;
@@ -78,7 +80,7 @@ Levels levels_of(const Profile& profile, const Counter& counter) {
         &point == &counter.points.back() ? counter.end_ns : (&point + 1)->time_ns;
     levels.least = std::fmin(levels.least, point.value);
     levels.most = std::fmax(levels.most, point.value);
-    const std::uint64_t held_ns = unpaused_ns(profile, point.time_ns, until);
+    const std::uint64_t held_ns = unpaused_ns(selection, point.time_ns, until);
     area += static_cast<long double>(point.value) * static_cast<long double>(held_ns);
     time_ns += held_ns;
     levels.mean =
@@ -97,8 +99,8 @@ void write_kind(Json& json, JsonEvents& events, const Kind& kind) {
   json.object([&] { events.write(json, *kind.longest); });
 }
 
-void write_counter(Json& json, const Profile& profile, const Counter& counter) {
-  const Levels levels = levels_of(profile, counter);
+void write_counter(Json& json, const Selection& selection, const Counter& counter) {
+  const Levels levels = levels_of(selection, counter);
   json.field("name", counter.name)
       .field("pid", counter.process->pid)
       .field("values", counter.points.size());
@@ -118,7 +120,7 @@ void write_all(Output& out, const Selection& selection, bool list) {
     });
     json.key("counters").array([&] {
       for (const Counter& counter : counters_of(selection))
-        json.object([&] { write_counter(json, selection.profile(), counter); });
+        json.object([&] { write_counter(json, selection, counter); });
     });
     json.field("lost", selection.profile().status.lost_markers);
     if (!list) return;
@@ -213,7 +215,7 @@ void print_counters(Output& out, const Selection& selection) {
             out.styled(Style::kFaint,
                        fmt::format(kLead, "values", "min", "mean", "max", "last") + "counter"));
   for (const Counter& counter : std::span(counters).first(std::min(counters.size(), kMostRows))) {
-    const Levels levels = levels_of(selection.profile(), counter);
+    const Levels levels = levels_of(selection, counter);
     print_line(out,
                fmt::format(kLead, format_count(counter.points.size()), format_number(levels.least),
                            format_number(levels.mean), format_number(levels.most),

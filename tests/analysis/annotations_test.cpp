@@ -232,7 +232,7 @@ TEST_F(Annotated, RolledFilesReadAsTheWholeRun) {
 TEST_F(Annotated, ProcessesKeepTheirOwnCountersAndAllocations) {
   const std::string twin = save_annotated(folder / "twin", Part::kWhole, {.pid = 300});
   EXPECT_EQ(rows_under("values", output_of({"markers", file, twin}), 0),
-            (Words{"4 2 7.55556 10 4 queue (pid 100)", "4 2 7.55556 10 4 queue (pid 300)"}));
+            (Words{"4 2 7.2 10 4 queue (pid 100)", "4 2 7.2 10 4 queue (pid 300)"}));
   EXPECT_THAT(sections({twin, "--live", "--by", "process", "--label", "tenant=acme"}),
               ElementsAre(HasSubstr("100 app: 2.00 MiB"), HasSubstr("300 app: 2.00 MiB")));
 }

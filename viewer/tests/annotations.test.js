@@ -87,6 +87,7 @@ test('markers, counters and pauses have their places in the timeline', async (t)
     await ui.assertColour(ui.at(ms(time + 1), QUEUE), colour);
   }
   await ui.assertColour(ui.onWorker(0, ms(108)), 'notice');
+  await ui.assertColour(ui.at(ms(108), QUEUE + 10), 'notice');
   assert.equal((await ui.texts('#facts li')).at(-1), '10.0 ms paused');
 
   await ui.tap(ui.at(ms(50), QUERY));

@@ -8,6 +8,7 @@ import { allocationMasks } from '#data/filters';
 import { liveBytes } from '#data/heap';
 import { firstAtLeast } from '#data/order';
 import { allocations, counters, extent, facts } from '#data/recording';
+import { drawPauses } from '#timeline/pauses';
 import { timeAt, xOf } from '#timeline/view';
 
 /** @typedef {import('#timeline/tracks').Content} Content */
@@ -77,6 +78,7 @@ class Graph {
       fill(context, 'graph', x, Math.min(top, zero), 1, Math.abs(zero - top) + 1);
       fill(context, 'accent', x, top, 1, bottom - top + 1);
     }
+    drawPauses(context, scale, y, height);
   }
 
   /** @param {number} i */

@@ -24,7 +24,7 @@ const draw = memo((paints) => {
   for (let worker = 0; worker < workers.rows; worker++)
     coverage.add(workerLanes.at(worker), paints);
   const context = blank(canvas, scale().width, HEIGHT);
-  drawPauses(context, scale(), HEIGHT);
+  drawPauses(context, scale(), 0, HEIGHT);
   coverage.draw(context, 4, HEIGHT - 4, Math.max(1, coverage.peak()), FADED);
 });
 

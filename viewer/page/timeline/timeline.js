@@ -71,13 +71,9 @@ const draw = memo(() => {
   const { scrolling, pinned, pinnedTop } = surface.layout;
   const context = blank(canvas, width, height);
   context.translate(GUTTER, 0);
-  drawPauses(context, scaleNow(), height);
+  drawPauses(context, scaleNow(), 0, height);
   for (const { x } of ticksOf(scaleNow())) fill(context, 'grid', x, 0, 1, height);
   for (const track of scrolling) drawTrack(context, track);
-  // Again, as a veil over counters, whose values are unknown there.
-  context.globalAlpha = 0.8;
-  drawPauses(context, scaleNow(), height);
-  context.globalAlpha = 1;
   if (heightOf(scrolling) === 0) {
     const words =
       state.lanes === 'tasks' ? 'No task here passes the filters' : 'No worker was sampled';
