@@ -207,14 +207,12 @@ void Annotations::write(Json& json, const Numbering<TaskId>& tasks,
   });
   write_table(json, "allocations", selection_.allocations(), [&](auto& table) {
     write_occasions(table);
-    // One that was made before the page's time begins is at -1.
     table.numbers(
-        "start",
-        [&](const Allocation* row) {
-          return selection_.counts_as(Measure::kAllocated, *row) ? profile_.time_ns(row->cycles)
-                                                                 : UINT64_MAX;
-        },
+        "start", [&](const Allocation* row) { return profile_.time_ns(row->cycles); },
         Coding::kSteps);
+    table.numbers("earlier", [&](const Allocation* row) {
+      return !selection_.counts_as(Measure::kAllocated, *row);
+    });
     table.numbers("weight", &Allocation::weight_bytes);
     table.numbers("untracked", &Allocation::untracked);
   });

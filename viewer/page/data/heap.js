@@ -21,13 +21,14 @@ frees.allocation.forEach((row, i) => (freed[row] = frees.time[i]));
  * @param {Float64Array} sums
  */
 export function addUpBytes({ from, to }, mask, live, keys, sums) {
-  const { start, weight } = allocations;
-  const first = firstAtLeast(start, live && from <= extent.from ? -Infinity : from);
+  const { start, weight, earlier } = allocations;
+  const withEarlier = live && from <= extent.from;
+  const first = withEarlier ? 0 : firstAtLeast(start, from);
   const last = firstAtLeast(start, to);
   let unmasked = 0;
   let recorded = 0;
   for (let row = first; row < last; row++) {
-    if (live && freed[row] < to) continue;
+    if ((live && freed[row] < to) || (earlier[row] && !withEarlier)) continue;
     sums[keys[row]] += weight[row] * mask[row];
     unmasked += weight[row];
     recorded += mask[row];

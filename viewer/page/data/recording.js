@@ -256,10 +256,11 @@ export const markers = read('markers', (table) => {
   };
 });
 
-/** By start, which is -1 for those made before the page's time. */
+/** By start. An earlier one was made before its window, or before the page's time. */
 export const allocations = read('allocations', (table) => ({
   ...occasions(table),
   weight: table.numbers('weight'),
+  earlier: table.bytes('earlier'),
   untracked: table.bytes('untracked'),
 }));
 
