@@ -46,6 +46,7 @@ fiberscope_module(analysis
   trace.cpp
   trace_summary.cpp
   weigher.cpp)
+fiberscope_batch(fiberscope_analysis)
 target_include_directories(fiberscope_analysis
   SYSTEM PUBLIC ${RAPIDJSON_INCLUDE_DIR} PRIVATE ${PROTOZERO_INCLUDE_DIR})
 target_link_libraries(fiberscope_analysis

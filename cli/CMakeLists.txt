@@ -23,6 +23,7 @@ add_executable(fiberscope_command
   view.cpp)
 target_link_libraries(fiberscope_command PRIVATE
   fiberscope_command_line fiberscope_analysis fiberscope_viewer Threads::Threads)
+fiberscope_batch(fiberscope_command)
 fiberscope_sanitize(fiberscope_command)
 add_dependencies(fiberscope_command
   fiberscope_alloc fiberscope_check fiberscope_preload fiberscope_report)

@@ -36,6 +36,25 @@ if(FIBERSCOPE_SANITIZE)
   add_link_options(-fsanitize=${FIBERSCOPE_SANITIZE})
 endif()
 
+# Compiles a target's files together, a folder at a time, so that the headers and templates that they
+# share are compiled once. While editing, -DCMAKE_UNITY_BUILD=OFF rebuilds faster.
+set(FIBERSCOPE_BATCHES ON)
+if(DEFINED CMAKE_UNITY_BUILD)
+  set(FIBERSCOPE_BATCHES ${CMAKE_UNITY_BUILD})
+endif()
+set(CMAKE_UNITY_BUILD OFF)
+function(fiberscope_batch target)
+  set_target_properties(${target} PROPERTIES UNITY_BUILD ${FIBERSCOPE_BATCHES} UNITY_BUILD_MODE GROUP)
+  get_target_property(sources ${target} SOURCES)
+  foreach(source IN LISTS sources)
+    cmake_path(GET source PARENT_PATH folder)
+    if(NOT IS_ABSOLUTE ${source})
+      string(MAKE_C_IDENTIFIER "all_${folder}" group)
+      set_source_files_properties(${source} PROPERTIES UNITY_GROUP ${group})
+    endif()
+  endforeach()
+endfunction()
+
 # Only the product is instrumented. Tests compile as in a plain build, so a cache has them.
 function(fiberscope_sanitize target)
   if(FIBERSCOPE_SANITIZE)

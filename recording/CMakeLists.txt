@@ -19,4 +19,5 @@ fiberscope_module(recording
   window.cpp
   write_annotations.cpp
   writer.cpp)
+fiberscope_batch(fiberscope_recording)
 target_include_directories(fiberscope_recording SYSTEM PUBLIC ${PROTOZERO_INCLUDE_DIR})

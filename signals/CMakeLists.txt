@@ -26,5 +26,6 @@ fiberscope_module(signals
   worker_lane.cpp
   worker_round.cpp
   ${FIBERSCOPE_PROCESSOR}.cpp)
+fiberscope_batch(fiberscope_signals)
 target_link_libraries(fiberscope_signals
   PUBLIC fiberscope_scheduler_hooks fiberscope_stackwalk fiberscope_recording)

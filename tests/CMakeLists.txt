@@ -18,6 +18,7 @@ function(fiberscope_test name)
     ${_LIBRARIES} test_support nlohmann_json::nlohmann_json GTest::gmock GTest::gtest_main)
   # Test bodies are slow to optimise and gain nothing by it. Workloads are in libraries of their own.
   target_compile_options(test-${name} PRIVATE -O0 -g1)
+  fiberscope_batch(test-${name})
   if(_PROGRAMS)
     add_dependencies(test-${name} ${_PROGRAMS})
   endif()

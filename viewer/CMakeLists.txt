@@ -16,6 +16,7 @@ fiberscope_module(viewer
   spans.cpp
   table.cpp
   ${embedded})
+fiberscope_batch(fiberscope_viewer)
 target_include_directories(fiberscope_viewer PRIVATE .)
 target_link_libraries(fiberscope_viewer PUBLIC fiberscope_analysis)
 

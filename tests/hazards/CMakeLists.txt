@@ -7,6 +7,7 @@ endforeach()
 
 add_library(hazard_scenarios OBJECT host/allocations.cpp host/loader.cpp host/main.cpp
   host/oddities.cpp host/processes.cpp host/soak.cpp host/stacks.cpp host/waits.cpp)
+fiberscope_batch(hazard_scenarios)
 fiberscope_workload(hazard_scenarios)
 target_link_libraries(hazard_scenarios PUBLIC test_fibers PkgConfig::LIBUV)
 target_compile_definitions(hazard_scenarios PRIVATE
