@@ -63,8 +63,8 @@ std::uint64_t parse_bytes(std::string_view text) {
 }
 
 std::uint64_t parse_time(std::string_view text) {
-  const Units units = {{"", 1e9}, {"s", 1e9},  {"ms", 1e6},   {"us", 1e3},
-                       {"ns", 1}, {"m", 60e9}, {"min", 60e9}, {"h", 3600e9}};
+  const Units units = {{"", 1e9},   {"s", 1e9},    {"ms", 1e6},   {"us", 1e3},   {"ns", 1},
+                       {"m", 60e9}, {"min", 60e9}, {"h", 3600e9}, {"d", 86400e9}};
   return static_cast<std::uint64_t>(
       std::llround(parse_quantity(text, units, kLargest, "a time, such as 2.5 or 300ms")));
 }

@@ -28,10 +28,10 @@ constexpr const char* kMarkerCategory = "blink.user_timing";
 double exactly(std::uint64_t ns) { return static_cast<double>(ns) / 1000; }
 double timestamp(std::uint64_t time_ns) { return exactly(kOriginUs * 1000 + time_ns); }
 
-class ThreadWriter {
+class EventWriter {
  public:
-  ThreadWriter(Json& json, Stacks& stacks, const Track& track, std::uint32_t pid,
-               std::uint32_t number)
+  EventWriter(Json& json, Stacks& stacks, const Track& track, std::uint32_t pid,
+              std::uint32_t number)
       : json_(json),
         stacks_(stacks),
         profile_(stacks.profile()),
@@ -221,7 +221,7 @@ void export_chrome(Output& out, const Selection& selection, const ExportOptions&
         } else if (track.worker || track.samples.empty() ||
                    track.samples.front()->task != TaskId{}) {
           FrameTree tree(selection, stacks, options.by, FrameTree::Detail::kFunctions);
-          ThreadWriter(json, stacks, track, or_first(selection, track.process).pid, number++)
+          EventWriter(json, stacks, track, or_first(selection, track.process).pid, number++)
               .write(tree);
         }
       }

@@ -5,7 +5,7 @@ namespace fiberscope {
 namespace {
 
 // speedscope copies the frame table for each profile.
-constexpr std::size_t kMostNames = 32;
+constexpr std::size_t kMostProfiles = 32;
 
 // Equal stacks in a row become one sample, which looks the same and is much smaller.
 void write_profile(Json& json, FrameTree& tree, const Track& track, const char* unit) {
@@ -51,7 +51,7 @@ void export_speedscope(Output& out, const Selection& selection, const ExportOpti
     json.field("exporter", "fiberscope")
         .field("name", ProcessInfo::of(selection.profile()).command);
     json.key("profiles").array([&] {
-      for (const Track& track : Tracks(selection, Layout::kNames, kMostNames)) {
+      for (const Track& track : Tracks(selection, Layout::kNames, kMostProfiles)) {
         json.object([&] {
           write_profile(json, tree, track, selection.is_of_bytes() ? "bytes" : "nanoseconds");
         });

@@ -8,7 +8,7 @@ namespace {
 
 using Style = Output::Style;
 
-constexpr std::string_view kLead = "{:<7} {:>8} {:>8} {:>9} {:>6} {:>8}  ";
+constexpr std::string_view kChangeLead = "{:<7} {:>8} {:>8} {:>9} {:>6} {:>8}  ";
 
 std::string signed_duration(const Change& change) {
   if (change.size_ns() == 0) return "0";
@@ -25,7 +25,7 @@ std::string ratio(const Change& change) {
 
 void print_change(Output& out, const Change& change) {
   const std::string lead =
-      fmt::format(kLead, name_of(change.verdict), format_duration(change.before_ns),
+      fmt::format(kChangeLead, name_of(change.verdict), format_duration(change.before_ns),
                   format_duration(change.after_ns), signed_duration(change), ratio(change),
                   format_duration(change.noise_ns));
   const Style style = !change.is_finding()               ? Style::kFaint
@@ -38,9 +38,9 @@ void print_change(Output& out, const Change& change) {
 // Every finding, and the largest few of the rest.
 void print_changes(Output& out, const char* title, const std::vector<Change>& changes) {
   constexpr std::size_t kOthers = 5;
-  out.print("\n{}\n",
-            out.styled(Style::kHeading,
-                       fmt::format(kLead, "", "before", "after", "change", "", "noise") + title));
+  out.print("\n{}\n", out.styled(Style::kHeading, fmt::format(kChangeLead, "", "before", "after",
+                                                              "change", "", "noise") +
+                                                      title));
   const auto findings =
       static_cast<std::size_t>(std::ranges::count_if(changes, &Change::is_finding));
   const std::size_t shown = std::min(changes.size(), findings + kOthers);

@@ -11,7 +11,7 @@ namespace {
 
 using Style = Output::Style;
 
-constexpr std::size_t kMostRows = 100;
+constexpr std::size_t kMostMarkerRows = 100;
 constexpr std::size_t kMostInFull = 10;
 
 // The markers of one name.
@@ -136,8 +136,8 @@ void print_line(Output& out, const std::string& lead, std::string_view rest) {
 }
 
 void print_rest(Output& out, std::size_t rows) {
-  if (rows > kMostRows)
-    out.print("and {} (see --json)\n", format_count(rows - kMostRows, "more name"));
+  if (rows > kMostMarkerRows)
+    out.print("and {} (see --json)\n", format_count(rows - kMostMarkerRows, "more name"));
 }
 
 void print_longest(Output& out, Stacks& stacks, const Marker& marker) {
@@ -162,7 +162,7 @@ void print_kinds(Output& out, const Selection& selection, Stacks& stacks) {
   out.print("\n{}\n", out.styled(Style::kFaint,
                                  fmt::format(kLead, "count", "total", "median", "p99", "longest") +
                                      "marker"));
-  for (const Kind& kind : std::span(kinds).first(std::min(kinds.size(), kMostRows))) {
+  for (const Kind& kind : std::span(kinds).first(std::min(kinds.size(), kMostMarkerRows))) {
     const auto cell = [&](std::optional<std::uint64_t> ns) {
       return kind.durations.empty() ? "-" : format_duration(*ns);
     };
@@ -214,7 +214,7 @@ void print_counters(Output& out, const Selection& selection) {
   out.print("\n{}\n",
             out.styled(Style::kFaint,
                        fmt::format(kLead, "values", "min", "mean", "max", "last") + "counter"));
-  for (const Counter& counter : std::span(counters).first(std::min(counters.size(), kMostRows))) {
+  for (const Counter& counter : std::span(counters).first(std::min(counters.size(), kMostMarkerRows))) {
     const Levels levels = levels_of(selection, counter);
     print_line(out,
                fmt::format(kLead, format_count(counter.points.size()), format_number(levels.least),

@@ -14,7 +14,7 @@ using Style = Output::Style;
 
 constexpr std::size_t kMostColumns = 8;
 
-struct Row {
+struct PhaseRow {
   std::string name;
   std::uint64_t weight = 0;
   std::map<std::string_view, std::uint64_t> by_phase;
@@ -23,7 +23,7 @@ struct Row {
     weight += more;
     by_phase[phase] += more;
   }
-  void add(const Row& other) {
+  void add(const PhaseRow& other) {
     for (const auto& [phase, more] : other.by_phase) add(phase, more);
   }
   [[nodiscard]] std::uint64_t in(std::string_view phase) const {
@@ -31,18 +31,19 @@ struct Row {
     return found == by_phase.end() ? 0 : found->second;
   }
 };
-using Rows = std::vector<Row>;
+using Rows = std::vector<PhaseRow>;
 
 // Heaviest first. A sample counts in each row that its key names.
 template <typename KeyOf, typename NamesOf>
 Rows tally(const Selection& selection, KeyOf key_of, NamesOf names_of) {
-  std::map<std::string, Row> by_name;
-  std::unordered_map<std::uint64_t, std::pair<Sample, Row>> by_key;
+  std::map<std::string, PhaseRow> by_name;
+  std::unordered_map<std::uint64_t, std::pair<Sample, PhaseRow>> by_key;
   for_each_sample(selection, [&](const Sample& sample) {
     const std::string_view phase = selection.profile().phase(sample.context, sample.worker);
-    Row& row = is_overflow(sample)
-                   ? by_name[std::string(kOverflowLabel)]
-                   : by_key.try_emplace(key_of(sample), sample, Row()).first->second.second;
+    PhaseRow& row =
+        is_overflow(sample)
+            ? by_name[std::string(kOverflowLabel)]
+            : by_key.try_emplace(key_of(sample), sample, PhaseRow()).first->second.second;
     row.add(phase.empty() ? kNoPhase : phase, sample.weight_ns);
   });
   for (const auto& [key, sum] : by_key) {
@@ -50,7 +51,7 @@ Rows tally(const Selection& selection, KeyOf key_of, NamesOf names_of) {
   }
   Rows rows;
   for (auto& [name, row] : by_name) rows.emplace_back(std::move(row)).name = name;
-  std::ranges::stable_sort(rows, std::greater{}, &Row::weight);
+  std::ranges::stable_sort(rows, std::greater{}, &PhaseRow::weight);
   return rows;
 }
 
@@ -85,9 +86,9 @@ struct Table {
   bool overlaps = false;
 };
 
-Row sum_of(std::span<const Row> rows, std::string name) {
-  Row sum{std::move(name)};
-  for (const Row& row : rows) sum.add(row);
+PhaseRow sum_of(std::span<const PhaseRow> rows, std::string name) {
+  PhaseRow sum{std::move(name)};
+  for (const PhaseRow& row : rows) sum.add(row);
   return sum;
 }
 
@@ -106,7 +107,7 @@ class PhaseTables {
 
   void print_states() {
     print_titles("phases by state");
-    for (const Row& row : states_) print_row(row);
+    for (const PhaseRow& row : states_) print_row(row);
     if (states_.size() != 1) print_row(all_);
   }
 
@@ -127,7 +128,7 @@ class PhaseTables {
 
   void write(std::span<const Table> tables) {
     Json json(out_);
-    const auto write_row = [&](const Row& row) {
+    const auto write_row = [&](const PhaseRow& row) {
       json.object([&] {
         json.field("name", row.name).field("total", row.weight).key("phases").object([&] {
           for (const std::string_view phase : phases_) json.text_key(phase).value(row.in(phase));
@@ -171,7 +172,7 @@ class PhaseTables {
     out_.print("\n{}\n", out_.styled(Style::kFaint, line(lead, cell, title)));
   }
 
-  void print_row(const Row& row) {
+  void print_row(const PhaseRow& row) {
     std::uint64_t others = row.weight;
     for (const std::string_view phase : columns()) others -= row.in(phase);
     const auto cell = [&](std::optional<std::string_view> phase) {
@@ -185,7 +186,7 @@ class PhaseTables {
   Output& out_;
   bool of_bytes_;
   Rows states_;
-  Row all_;
+  PhaseRow all_;
   std::vector<std::string_view> phases_;
 };
 

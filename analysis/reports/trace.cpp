@@ -9,7 +9,7 @@ namespace {
 
 using Style = Output::Style;
 
-constexpr std::size_t kMostRows = 20;
+constexpr std::size_t kMostTraceRows = 20;
 constexpr std::array kKinds = {SpanKind::kRunning, SpanKind::kReady, SpanKind::kParked,
                                SpanKind::kUnknown};
 constexpr std::array<std::pair<std::string_view, unsigned>, 4> kPercentiles = {
@@ -41,12 +41,12 @@ void print_row(Output& out, const std::string& figures, std::string_view subject
 
 template <typename Row>
 std::span<const Row> first_rows(const std::vector<Row>& rows) {
-  return std::span(rows).first(std::min(rows.size(), kMostRows));
+  return std::span(rows).first(std::min(rows.size(), kMostTraceRows));
 }
 
 void print_names_left(Output& out, std::size_t names) {
-  if (names <= kMostRows) return;
-  out.print("and {} (see --json)\n", format_count(names - kMostRows, "more name"));
+  if (names <= kMostTraceRows) return;
+  out.print("and {} (see --json)\n", format_count(names - kMostTraceRows, "more name"));
 }
 
 void print_names(Output& out, const std::vector<NameTimes>& names) {
@@ -68,7 +68,7 @@ void print_delays(Output& out, const std::vector<NameTimes>& names) {
   print_titles(out, "Scheduling delay, from ready to running", titles + "  name");
   std::size_t rows = 0;
   for (const auto& [worst, name] : worst_first) {
-    if (rows++ == kMostRows) break;
+    if (rows++ == kMostTraceRows) break;
     std::string figures = cell(format_count(name->delays_ns.size()));
     for (const auto& percentile : kPercentiles) {
       figures += cell(format_duration(name->percentile_ns(percentile.second)));
@@ -110,7 +110,7 @@ double seconds(std::uint64_t ns) { return static_cast<double>(ns) / 1e9; }
 // A long one is shown around its worst delay.
 void print_history(Output& out, const Profile& profile, const TaskStory& story) {
   const std::vector<TaskSpan>& all = story.history;
-  const std::size_t count = std::min(all.size(), kMostRows);
+  const std::size_t count = std::min(all.size(), kMostTraceRows);
   std::size_t worst = 0;
   if (const auto& delay = story.totals.worst_delay) {
     worst = static_cast<std::size_t>(
