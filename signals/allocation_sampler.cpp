@@ -30,15 +30,14 @@ AllocationTap& tap() noexcept { return *fiberscope_private_allocation_tap(); }
 
 // SplitMix64. The standard engines have too much state for the room that a thread has here.
 std::uint64_t next_random() noexcept {
-  constexpr std::uint64_t kGolden = 0x9e3779b97f4a7c15;
+  constexpr std::uint64_t kGamma = 0x9e3779b97f4a7c15;
   const auto mix = [](std::uint64_t bits) {
     bits = (bits ^ (bits >> 30)) * 0xbf58476d1ce4e5b9;
     bits = (bits ^ (bits >> 27)) * 0x94d049bb133111eb;
     return bits ^ (bits >> 31);
   };
-  if (random_state == 0)
-    random_state = mix(processor::read_cycles() + last_seed.fetch_add(kGolden));
-  return mix(random_state += kGolden);
+  if (random_state == 0) random_state = mix(processor::read_cycles() + last_seed.fetch_add(kGamma));
+  return mix(random_state += kGamma);
 }
 
 std::uint64_t draw(std::uint64_t interval) noexcept {

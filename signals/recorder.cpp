@@ -14,7 +14,6 @@ namespace {
 using namespace std::chrono_literals;
 
 constexpr std::size_t kMostRemembered = 4096;
-constexpr std::uint64_t kGolden = 0x9e3779b97f4a7c15;
 
 std::string_view as_text(std::span<const std::uint64_t> words) {
   return {reinterpret_cast<const char*>(words.data()), words.size_bytes()};

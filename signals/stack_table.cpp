@@ -24,7 +24,6 @@ StackId StackTable::intern(std::span<const Frame> frames) {
 }
 
 StackTable::Entry& StackTable::find(StackId caller, std::uint64_t frame) {
-  constexpr std::uint64_t kGolden = 0x9e3779b97f4a7c15;
   const std::uint64_t hash = (frame + static_cast<std::uint64_t>(caller) * kGolden) * kGolden;
   for (std::size_t index = hash >> 32;; ++index) {
     Entry& entry = entries_[index & (entries_.size() - 1)];

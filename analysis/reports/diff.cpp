@@ -6,8 +6,6 @@
 namespace fiberscope {
 namespace {
 
-using Style = Output::Style;
-
 constexpr std::string_view kChangeLead = "{:<7} {:>8} {:>8} {:>9} {:>6} {:>8}  ";
 
 std::string signed_duration(const Change& change) {

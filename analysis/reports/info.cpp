@@ -43,7 +43,7 @@ void print_stack_use(Output& out, const Profile& profile) {
   constexpr std::size_t kBeforeName = 34;
   const std::vector<NamedUse> rows = deepest_by_name(profile);
   if (rows.empty()) return;
-  out.print("\n{}\n", out.styled(Output::Style::kFaint,
+  out.print("\n{}\n", out.styled(Style::kFaint,
                                  fmt::format(kRow, "deepest stack", "of", "share", "task name")));
   for (const auto& [name, use] : std::span(rows).first(std::min(rows.size(), kMostRows))) {
     out.print(kRow, format_bytes(use.used_bytes), format_bytes(use.size_bytes),

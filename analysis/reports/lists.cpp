@@ -100,7 +100,7 @@ void print_level(const ViewContext& context, const Section& section) {
   }
   if (shallower.weight != 0) {
     context.out.print("{}{}\n", figures(context, shallower, {}, section),
-                      context.out.styled(Output::Style::kFaint, "[shallower stacks]"));
+                      context.out.styled(Style::kFaint, "[shallower stacks]"));
   }
 }
 

@@ -9,8 +9,6 @@
 namespace fiberscope {
 namespace {
 
-using Style = Output::Style;
-
 constexpr std::size_t kMostMarkerRows = 100;
 constexpr std::size_t kMostInFull = 10;
 
@@ -214,7 +212,8 @@ void print_counters(Output& out, const Selection& selection) {
   out.print("\n{}\n",
             out.styled(Style::kFaint,
                        fmt::format(kLead, "values", "min", "mean", "max", "last") + "counter"));
-  for (const Counter& counter : std::span(counters).first(std::min(counters.size(), kMostMarkerRows))) {
+  for (const Counter& counter :
+       std::span(counters).first(std::min(counters.size(), kMostMarkerRows))) {
     const Levels levels = levels_of(selection, counter);
     print_line(out,
                fmt::format(kLead, format_count(counter.points.size()), format_number(levels.least),

@@ -10,8 +10,6 @@
 namespace fiberscope {
 namespace {
 
-using Style = Output::Style;
-
 constexpr std::size_t kMostColumns = 8;
 
 struct PhaseRow {

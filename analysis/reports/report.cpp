@@ -72,8 +72,8 @@ void print_section(const ViewContext& context, const Section& section, const std
   if (!title.empty()) {
     const std::string amount = fmt::format(": {}, {} of all", describe(context, section.amount),
                                            format_share(section.amount.weight, whole));
-    out.print("\n{}\n", out.styled(Output::Style::kHeading,
-                                   fit(title, out.room_after(amount.size())) + amount));
+    out.print("\n{}\n",
+              out.styled(Style::kHeading, fit(title, out.room_after(amount.size())) + amount));
   }
   if (section.parts.empty()) return print_view(context, section);
 
@@ -130,8 +130,8 @@ void print_report(Output& out, const Selection& selection, const ReportOptions& 
     SourceFiles sources(options.source_directories);
     const ViewContext context{out, stacks, options, chosen, sources, selection.is_of_bytes()};
     if (by.empty() || selection.is_of_bytes()) {
-      out.print("\n{}\n", out.styled(Output::Style::kHeading, title_of_all(selection) + ": " +
-                                                                  describe(context, all.amount)));
+      out.print("\n{}\n", out.styled(Style::kHeading, title_of_all(selection) + ": " +
+                                                          describe(context, all.amount)));
     }
     print_section(context, all, "", all.amount.weight);
   }

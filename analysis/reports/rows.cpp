@@ -4,8 +4,6 @@
 
 namespace fiberscope {
 
-using Style = Output::Style;
-
 std::uint64_t least_weight(const ViewContext& context, const Section& section) {
   return static_cast<std::uint64_t>(
       std::ceil(static_cast<double>(section.amount.weight) * context.options.least_percent / 100));

@@ -6,8 +6,6 @@
 namespace fiberscope {
 namespace {
 
-using Style = Output::Style;
-
 // One function's part of one file.
 struct Listing {
   StackFrame any;

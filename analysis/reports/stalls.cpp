@@ -8,8 +8,6 @@
 namespace fiberscope {
 namespace {
 
-using Style = Output::Style;
-
 constexpr std::size_t kMostShown = 50;
 
 std::string split(const Stall& stall) {

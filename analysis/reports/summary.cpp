@@ -8,8 +8,6 @@
 namespace fiberscope {
 namespace {
 
-using Style = Output::Style;
-
 constexpr std::size_t kMostRows = 32;
 
 struct Usage {

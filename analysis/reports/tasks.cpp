@@ -8,8 +8,6 @@
 namespace fiberscope {
 namespace {
 
-using Style = Output::Style;
-
 std::map<std::string, std::uint64_t> count_kinds(const Profile& profile, const TaskGroup& group) {
   std::map<std::string, std::uint64_t> kinds;
   for (const TaskId task : group.tasks) ++kinds[task_kind(profile, task)];

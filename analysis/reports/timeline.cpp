@@ -11,13 +11,13 @@ void print_timeline(Output& out, const Selection& selection, const TimelineOptio
       out.room_after(0) >= 130 ? "{:>10} {:>16} {:>6} {:>7} {:>6} {:<14} {:<14} {:<8} {:>8}  "
                                : "{0:>9} {2:>6} {4:>6} {6:<14} {7:<8} {8:>7}  ");
   print_heading(out, selection);
-  out.print("\n{}\n", out.styled(Output::Style::kFaint,
-                                 fmt::format(lead_format, "ms", "cycles", "worker", "tid", "task",
-                                             "pointer", "name", "state", "weight") +
-                                     "stack, leaf first"));
+  out.print("\n{}\n",
+            out.styled(Style::kFaint, fmt::format(lead_format, "ms", "cycles", "worker", "tid",
+                                                  "task", "pointer", "name", "state", "weight") +
+                                          "stack, leaf first"));
   const auto print_row = [&](const Sample& sample, std::string_view state,
                              const std::string& weight, const std::string& rest,
-                             std::optional<Output::Style> style) {
+                             std::optional<Style> style) {
     const bool tagged = sample.task != TaskId{};
     const std::string lead = fmt::format(
         lead_format,
@@ -40,7 +40,7 @@ void print_timeline(Output& out, const Selection& selection, const TimelineOptio
       print_row(as_sample(next), "marker",
                 next.until ? format_duration(duration_ns(profile, next)) : "-",
                 printable(next.name) + (next.fields.empty() ? "" : "  ") + fields_text(next),
-                Output::Style::kHeading);
+                Style::kHeading);
     }
   };
   const auto samples = std::span(selection.samples());
@@ -48,7 +48,7 @@ void print_timeline(Output& out, const Selection& selection, const TimelineOptio
     print_markers_until(sample.cycles);
     print_row(sample, name_of(sample.state), format_duration(sample.weight_ns),
               innermost_frames(stacks, StackKey::of(sample), options.frames),
-              sample.dropped() ? std::optional(Output::Style::kWarning) : std::nullopt);
+              sample.dropped() ? std::optional(Style::kWarning) : std::nullopt);
   }
   if (samples.size() > options.max_samples) {
     out.print("and {}\n", format_count(samples.size() - options.max_samples, "later sample"));

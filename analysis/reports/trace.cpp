@@ -7,8 +7,6 @@
 namespace fiberscope {
 namespace {
 
-using Style = Output::Style;
-
 constexpr std::size_t kMostTraceRows = 20;
 constexpr std::array kKinds = {SpanKind::kRunning, SpanKind::kReady, SpanKind::kParked,
                                SpanKind::kUnknown};

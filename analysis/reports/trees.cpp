@@ -59,8 +59,7 @@ void print_tree(const ViewContext& context, const Section& section, CallTree& tr
 }
 
 void print_inverted(const ViewContext& context, const Section& section, CallTree& tree) {
-  context.out.print("{}\n",
-                    context.out.styled(Output::Style::kFaint, "  share " + amount_titles(context) +
+  context.out.print("{}\n", context.out.styled(Style::kFaint, "  share " + amount_titles(context) +
                                                                   "  function, then its callers"));
   print_tree(context, section, tree, true);
 }

@@ -54,8 +54,7 @@ void print_lists(Output& out, const Profile& profile, std::size_t rows) {
   };
   const auto print_list = [&](const char* unit, const char* title, const std::vector<Row>& list,
                               auto amount_of) {
-    out.print("\n{}\n",
-              out.styled(Output::Style::kFaint, print_row(unit, "tasks", title, "mostly in")));
+    out.print("\n{}\n", out.styled(Style::kFaint, print_row(unit, "tasks", title, "mostly in")));
     for (const Row& row : list) {
       out.print("{}\n", print_row(amount_of(row), format_count(row.tasks.size()), row.label,
                                   usual_place(row, stacks)));

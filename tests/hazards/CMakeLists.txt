@@ -9,6 +9,7 @@ add_library(hazard_scenarios OBJECT host/allocations.cpp host/loader.cpp host/ma
   host/oddities.cpp host/processes.cpp host/soak.cpp host/stacks.cpp host/waits.cpp)
 fiberscope_batch(hazard_scenarios)
 fiberscope_workload(hazard_scenarios)
+target_compile_options(hazard_scenarios PRIVATE -fsized-deallocation)
 target_link_libraries(hazard_scenarios PUBLIC test_fibers PkgConfig::LIBUV)
 target_compile_definitions(hazard_scenarios PRIVATE
   FIBERSCOPE_LIB_DIR="${CMAKE_LIBRARY_OUTPUT_DIRECTORY}")

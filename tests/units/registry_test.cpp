@@ -109,7 +109,7 @@ TEST(EventRing, KeepsOrderOverManyLapsAndTouchesLittleMemoryWhenItIsReadOften) {
       ++read;
     });
   };
-  for (; written < 50'000; drain()) put();
+  for (int i = 0; i < 50'000; ++i, drain()) put();
   const auto page = static_cast<std::size_t>(getpagesize());
   std::vector<unsigned char> resident(sizeof ring / page + 1);
   ASSERT_EQ(mincore(&ring, sizeof ring, resident.data()), 0);

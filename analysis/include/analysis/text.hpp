@@ -33,11 +33,11 @@ std::string format_estimate(double count);
 std::string format_number(double number);
 std::string format_share(std::uint64_t part, std::uint64_t whole);
 
+enum class Style : std::uint8_t { kHeading, kFaint, kWarning, kBad, kGood };
+
 // Buffered. Its members throw UserError when the stream fails.
 class Output {
  public:
-  enum class Style : std::uint8_t { kHeading, kFaint, kWarning, kBad, kGood };
-
   explicit Output(std::FILE* stream);
 
   template <typename... Arguments>

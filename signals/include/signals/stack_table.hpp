@@ -10,6 +10,9 @@
 
 namespace fiberscope {
 
+// Multiplying by it spreads a word over the high bits of a hash.
+inline constexpr std::uint64_t kGolden = 0x9e3779b97f4a7c15;
+
 class StackTable {
  public:
   using AddFrame = std::function<StackId(StackId caller, Frame frame)>;
