@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <charconv>
+#include <fiberscope/markers.hpp>
 #include <memory>
 
 #include "faults.hpp"
@@ -57,7 +58,7 @@ void Server::start(unsigned workers) {
 
 void Server::accept_connections() {
   while (auto accepted = listener_.accept()) {
-    ++users_;
+    fiberscope::counter("users", ++users_);
     green::spawn({.name = "connection", .pinned_to = kAcceptingWorker},
                  [this, connection = std::make_shared<green::Socket>(std::move(*accepted))] {
                    serve(*connection);
@@ -68,19 +69,25 @@ void Server::accept_connections() {
 }
 
 void Server::release() {
-  if (--users_ == 0) jobs_.close();
+  const auto left = --users_;
+  fiberscope::counter("users", left);
+  if (left == 0) jobs_.close();
 }
 
 void Server::serve(green::Socket& connection) {
-  const auto value = answer(read_path(connection));
+  fiberscope::Interval request("request");
+  const std::string path = read_path(connection);
+  const auto value = answer(path);
   log_request();
   connection.write(value ? "HTTP/1.0 200 OK\r\n\r\n" + std::to_string(*value) + "\n"
                          : "HTTP/1.0 404 Not Found\r\n\r\n");
+  request.end({{"path", path}, {"found", value.has_value()}});
 }
 
 std::optional<std::uint64_t> Server::answer(std::string_view path) {
   constexpr std::uint64_t kLargest = 10'000'000;
   const std::string_view route = path.substr(0, path.rfind('/') + 1);
+  const fiberscope::Label label("route", std::string(route));
   std::uint64_t number = 0;
   std::from_chars(path.begin() + route.size(), path.end(), number);
   if (number > kLargest) return std::nullopt;

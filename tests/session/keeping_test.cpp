@@ -104,7 +104,8 @@ TEST(Ring, IsSavedOnAStallButNotTwiceWithinTheGap) {
     EXPECT_EQ(files_named(folder, ".stall.").size(), 0U);
     for (int stall = 0; stall < 4; ++stall) {
       Fiber({.name = "hog"}, [&] {
-        in_alpha([&] { await_rounds(session, 60), burn_cpu(1ms); });
+        in_alpha([] { burn_cpu(20ms); });
+        await_rounds(session, 60);
       }).resume();
     }
     session.stop();
