@@ -25,6 +25,22 @@ std::vector<std::string> split_off_program(const CLI::App& app,
   return program;
 }
 
+// Takes `help [COMMAND]` for `[COMMAND] --help`, and refuses a first word that is no command.
+void read_first_word(const CLI::App& app, std::vector<std::string>& arguments) {
+  if (!arguments.empty() && arguments.front() == "help") {
+    arguments.erase(arguments.begin());
+    arguments.emplace_back("--help");
+  }
+  if (arguments.empty() || arguments.front().starts_with('-')) return;
+  std::vector<std::string> names;
+  for (const CLI::App* command : app.get_subcommands(nullptr)) {
+    if (command->check_name(arguments.front())) return;
+    if (!command->get_group().empty()) names.push_back(command->get_name());
+  }
+  throw Failure(Failure::kUsage, fmt::format("there is no command '{}'; there are: {}",
+                                             arguments.front(), fmt::join(names, ", ")));
+}
+
 }  // namespace
 
 int run_command_line(std::vector<std::string> arguments) {
@@ -39,6 +55,7 @@ int run_command_line(std::vector<std::string> arguments) {
   reading.add_to(app);
   add_check(app, program);
   add_describe(app);
+  read_first_word(app, arguments);
   program = split_off_program(app, arguments);
 
   try {

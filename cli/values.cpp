@@ -43,7 +43,7 @@ constexpr double kLargest = 1e18;
 
 double parse_number(std::string_view text) {
   return parse_quantity(text, {{"", 1}, {"hz", 1}, {"k", 1e3}, {"khz", 1e3}}, kLargest,
-                        "a positive number");
+                        "a number, such as 1000 or 2.5k");
 }
 
 std::uint32_t parse_count(std::string_view text) {

@@ -16,8 +16,9 @@ std::map<std::string, std::uint64_t> count_kinds(const Profile& profile, const T
 
 std::string members(const Profile& profile, const TaskGroup& group) {
   const Sample& example = *group.example;
-  std::string text = fmt::format("{} at {:#x}", task_label(profile, example.task),
-                                 profile.task(example.task).pointer);
+  std::string text = task_label(profile, example.task);
+  if (const auto pointer = profile.task(example.task).pointer)
+    text += fmt::format(" at {:#x}", pointer);
   if (example.worker) text += " on " + worker_label(profile, example.worker);
   if (group.tasks.size() == 1) return text;
   constexpr std::size_t kMostKinds = 4;

@@ -113,6 +113,11 @@ inline void ProfilingCommands::add_to(CLI::App& app, const std::vector<std::stri
              "With --pid: for how long [until Ctrl-C]")
       ->needs(live);
   record_command.callback([&] {
+    const Settings& settings = record_options.settings;
+    if (record_command.count("--keep") != 0 && settings.roll_ns == 0 && settings.stall_ns == 0)
+      throw Failure(Failure::kUsage, "--keep needs --roll or --snapshot-on-stall");
+    if (record_command.count("--snapshot-gap") != 0 && settings.stall_ns == 0)
+      throw Failure(Failure::kUsage, "--snapshot-gap needs --snapshot-on-stall");
     record_options.program = whole_program(record_command, after_dashes);
     if (pid) return record_live(*pid, duration_ns, record_options);
     status = record(record_options);

@@ -58,7 +58,7 @@ void Server::start(unsigned workers) {
 
 void Server::accept_connections() {
   while (auto accepted = listener_.accept()) {
-    fiberscope::counter("users", ++users_);
+    ++users_;
     green::spawn({.name = "connection", .pinned_to = kAcceptingWorker},
                  [this, connection = std::make_shared<green::Socket>(std::move(*accepted))] {
                    serve(*connection);
@@ -69,19 +69,14 @@ void Server::accept_connections() {
 }
 
 void Server::release() {
-  const auto left = --users_;
-  fiberscope::counter("users", left);
-  if (left == 0) jobs_.close();
+  if (--users_ == 0) jobs_.close();
 }
 
 void Server::serve(green::Socket& connection) {
-  fiberscope::Interval request("request");
-  const std::string path = read_path(connection);
-  const auto value = answer(path);
+  const auto value = answer(read_path(connection));
   log_request();
   connection.write(value ? "HTTP/1.0 200 OK\r\n\r\n" + std::to_string(*value) + "\n"
                          : "HTTP/1.0 404 Not Found\r\n\r\n");
-  request.end({{"path", path}, {"found", value.has_value()}});
 }
 
 std::optional<std::uint64_t> Server::answer(std::string_view path) {

@@ -127,6 +127,23 @@ const std::pair<dev_t, ino_t> kFirstStandardError = standard_error_file();
 
 }  // namespace
 
+void stand_adapters_down() noexcept {
+  if (adapters_stood_down.get()) return;
+  adapters_stood_down.set(true);
+  // So that the trace has their ends. One that is running keeps its samples until it switches.
+  const auto end_if_resting = [](const Entry& entry) {
+    Task& task = task_table.at(entry.slot);
+    const bool rests = task.load(std::memory_order_relaxed).phase() != Phase::kRunning;
+    if (rests) task_table.end(task);
+    return rests;
+  };
+  for (std::uintptr_t shard = 0; any_task_found.get() && shard < shards.size(); ++shard) {
+    with_shard(shard, [&](Regions& regions) {
+      for (auto& [region, entries] : regions) std::erase_if(entries, end_if_resting);
+    });
+  }
+}
+
 void refuse_layout(const char* library, const char* fault) noexcept {
   const char* none = nullptr;
   if (adapters_stood_down.get() || !layout_fault.compare_exchange_strong(none, fault)) return;

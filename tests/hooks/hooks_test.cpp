@@ -36,6 +36,24 @@ TEST(RoundRobin, RunningAndParkedTasksHaveTheirNamesAndStacks) {
   expect_round_robin(record({"--all-tasks"}, {built("example-round-robin")}).seen);
 }
 
+TEST(TwoWorkers, PassTheCheckAndShowTheirFiveTasksAndNoOther) {
+  const auto [result, seen] = record({"--all-tasks", "--trace"},
+                                     {built("fiberscope"), "check", "--", built("two-workers")});
+  EXPECT_THAT(result.err, HasSubstr("no misuse in 5 tasks"));
+  expect_roots(seen);
+  EXPECT_EQ(seen.through("crunch").named("cruncher").size(), seen.through("crunch").size());
+  EXPECT_EQ(seen.through("crunch").task_count(), 4U) << seen.text();
+  EXPECT_GT(seen.named("sleeper").through("wait_at_gate").in(TaskState::kParked).ticks(), 300);
+  // The ucontext adapter finds the first stack before the hooks announce it.
+  std::set<TaskId> unended;
+  for (const TraceEvent& event : seen.profile().trace) {
+    if (seen.profile().task(event.task).is_thread) continue;
+    if (event.kind == TraceEvent::Kind::kCreate) unended.insert(event.task);
+    if (event.kind == TraceEvent::Kind::kEnd) unended.erase(event.task);
+  }
+  EXPECT_THAT(unended, testing::IsEmpty());
+}
+
 TEST(Check, LeavesTheStacksOfAProfileAsTheyWere) {
   const auto [result, seen] =
       record({"--all-tasks"}, {built("fiberscope"), "check", "--", built("example-round-robin")});

@@ -40,9 +40,18 @@ TEST_F(Command, RefusesBadValuesBeforeItRunsAnything) {
       {"--rate", "1e9", "rate"},        {"--rate", "nan", "nan"},
       {"--depth", "0", "depth"},        {"--max-size", "1", "size"},
       {"--signal", "PROF", "signal"},   {"--capture", "x", "inline"},
-      {"--task-budget", "0", "budget"}, {"--bogus", "1", "--bogus"}};
+      {"--task-budget", "0", "budget"}, {"--bogus", "1", "--bogus"},
+      {"--keep", "3", "--roll"},        {"--snapshot-gap", "1", "stall"},
+      {"--ring", "1k", "64 KiB"}};
   for (const Words& bad : cases) expect_refusal({bad[0], bad[1], "--", "echo", "ran"}, 2, bad[2]);
   expect_refusal({}, 2, "no program");
+}
+
+TEST_F(Command, ListsTheCommandsForAMisspeltOneAndTakesHelpAsAWord) {
+  const Result misspelt = fiberscope({"reprot", file_});
+  EXPECT_EQ(misspelt.status, 2);
+  EXPECT_THAT(misspelt.err, testing::ContainsRegex("no command 'reprot'.* report,"));
+  EXPECT_THAT(fiberscope({"help", "record"}).out, HasSubstr("--all-tasks"));
 }
 
 TEST_F(Command, RefusesAProgramThatCannotRun) {

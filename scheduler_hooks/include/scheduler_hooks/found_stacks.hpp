@@ -76,9 +76,7 @@ inline void begin_found_switch(Worker& worker, const SavedContext& context) noex
 // would contradict each other. From its first task on, adapters only pass calls through, and the
 // tasks that they found count as over.
 [[gnu::visibility("hidden")]] extern constinit Relaxed<bool> adapters_stood_down;
-inline void stand_adapters_down() noexcept {
-  if (!adapters_stood_down.get()) adapters_stood_down.set(true);
-}
+void stand_adapters_down() noexcept;
 // Stands them down because `library` does not switch as they expect, and tells the user why.
 void refuse_layout(const char* library, const char* fault) noexcept;
 // The first such fault, or null.
