@@ -1,7 +1,6 @@
-// The cost of markers, zones and labels, and of malloc and free. An item is one call or one pair.
+// The cost of markers, zones and labels. An item is one call or one pair.
 #include <benchmark/benchmark.h>
 
-#include <cstdlib>
 #include <fiberscope/markers.hpp>
 #include <fiberscope/session.hpp>
 #include <thread>
@@ -64,23 +63,5 @@ void label(benchmark::State& state) {
   state.SetItemsProcessed(state.iterations());
 }
 BENCHMARK(label);
-
-// 64 blocks of 16 to 520 bytes stay live, and each is replaced in turn.
-void malloc_free(benchmark::State& state) {
-  std::array<void*, 64> blocks{};
-  std::size_t count = 0;
-  for ([[maybe_unused]] auto iteration : state) {
-    void*& block = blocks[++count % blocks.size()];
-    std::free(block);
-    benchmark::DoNotOptimize(block = std::malloc(16 + count * 37 % 64 * 8));
-  }
-  for (void* block : blocks) std::free(block);
-  state.SetItemsProcessed(state.iterations());
-}
-BENCHMARK(malloc_free);
-
-// Its blocks have 268 bytes on average.
-void known_bytes(benchmark::State& state) { malloc_free(state); }
-BENCHMARK(known_bytes)->Iterations(20'000'000);
 
 }  // namespace

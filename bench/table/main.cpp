@@ -193,30 +193,29 @@ void markers() {
 }
 
 void allocations() {
-  const Words program = {built("bench-markers")};
-  const Words jemalloc = {"env", "LD_PRELOAD=libjemalloc.so.2"};
-  const Rival error = [known = micro(record({"--alloc"}, program), "known_bytes")] {
-    known();
+  const Words glibc = {built("bench-mallocs"), "libc.so.6"};
+  const Rival sampled = [run = command(record({"--alloc"}, glibc))] {
+    Figures figures = run();
     double bytes = 0;
     for (const auto& made : fiberscope::read_profile_file(kFile).allocations)
       bytes += static_cast<double>(made.weight_bytes);
-    return Figures{{"percent", 100 * std::abs(bytes / (20e6 * 268) - 1)}};
+    figures["error_percent"] = 100 * std::abs(bytes / figures["bytes"] - 1);
+    return figures;
   };
   auto runs = interleave(
       kRepeats,
-      {{"glibc", micro(program, "malloc_free")},
-       {"sampled", micro(record({"--alloc"}, program), "malloc_free")},
-       {"off", micro(Words{built("fiberscope"), "run", "--alloc", "--"} + program, "malloc_free")},
-       {"jemalloc", micro(jemalloc + program, "malloc_free")},
-       {"sampled jemalloc", micro(jemalloc + record({"--alloc"}, program), "malloc_free")},
-       {"error", error}});
-  print_ratio("`malloc` and `free` under `record --alloc`", runs["sampled"]["ns"], "plain",
-              runs["glibc"]["ns"], " ns", at_most(1.25));
-  print_ratio("The same over jemalloc", runs["sampled jemalloc"]["ns"], "plain",
-              runs["jemalloc"]["ns"], " ns", at_most(1.25));
-  print_ratio("The same on glibc, loaded but off", runs["off"]["ns"], "plain", runs["glibc"]["ns"],
-              " ns");
-  print_value("Error in a known total of 5.4 GB", runs["error"]["percent"], "%", at_most(5));
+      {{"sampled", sampled},
+       {"off", command(Words{built("fiberscope"), "run", "--alloc", "--"} + glibc)},
+       {"jemalloc", command(record({"--alloc"}, {built("bench-mallocs"), "libjemalloc.so.2"}),
+                            {"LD_PRELOAD=libjemalloc.so.2"})}});
+  const auto row = [&](const char* work, const char* name, Target target) {
+    print_ratio(work, runs[name]["found_ns"], "plain", runs[name]["plain_ns"], " ns", target);
+  };
+  row("`malloc` and `free` under `record --alloc`", "sampled", at_most(1.25));
+  row("The same over jemalloc", "jemalloc", at_most(1.25));
+  row("The same on glibc, loaded but off", "off", {});
+  print_value("Error in a known total of 5.4 GB", runs["sampled"]["error_percent"], "%",
+              at_most(5));
 }
 
 void rate_and_size() {

@@ -35,7 +35,7 @@ struct Countdown {
 
 // A long distance is cut short, so that every thread soon follows a change of the interval.
 void count_down(std::uint64_t distance, std::uint64_t interval) noexcept {
-  constexpr std::uint64_t kLongest = std::uint64_t{64} << 10;
+  constexpr std::uint64_t kLongest = std::uint64_t{256} << 10;
   countdown.left = std::min(distance, kLongest);
   countdown.interval = distance <= kLongest ? interval : 0;
 }
@@ -61,6 +61,7 @@ FIBERSCOPE_NEXT(malloc, void*(Size));
 FIBERSCOPE_NEXT(free, void(void*));
 FIBERSCOPE_NEXT(calloc, void*(Size, Size));
 FIBERSCOPE_NEXT(realloc, void*(void*, Size));
+FIBERSCOPE_NEXT(reallocarray, void*(void*, Size, Size));
 FIBERSCOPE_NEXT(posix_memalign, int(void**, Size, Size));
 FIBERSCOPE_NEXT(aligned_alloc, void*(Size, Size));
 FIBERSCOPE_NEXT(memalign, void*(Size, Size));
@@ -70,9 +71,9 @@ FIBERSCOPE_NEXT(pvalloc, void*(Size));
 // All are found at the first call of any, which may come before this library's constructors. A
 // later search could come from inside dlerror(), and would free the message that it is working on.
 void find_the_family() noexcept {
-  [](auto&... each) { (each.look_up(), ...); }(next_free, next_malloc, next_calloc, next_realloc,
-                                               next_posix_memalign, next_aligned_alloc,
-                                               next_memalign, next_valloc, next_pvalloc);
+  [](auto&... each) { (each.look_up(), ...); }(
+      next_free, next_malloc, next_calloc, next_realloc, next_reallocarray, next_posix_memalign,
+      next_aligned_alloc, next_memalign, next_valloc, next_pvalloc);
 }
 
 // Null while the loader allocates for this very search, which it can do without.
@@ -180,6 +181,16 @@ template <typename... More>
   release_slowly<More...>(block, more..., next);
 }
 
+// It is never null, which spares the commonest call a test.
+void first_free(void* block);
+constinit std::atomic<void (*)(void*)> plain_free{first_free};
+void first_free(void* block) {
+  const auto function = real(next_free);
+  if (function == nullptr) return;
+  plain_free.store(function, std::memory_order_relaxed);
+  function(block);
+}
+
 // The C++ library's new calls malloc, and is counted there. An allocator's own new does not.
 template <typename Function>
 bool is_allocators_own(const Next<Function>& next) noexcept {
@@ -202,7 +213,12 @@ AllocationTap* fiberscope_private_allocation_tap() noexcept { return &tap; }
   Result wrap_##name(__VA_ARGS__)
 
 WRAPPER(void*, malloc, Size size) { return allocate(next_malloc, size); }
-WRAPPER(void, free, void* block) { release(next_free, block); }
+WRAPPER(void, free, void* block) {
+  if (may_be_sampled(block, std::memory_order_relaxed)) [[unlikely]] {
+    return release_slowly(block, next_free);
+  }
+  plain_free.load(std::memory_order_relaxed)(block);
+}
 WRAPPER(void*, valloc, Size size) { return allocate_once(size, next_valloc, size); }
 WRAPPER(void*, pvalloc, Size size) { return allocate_once(size, next_pvalloc, size); }
 WRAPPER(void*, memalign, Size alignment, Size size) {
@@ -220,6 +236,11 @@ WRAPPER(void*, calloc, Size count, Size size) {
 WRAPPER(void*, realloc, void* block, Size size) {
   note_free(block);
   return allocate_once(size, next_realloc, block, size);
+}
+
+WRAPPER(void*, reallocarray, void* block, Size count, Size size) {
+  note_free(block);
+  return allocate_once(count * size, next_reallocarray, block, count, size);
 }
 
 WRAPPER(int, posix_memalign, void** out, Size alignment, Size size) {

@@ -117,6 +117,7 @@ TEST_P(Allocations, GoWithSamplingTheLoaderForksAndDestructorsOfThreads) {
 
 // In these the search for Boost's functions fails, and the loader allocates for that.
 TEST_P(Allocations, LeaveOrdinaryProgramsAlone) {
+  if (sanitized()) GTEST_SKIP() << "that build would bring them a second allocator";
   const Words program = {"bash", "-c", "ls / | sort -r | perl -pe 's/^/: /'; jq -n '[range(9)]'"};
   const Words scrambling = {"GLIBC_TUNABLES=glibc.malloc.tcache_count=0:glibc.malloc.perturb=85"};
   const Recorded run = record(kEveryBlock, program, allocator() + scrambling);

@@ -82,7 +82,8 @@ TEST_P(Signals, AThousandIdleThreadsAtTheHighestRateBringNoStorm) {
   const Seen seen = record_well({"--rate", "100000"}, host("many_idle_threads")).seen;
   const Profile& profile = seen.profile();
   EXPECT_EQ(profile.workers.size(), 1001U);
-  EXPECT_GT(seen.through("in_alpha").size(), 30U);
+  // A round over them all takes up to 6 ms, and the rest after it three times that.
+  EXPECT_GT(seen.through("in_alpha").size(), 8U);
   EXPECT_LT(profile.achieved_hz(), 90'000);
   EXPECT_GT(seen.dropped(DropReason::kMissedTick), 0U);
   // A signal is what makes a running sample. A thread gets a few as it starts and as it ends.

@@ -134,7 +134,8 @@ TEST_P(Stacks, ALibraryNeverGetsTheNamesOfTheOneThatReplacedIt) {
 }
 
 TEST_P(Stacks, AProgramWithAddressSanitizerReportsNothing) {
-  const auto [result, seen] = record_well(kFast, {built("sanitized-host"), "share"});
+  const auto [result, seen] =
+      record_well(kFast + Words{"--alloc-interval", "1K"}, {built("sanitized-host"), "share"});
   EXPECT_THAT(result.err, Not(HasSubstr("ERROR")));
   EXPECT_EQ(seen.through("spin_for").task_count(), 2U) << seen.text();
 }

@@ -19,7 +19,8 @@ struct AllocationCalls {
 struct AllocationTap {
   static constexpr unsigned kBucketBits = 16;
   static std::size_t bucket_of(const void* block) noexcept {
-    return (reinterpret_cast<std::uintptr_t>(block) * 0x9e3779b97f4a7c15) >> (64 - kBucketBits);
+    const auto low = static_cast<std::uint32_t>(reinterpret_cast<std::uintptr_t>(block));
+    return (low * 0x9e3779b1U) >> (32 - kBucketBits);
   }
 
   std::atomic<std::uint64_t> interval;  // Zero when off. Its store publishes `calls`.
