@@ -12,4 +12,8 @@ def tally(key): group_by(key) | map({(.[0] | key): length}) | add;
   markers: $lines | map(select(.kind == "marker" or .kind == "counter")) | tally(.name),
   allocated_bytes: $lines | map(select(.kind == "alloc") | .weight_bytes) | add,
   frames: $samples | map(.stack | length) | add
-}
+} + if $lines | any(.kind == "marker") then {
+  contexts: $samples | map(select(.labels != {})) | tally("\(.phase) \(.zones) \(.labels) \(.stack)"),
+  last_payload: $lines | map(select(.kind == "marker" and .fields != {})) | last | .fields,
+  frees: $lines | map(select(.kind == "free")) | length
+} else {} end
