@@ -319,7 +319,8 @@ class Reader {
     const std::uint64_t from = std::max(window_from_ns_, has_aged ? end - window_last_ns_ : 0);
     const auto origin = std::ranges::find_if(
         statuses_, [&](const Status& status) { return status.time_ns >= from; });
-    if (from != 0 && origin != statuses_.end()) cut_before(*origin, profile_);
+    if (from != 0 && origin != statuses_.end())
+      cut_before(*origin, from > window_from_ns_, profile_);
   }
 
   void weigh_and_count() {

@@ -26,10 +26,10 @@ void cut_samples(const Status& origin, Profile& profile) {
   }
 }
 
-void cut_events(Cycles origin, Profile& profile) {
+void cut_events(Cycles origin, bool for_age, Profile& profile) {
   std::erase_if(profile.trace, [&](const TraceEvent& event) { return event.cycles < origin; });
   std::erase_if(profile.markers, [&](const Marker& marker) {
-    return marker.until.value_or(marker.cycles) < origin;
+    return for_age && marker.until.value_or(marker.cycles) < origin;
   });
   std::erase_if(profile.allocations, [&](const Allocation& made) {
     return made.cycles < origin && (made.untracked || (made.free && made.free->cycles < origin));
@@ -68,9 +68,9 @@ void cut_accounts(const Status& origin, Profile& profile) {
 
 }  // namespace
 
-void cut_before(const Status& origin, Profile& profile) {
+void cut_before(const Status& origin, bool for_age, Profile& profile) {
   cut_samples(origin, profile);
-  cut_events(origin.cycles, profile);
+  cut_events(origin.cycles, for_age, profile);
   cut_accounts(origin, profile);
 }
 

@@ -6,7 +6,9 @@
 namespace fiberscope {
 
 // Makes the profile begin at `origin`, as if the run had. Samples are not yet weighed.
-void cut_before(const Status& origin, Profile& profile);
+// Unless that is for their age, earlier markers stay: they were on their way when the last file
+// ended, and are in no other.
+void cut_before(const Status& origin, bool for_age, Profile& profile);
 
 // In the run's own times and counts, with no window applied, and samples not weighed.
 Profile read_profile_as_written(std::string_view bytes);

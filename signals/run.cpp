@@ -99,6 +99,7 @@ void Run::flush_for_snapshot(bool finished) {
 void Run::cut_if_due() {
   const Sink::Cut due = sink_.due_cut(writer_.unflushed_bytes());
   if (due == Sink::Cut::kNone) return;
+  EventDrain::drain();
   skip_paused_rounds();
   if (due == Sink::Cut::kFile) workers_.record_waiting_ticks();
   writer_.flush(due == Sink::Cut::kFile);
