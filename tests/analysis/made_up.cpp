@@ -231,9 +231,12 @@ std::string save_annotated(const std::string& path, Part part, MadeUpRun run) {
   busy(first, parsing, "parse", 30);
   busy(first, collecting, "parse", 10);
   app.run(logger, app.own_stack(logger), {"write_log"}, 20);
-  writer.add(Marker{{app.cycles_at(5)}, "miss"});
-  writer.add(Marker{at(10, first, routing), "query", app.cycles_at(14), main});
-  writer.add(Marker{at(13, second, rendering), "query", app.cycles_at(15), main});
+  // No sink carries a marker over.
+  if (part != Part::kSecond) {
+    writer.add(Marker{{app.cycles_at(5)}, "miss"});
+    writer.add(Marker{at(10, first, routing), "query", app.cycles_at(14), main});
+    writer.add(Marker{at(13, second, rendering), "query", app.cycles_at(15), main});
+  }
   writer.add_counter("queue", {app.cycles_at(0), 2});
   writer.add_counter("queue", {app.cycles_at(20), 10});
   writer.add(Allocation{at(5, first, parsing, {"serve", "parse"}), 1, 1024, kMiB});
