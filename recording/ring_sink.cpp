@@ -21,29 +21,15 @@ RingSink::RingSink(const Settings& settings, const std::string& path)
 int RingSink::append(std::string_view bytes) try {
   if (header_.empty()) {
     header_ = bytes;
-    stream(opening());
+    if (file_) file_->append_or_give_up(opening(), header_);
   } else {
     segments_.back().bytes += bytes;
     size_ += bytes.size();
-    stream(bytes);
+    if (file_) file_->append_or_give_up(bytes, header_);
   }
   return 0;
 } catch (const std::bad_alloc&) {
   return ENOMEM;
-}
-
-void RingSink::stream(std::string_view bytes) {
-  const int error = file_ && !file_failed_ ? file_->append(bytes) : 0;
-  if (error == 0) return;
-  file_failed_ = true;
-  file_->note_failure(header_, error);
-}
-
-// If this fails, the file that was there goes no further, and so stays bounded.
-void RingSink::rewrite_file() {
-  const int error = file_->replace(contents());
-  file_failed_ = error != 0;
-  if (file_failed_) file_->note_failure(header_, error);
 }
 
 std::string RingSink::opening() const {
@@ -64,7 +50,7 @@ std::string RingSink::contents() const {
 void RingSink::finish() {
   if (!file_ || header_.empty()) return;
   try {
-    if (file_failed_ || !carried_.empty()) rewrite_file();
+    if (file_->has_given_up() || !carried_.empty()) file_->replace_or_give_up(contents(), header_);
   } catch (const std::bad_alloc&) {
     // What was streamed stays.
   }
@@ -92,8 +78,9 @@ void RingSink::cut(Cut /*due*/) {
     }
     carried_ = carry_over(evicted);
   }
-  if (file_ && (file_failed_ || file_->size() >= 2 * std::max(room_, memory_bytes())))
-    rewrite_file();
+  // If this fails, the file that was there goes no further, and so stays bounded.
+  if (file_ && (file_->has_given_up() || file_->size() >= 2 * std::max(room_, memory_bytes())))
+    file_->replace_or_give_up(contents(), header_);
 }
 
 std::size_t RingSink::count_to_evict() const {

@@ -34,13 +34,10 @@ class RingSink final : public Sink {
 
   [[nodiscard]] std::size_t count_to_evict() const;
   [[nodiscard]] std::string opening() const;
-  void stream(std::string_view bytes);
-  void rewrite_file();
 
   std::size_t room_;
   std::chrono::nanoseconds age_;  // Zero: any.
   std::optional<FileSink> file_;
-  bool file_failed_ = false;
   std::string header_;
   std::string carried_;
   std::deque<Segment> segments_{1};  // The last is being written.

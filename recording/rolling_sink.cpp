@@ -14,17 +14,10 @@ RollingSink::RollingSink(const Settings& settings, std::string path)
 int RollingSink::append(std::string_view bytes) try {
   unfolded_ += bytes;
   written_ += bytes.size();
-  write(bytes);
+  file_->append_or_give_up(bytes, unfolded_);
   return 0;
 } catch (const std::bad_alloc&) {
   return ENOMEM;
-}
-
-void RollingSink::write(std::string_view bytes) {
-  const int error = failed_ ? 0 : file_->append(bytes);
-  if (error == 0) return;
-  failed_ = true;
-  file_->note_failure(unfolded_, error);
 }
 
 Sink::Cut RollingSink::due_cut(std::size_t unflushed) const {
@@ -47,9 +40,8 @@ void RollingSink::roll() {
   file_.emplace(path_);
   began_ = Clock::now();
   written_ = 0;
-  failed_ = false;
-  write(std::string_view(unfolded_).substr(0, kHeaderBytes));
-  write(std::string_view(unfolded_).substr(kHeaderBytes));
+  file_->append_or_give_up(std::string_view(unfolded_).substr(0, kHeaderBytes), unfolded_);
+  file_->append_or_give_up(std::string_view(unfolded_).substr(kHeaderBytes), unfolded_);
 }
 
 }  // namespace fiberscope

@@ -23,7 +23,6 @@ class RollingSink final : public Sink {
  private:
   using Clock = std::chrono::steady_clock;
 
-  void write(std::string_view bytes);
   void roll();
 
   std::string path_;
@@ -32,8 +31,7 @@ class RollingSink final : public Sink {
   DatedFiles parts_;
   std::optional<FileSink> file_;
   Clock::time_point began_ = Clock::now();
-  std::uint64_t written_ = 0;  // Not counting what the file began with.
-  bool failed_ = false;
+  std::uint64_t written_ = 0;     // Not counting what the file began with.
   std::string unfolded_;          // The header, what was carried over, and the current segment.
   std::size_t carried_size_ = 0;  // Of the first two.
 };

@@ -109,7 +109,17 @@ int FileSink::replace(std::string_view bytes) {
   return error;
 }
 
-void FileSink::note_failure(std::string_view header, int error) {
+void FileSink::append_or_give_up(std::string_view bytes, std::string_view header) {
+  if (!given_up_) note_outcome(append(bytes), header);
+}
+
+void FileSink::replace_or_give_up(std::string_view bytes, std::string_view header) {
+  note_outcome(replace(bytes), header);
+}
+
+void FileSink::note_outcome(int error, std::string_view header) {
+  given_up_ = error != 0;
+  if (!given_up_) return;
   FileHeader changed = decode_header(header);
   changed.write_error = static_cast<std::uint32_t>(error);
   overwrite_start(encode_header(changed));

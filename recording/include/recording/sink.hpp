@@ -58,21 +58,25 @@ class FileSink final : public Sink {
   void finish() override;
   [[nodiscard]] std::string contents() const override;
 
-  // Goes on with a file of these bytes, which takes this one's place in one step. Returns zero or
-  // an errno value.
-  int replace(std::string_view bytes);
-  // For a sink that goes on without the file: says in the header that the rest is missing.
-  void note_failure(std::string_view header, int error);
+  // These two are for a sink that goes on without the file. A failure is noted in the file's copy
+  // of `header`, and then nothing more is appended until a replacement succeeds.
+  void append_or_give_up(std::string_view bytes, std::string_view header);
+  // Goes on with a file of these bytes, which takes this one's place in one step.
+  void replace_or_give_up(std::string_view bytes, std::string_view header);
+  [[nodiscard]] bool has_given_up() const { return given_up_; }
   [[nodiscard]] std::uint64_t size() const { return static_cast<std::uint64_t>(size_); }
 
  private:
   int create();
+  int replace(std::string_view bytes);
+  void note_outcome(int error, std::string_view header);
   [[nodiscard]] bool still_ours() const;
 
   std::string path_;
   int descriptor_ = -1;
   struct stat identity_ {};
   off_t size_ = 0;
+  bool given_up_ = false;
 };
 
 // Replaces the file in one step, so that a failure leaves what was there. Throws UserError.
