@@ -14,7 +14,10 @@ fiberscope_shared_library(fiberscope_preload fiberscope-preload
   preload/call_scope.cpp
   preload/contexts.cpp
   preload/credentials.cpp
+  preload/dynamic_section.cpp
+  preload/module_loads.cpp
   preload/next_function.cpp
+  preload/on_module_loaded.cpp
   preload/process.cpp
   preload/recorded_process.cpp
   preload/signal_calls.cpp

@@ -75,6 +75,7 @@ target_compile_definitions(test-record PRIVATE
 
 add_subdirectory(hazards)
 add_subdirectory(hooks)
+add_subdirectory(loading)
 add_subdirectory(manual)
 add_subdirectory(releases)
 

@@ -1,0 +1,8 @@
+// All that is done to a module before its constructors run. module_loads.hpp has the rules.
+#include "module_loads.hpp"
+
+namespace fiberscope {
+
+void on_module_loaded(const dl_phdr_info& /*module*/) noexcept {}
+
+}  // namespace fiberscope
