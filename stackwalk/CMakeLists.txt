@@ -5,6 +5,7 @@ fiberscope_module(stackwalk
   eh_frame.cpp
   loaded_modules.cpp
   module.cpp
+  program_headers.cpp
   rule.cpp
   safe_read.cpp
   stack_memory.cpp

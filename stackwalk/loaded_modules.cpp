@@ -32,7 +32,12 @@ void read_dynamic_section(const ElfW(Dyn) * entries, std::uintptr_t bias, Object
     if (entry->d_tag == DT_STRTAB) strings = entry->d_un.d_ptr;
   }
   // The loader relocates this entry only where the section is writable, which the vDSO's is not.
-  if (strings < bias) strings += bias;
+  // It is told by its distance from the section, since the bias may be small, or even negative.
+  const auto distance = [&](std::uintptr_t address) {
+    return std::abs(
+        static_cast<std::intptr_t>(address - reinterpret_cast<std::uintptr_t>(entries)));
+  };
+  if (distance(strings + bias) < distance(strings)) strings += bias;
   for (const auto* entry = entries; entry->d_tag != DT_NULL; ++entry) {
     const auto* text = reinterpret_cast<const char*>(strings + entry->d_un.d_val);
     if (entry->d_tag == DT_NEEDED) object.needed.emplace_back(text);
@@ -106,13 +111,16 @@ bool LoadedModules::refresh() {
     const std::uintptr_t node = address_of(link->l_next);
     link = safe_read<link_map>(node);
     if (!link) break;
-    const auto known = std::ranges::find(unloadable_, link->l_addr, &Module::bias);
+    const auto known =
+        std::ranges::find(unloadable_, address_of(link->l_ld), &Module::dynamic_section);
     if (known != unloadable_.end() && (*known)->still_loaded()) {
       found.push_back(*known);
-    } else if (auto module = describe_unloadable(link->l_addr)) {
+    } else if (const auto headers = header_reader_.read(node, *link); !headers.empty()) {
+      auto module = describe_unloadable(link->l_addr, headers);
+      if (module == nullptr) continue;
       // The name is read between two looks at the contents, so that it is this module's own.
       const auto again = safe_read<link_map>(node);
-      if (!again || again->l_addr != link->l_addr) continue;
+      if (!again || again->l_addr != link->l_addr || again->l_ld != link->l_ld) continue;
       const std::string name = safe_read_string(address_of(again->l_name), PATH_MAX);
       if (name.empty() || !module->still_loaded()) continue;
       module->id = next_id_++;

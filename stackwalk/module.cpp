@@ -66,8 +66,10 @@ std::uintptr_t read_build_id(ByteReader notes, Module& module) {
 }
 
 void take_fingerprint(Module& module, Headers headers) {
-  // Without a build id, the program headers are the best that is cheap to compare.
-  AddressRange distinctive{module.bias, module.bias + kMaxFingerprint};
+  // Without a build id, the start of the file, with its headers, is the best that is cheap to
+  // compare.
+  const std::uintptr_t start = first_of_type(PT_LOAD, module.bias, headers).low;
+  AddressRange distinctive{start, start + kMaxFingerprint};
   for (const auto& header : headers) {
     if (header.p_type != PT_NOTE || header.p_filesz > 0x10000) continue;
     const AddressRange range = range_of(header, module.bias);
@@ -117,18 +119,12 @@ std::shared_ptr<Module> describe_permanent(std::uintptr_t bias, Headers headers)
   return module;
 }
 
-std::shared_ptr<Module> describe_unloadable(std::uintptr_t bias) {
-  // A shared object's first segment starts at address zero and holds its ELF header.
-  const auto elf = safe_read<ElfW(Ehdr)>(bias);
-  if (!elf || std::memcmp(elf->e_ident, ELFMAG, SELFMAG) != 0) return nullptr;
-  std::vector<ElfW(Phdr)> headers(elf->e_phnum);
-  if (!safe_read(bias + elf->e_phoff, headers.data(), std::span(headers).size_bytes())) {
-    return nullptr;
-  }
+std::shared_ptr<Module> describe_unloadable(std::uintptr_t bias, Headers headers) {
   auto module = std::make_shared<Module>();
   module->bias = bias;
   module->code = code_range(bias, headers);
   module->unloadable = true;
+  module->dynamic_section = first_of_type(PT_DYNAMIC, bias, headers).low;
   take_fingerprint(*module, headers);
   copy_tables(*module, headers);
   return module->still_loaded() ? module : nullptr;

@@ -6,6 +6,7 @@
 #pragma once
 
 #include "stackwalk/code_map.hpp"
+#include "stackwalk/program_headers.hpp"
 
 namespace fiberscope {
 
@@ -20,6 +21,7 @@ class LoadedModules {
   [[nodiscard]] bool only_permanent() const noexcept;
 
  private:
+  ProgramHeaderReader header_reader_;
   ModuleList permanent_;
   ModuleList unloadable_;
   std::uint32_t next_id_ = 1;

@@ -26,6 +26,7 @@ struct Module {
   // A module that dlclose could unmap under a walk is never read in place: `tables` points into
   // `table_copy`, and `fingerprint` tells it from a later module at the same address.
   bool unloadable = false;
+  std::uintptr_t dynamic_section = 0;  // Modules can share a bias, but not this address.
   std::vector<std::uint8_t> table_copy;
   std::uintptr_t fingerprint_address = 0;
   std::vector<std::uint8_t> fingerprint;
@@ -38,6 +39,7 @@ struct Module {
 std::shared_ptr<Module> describe_permanent(std::uintptr_t bias,
                                            std::span<const ElfW(Phdr)> headers);
 // For one that may vanish at any moment. Null if it already has.
-std::shared_ptr<Module> describe_unloadable(std::uintptr_t bias);
+std::shared_ptr<Module> describe_unloadable(std::uintptr_t bias,
+                                            std::span<const ElfW(Phdr)> headers);
 
 }  // namespace fiberscope
