@@ -14,12 +14,15 @@ fiberscope_shared_library(fiberscope_preload fiberscope-preload
   preload/call_scope.cpp
   preload/contexts.cpp
   preload/credentials.cpp
+  preload/deep_binding.cpp
   preload/dynamic_section.cpp
+  preload/fcontexts.cpp
   preload/module_loads.cpp
   preload/next_function.cpp
   preload/on_module_loaded.cpp
   preload/process.cpp
   preload/recorded_process.cpp
+  preload/search_order.cpp
   preload/signal_calls.cpp
   preload/waits.cpp
   preload/${FIBERSCOPE_PROCESSOR}.cpp)

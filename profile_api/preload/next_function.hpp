@@ -15,6 +15,8 @@ class Next {
  public:
   explicit constexpr Next(const char* name) noexcept : name_(name) {}
 
+  [[nodiscard]] const char* name() const noexcept { return name_; }
+
   [[nodiscard]] Function* get() noexcept {
     void* found = found_.load(std::memory_order_relaxed);
     if (found == nullptr) [[unlikely]] {

@@ -1,8 +1,9 @@
 // All that is done to a module before its constructors run. module_loads.hpp has the rules.
+#include "deep_binding.hpp"
 #include "module_loads.hpp"
 
 namespace fiberscope {
 
-void on_module_loaded(const dl_phdr_info& /*module*/) noexcept {}
+void on_module_loaded(const dl_phdr_info& module) noexcept { rebind_if_deep(module); }
 
 }  // namespace fiberscope
