@@ -78,6 +78,7 @@ add_subdirectory(hooks)
 add_subdirectory(loading)
 add_subdirectory(manual)
 add_subdirectory(releases)
+add_subdirectory(runtimes)
 
 # scripts/test-install builds these as a user would. They are listed here to be linted.
 add_library(install_programs OBJECT EXCLUDE_FROM_ALL

@@ -7,6 +7,7 @@
 #include <boost/asio/io_context.hpp>
 #include <boost/asio/spawn.hpp>
 #include <boost/asio/steady_timer.hpp>
+#include <cstdlib>
 
 #include "known.h"
 
@@ -17,7 +18,12 @@ static asio::steady_timer released(context, std::chrono::hours(1));
 static int finished = 0;
 static int parked = 0;
 
-KEPT static void finish_early(bool yields, const asio::yield_context& yield) {
+// A coroutine has no stack until it starts, so each starts the next from within itself.
+KEPT static void finish_early(const asio::yield_context& yield) {
+  static int started = 0;
+  const bool yields = ++started % 2 == 0;
+  if (started < kFinished) asio::spawn(context, finish_early);
+  if (started < kFinished) std::abort();
   if (yields) asio::post(context, yield);
   ++finished;
 }
@@ -37,9 +43,7 @@ KEPT static void keep_busy(const asio::yield_context&) {
 }
 
 int main() {
-  for (int i = 0; i < kFinished; ++i) {
-    asio::spawn(context, [i](const asio::yield_context& yield) { finish_early(i % 2, yield); });
-  }
+  asio::spawn(context, finish_early);
   context.run();
   context.restart();
   for (int i = 0; i < kParked; ++i) asio::spawn(context, park_here);

@@ -7,7 +7,9 @@ FINISHED = 60
 PARKED = 40
 BUSY_SECONDS = 2
 
-def cpu_seconds = Process.clock_gettime(Process::CLOCK_THREAD_CPUTIME_ID)
+def cpu_seconds
+  Process.clock_gettime(Process::CLOCK_THREAD_CPUTIME_ID)
+end
 
 # A fiber has no stack until it starts, so each starts the next from within itself.
 def finish_early(all)
@@ -39,7 +41,8 @@ Fiber.new do
   text.hash while cpu_seconds < finish
   alive = ObjectSpace.each_object(Fiber).select(&:alive?) - [main, Fiber.current]
   parked = alive.count { |fiber| fiber.backtrace.join.include?('park_here') }
-  puts "finished #{early.count { !_1.alive? }}", "parked #{parked}", "others #{alive.size - parked}"
+  puts "finished #{early.reject(&:alive?).size}", "parked #{parked}"
+  puts "others #{alive.size - parked}"
 end.resume
 
 waiting.each(&:resume)

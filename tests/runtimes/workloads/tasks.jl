@@ -12,12 +12,12 @@ function cpu_seconds()
     return now[][1] + now[][2] / 1e9
 end
 
-# A task has no stack until it starts, so each starts the next from within itself.
+# A task has no stack until it starts, so each starts the next and waits for it.
 function finish_early(all)
     push!(all, current_task())
     index = length(all)
     index < FINISHED && wait(@async finish_early(all))
-    iseven(index) && yield()
+    isodd(index) && yield()
     return nothing
 end
 
