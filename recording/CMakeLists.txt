@@ -4,6 +4,7 @@ fiberscope_module(recording
   control.cpp
   control_client.cpp
   events.cpp
+  finished_tasks.cpp
   keeping.cpp
   profile.cpp
   read_annotations.cpp
@@ -14,6 +15,7 @@ fiberscope_module(recording
   rolling_sink.cpp
   settings.cpp
   sink.cpp
+  switch_records.cpp
   symbol_records.cpp
   thread_mask.cpp
   window.cpp

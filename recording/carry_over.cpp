@@ -23,6 +23,8 @@ class Carrier {
       sample.wait = renumbered(sample.wait, old_.waits, waits_);
       carry(sample);
     }
+    carry_suspects();
+    for (const auto& entry : old_.switch_routines) writer_.add(entry.second);
     for (Allocation allocation : old_.allocations) {
       if (!allocation.free && !allocation.untracked) carry(allocation);
     }
@@ -49,6 +51,14 @@ class Carrier {
     if (record.worker) workers_.insert(*record.worker);
     describe(record.task);
     writer_.add(record);
+  }
+
+  // Those whose stacks have been carried.
+  void carry_suspects() {
+    for (SuspectStack suspect : old_.suspects) {
+      suspect.stack = nodes_[static_cast<std::size_t>(suspect.stack)];
+      if (suspect.stack != StackId::kEmpty) writer_.add(suspect);
+    }
   }
 
   // Names may be made up without end, so only those that were set last go on.

@@ -31,7 +31,7 @@ constexpr Table<DropReason, Reason> kReasons = {{
     {"missed_tick", "the listener fell behind; lower the rate or give it a free core"},
     {"handler_replaced",
      "the program took over the profiler's signal; choose another with --signal"},
-    {"unknown_stack", "the worker ran on a stack that no hook or adapter announced"},
+    {"unknown_stack", "the stack was not where the task was said to have it, or could not be read"},
     {"no_context", "the scheduler saved no context for the task"},
     {"file_damaged", "that part of the file could not be read"},
     {"callback_failed", "the program's per-sample callback threw or failed"},

@@ -31,6 +31,9 @@ enum : std::uint32_t {
   kFree,
   kRetraction,
   kWindow,
+  kSwitchRoutine,
+  kSuspectStack,
+  kVerdict,
 };
 }
 namespace sample {
@@ -56,6 +59,7 @@ inline constexpr std::uint64_t kStaleStickyFlag = 16;
 inline constexpr std::uint64_t kSameTurnFlag = 32;
 inline constexpr std::uint64_t kOffCoreFlag = 64;
 inline constexpr std::uint64_t kIdleFlag = 128;
+inline constexpr std::uint64_t kUnfollowedFlag = 256;
 }  // namespace sample
 namespace close {
 enum : std::uint32_t { kRound = 1, kTasks, kWorker };
@@ -120,6 +124,7 @@ enum : std::uint32_t {
   kMissedCallbacks,
   kRoundsPaused,
   kPaused,
+  kParkedUnlisted,
 };
 }
 namespace event {
@@ -152,6 +157,15 @@ enum : std::uint32_t { kCycles = 1, kTask, kWorker };
 }
 namespace window {
 enum : std::uint32_t { kFromNs = 1, kAttemptsLeftOut, kLastNs };
+}
+namespace switch_routine {
+enum : std::uint32_t { kId = 1, kModule, kAddress, kSize, kName, kKind, kHow, kReason };
+}
+namespace suspect_stack {
+enum : std::uint32_t { kStack = 1, kReturnModule, kReturnAddress, kEntryModule, kEntryAddress };
+}
+namespace verdict {
+enum : std::uint32_t { kStack = 1, kVerdict };
 }
 namespace ending {
 enum : std::uint32_t { kSignal = 1 };

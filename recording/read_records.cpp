@@ -125,6 +125,7 @@ Status read_status(std::string_view record) {
       case kMissedCallbacks: field.into(status.missed_callbacks); break;
       case kRoundsPaused: field.into(status.rounds_paused); break;
       case kPaused: field.into(status.paused); break;
+      case kParkedUnlisted: field.into(status.parked_unlisted); break;
       case kFinished: field.into(status.finished); break;
     }
   });
@@ -188,6 +189,7 @@ Sample read_sample(std::string_view record, const Sample& before) {
         sample.same_turn = (field.number & kSameTurnFlag) != 0;
         sample.off_core = (field.number & kOffCoreFlag) != 0;
         sample.idle = (field.number & kIdleFlag) != 0;
+        sample.unfollowed = (field.number & kUnfollowedFlag) != 0;
         break;
       case kEnd: sample.end = known_or(field.number, StackEnd::kNoUnwindInfo); break;
       case kDrop: sample.drop = known_or(field.number, DropReason::kOther); break;

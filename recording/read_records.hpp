@@ -67,6 +67,10 @@ std::pair<std::uint32_t, WaitInfo> read_wait(std::string_view record);
 Status read_status(std::string_view record);
 TraceEvent read_event(std::string_view record, const TraceEvent& before);
 StackUse read_stack_use(std::string_view record);
+SwitchRoutine read_switch_routine(std::string_view record);
+// Its stack is left unset, and is given by the file's id alone.
+SuspectStack read_suspect_stack(std::string_view record);
+std::pair<std::uint64_t, SuspectStack::Verdict> read_verdict(std::string_view record);
 int read_ending(std::string_view record);
 // `before` is the previous sample of the chunk. The stack is left as the file's id.
 Sample read_sample(std::string_view record, const Sample& before);

@@ -31,6 +31,7 @@ class Reader {
     gather(bytes);
     apply_window();
     weigh_and_count();
+    remove_finished_tasks(profile_);
     return std::move(profile_);
   }
 
@@ -60,6 +61,7 @@ class Reader {
     for (const auto& [task, stack] : spawn_stacks_) {
       profile_.tasks.try_emplace(task, TaskInfo{task}).first->second.spawn_stack = stack;
     }
+    for (SuspectStack& suspect : profile_.suspects) suspect.verdict = verdicts_[suspect.file_node];
     // The writer's own count tells how many attempts were in the chunks that were lost.
     const std::uint64_t accounted = attempts_read_ + attempts_left_out_;
     attempts_unread_ = profile_.status.attempted - std::min(profile_.status.attempted, accounted);
@@ -126,6 +128,9 @@ class Reader {
       case kCounter: return add_counter(annotations_->counter(record.bytes));
       case kRetraction: return add_retraction(record.bytes);
       case kWindow: return add_window(record.bytes);
+      case kSwitchRoutine: return put(profile_.switch_routines, read_switch_routine(record.bytes));
+      case kSuspectStack: return add_suspect(read_suspect_stack(record.bytes));
+      case kVerdict: verdicts_.insert(read_verdict(record.bytes)); return;
     }
   }
 
@@ -222,6 +227,13 @@ class Reader {
       if (field.tag == field::spawn_stack::kStack) field.into(node);
     });
     if (const auto stack = find_node(node)) spawn_stacks_.emplace_back(task, *stack);
+  }
+
+  void add_suspect(SuspectStack suspect) {
+    const auto stack = find_node(suspect.file_node);
+    if (!stack || profile_.node(*stack).damaged) return;
+    suspect.stack = *stack;
+    profile_.suspects.push_back(suspect);
   }
 
   void add_counter(const std::pair<std::string, CounterValue>& named) {
@@ -362,6 +374,7 @@ class Reader {
   std::uint64_t window_last_ns_ = 0;
   std::vector<Status> statuses_;  // From the first window on.
   std::set<SampleKey> retracted_;
+  std::unordered_map<std::uint64_t, SuspectStack::Verdict> verdicts_;  // By the file's node id.
   std::vector<Free> frees_;
   std::optional<AnnotationReader> annotations_;
   Sample last_sample_;

@@ -19,7 +19,8 @@ std::uint64_t flags_of(const Sample& sample) {
   using namespace field::sample;
   return static_cast<std::uint64_t>(sample.state) | (sample.open ? kOpenFlag : 0) |
          (sample.stale_sticky ? kStaleStickyFlag : 0) | (sample.same_turn ? kSameTurnFlag : 0) |
-         (sample.off_core ? kOffCoreFlag : 0) | (sample.idle ? kIdleFlag : 0);
+         (sample.off_core ? kOffCoreFlag : 0) | (sample.idle ? kIdleFlag : 0) |
+         (sample.unfollowed ? kUnfollowedFlag : 0);
 }
 
 void encode_status(std::string& payload, const Status& status) {
@@ -42,7 +43,8 @@ void encode_status(std::string& payload, const Status& status) {
       .number(kLostAllocations, status.lost_allocations)
       .number(kMissedCallbacks, status.missed_callbacks)
       .number(kRoundsPaused, status.rounds_paused)
-      .number(kPaused, status.paused);
+      .number(kPaused, status.paused)
+      .number(kParkedUnlisted, status.parked_unlisted);
   protozero::pbf_writer(payload).add_message(field::chunk::kStatus, record.view().data(),
                                              record.view().size());
 }

@@ -1,16 +1,22 @@
 fiberscope_module(scheduler_hooks
+  adapters/copying_switches.cpp
   adapters/fcontext.cpp
+  adapters/followed_switches.cpp
   adapters/found_stacks.cpp
+  adapters/stack_index.cpp
   adapters/ucontext.cpp
   alternate_stack.cpp
   event_log.cpp
   hooks.cpp
   markers.cpp
   runtime.cpp
+  shared_stacks.cpp
   stack_lease.cpp
+  switch_code.cpp
   task_notes.cpp
   task_table.cpp
   trace.cpp
+  unknown_stacks.cpp
   wait_gate.cpp
   worker.cpp)
 fiberscope_runs_on_fibers(fiberscope_scheduler_hooks)

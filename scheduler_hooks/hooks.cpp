@@ -74,6 +74,9 @@ fiberscope_task* fiberscope_task_create(const fiberscope_task_info* given) {
                            .name = ShortName::of(info.name)},
                           {address_of(info.stack), address_of(info.stack) + info.stack_size},
                           reinterpret_cast<std::uintptr_t>(info.entry));
+  if (task != nullptr) {
+    shared_stacks::check_for_overlap(*task, running_task(), processor::caller_stack_pointer());
+  }
   return handle_of(task);
 }
 
@@ -98,6 +101,13 @@ void fiberscope_task_pin(fiberscope_task* task, std::uint32_t worker) {
 void fiberscope_task_holder(fiberscope_task* waiter, fiberscope_task* holder) {
   const TaskId id = holder != nullptr ? record_of(holder)->id.get() : TaskId{};
   amend(waiter, Task::kHasHolder, [&](Task& record) { TaskTable::holder_of(record).set(id); });
+}
+
+void fiberscope_task_stack_copy(fiberscope_task* task, const void* from, const void* copy,
+                                std::size_t size) {
+  Task* record = task != nullptr ? record_of(task) : this_worker != nullptr ? this_worker->root : nullptr;
+  if (record == nullptr || record == &untracked) return;
+  shared_stacks::use_runtimes_copy(*record, address_of(from), address_of(copy), size);
 }
 
 void fiberscope_task_ready(fiberscope_task* task) {

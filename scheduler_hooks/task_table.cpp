@@ -40,7 +40,7 @@ Task* TaskTable::create(TaskIdentity identity, const TaskStack& stack, std::uint
   if (task == nullptr) task = take_fresh_slot();
   if (task == nullptr) return nullptr;
   const bool is_thread = identity.origin == Origin::kThread;
-  const std::uint64_t id = last_id_.fetch_add(1) + 1;
+  const auto id = static_cast<std::uint64_t>(identity.id != TaskId{} ? identity.id : reserve_id());
   const std::uint64_t distance = id - static_cast<std::uint64_t>(identity.parent);
   task->id.set(TaskId{id});
   task->parent_distance.set(
@@ -87,19 +87,22 @@ void TaskTable::make_ready(Task& task) noexcept {
   report_if_watched(task);
 }
 
-TaskTable::Chunk& TaskTable::chunk_of(const Task& task) noexcept {
-  return *reinterpret_cast<Chunk*>(reinterpret_cast<std::uintptr_t>(&task) & ~(kChunkBytes - 1));
+Relaxed<TaskId>& TaskTable::holder_of(const Task& task) noexcept {
+  return chunk_of(task).holders[index_of(task)];
 }
 
-Relaxed<TaskId>& TaskTable::holder_of(const Task& task) noexcept {
-  Chunk& home = chunk_of(task);
-  return home.holders[static_cast<std::size_t>(&task - home.tasks.data())];
+TaskTable::StackCopy* TaskTable::stack_copy_of(const Task& task) noexcept {
+  auto* copies = chunk_of(task).stack_copies.load(std::memory_order_acquire);
+  return copies != nullptr ? &(*copies)[index_of(task)] : nullptr;
+}
+
+TaskTable::StackCopy* TaskTable::give_stack_copy(const Task& task) noexcept {
+  map_once(chunk_of(task).stack_copies);
+  return stack_copy_of(task);
 }
 
 TaskNotes& TaskTable::room_for_notes(const Task& task) noexcept {
-  Chunk& home = chunk_of(task);
-  return (*home.notes.load(
-      std::memory_order_acquire))[static_cast<std::size_t>(&task - home.tasks.data())];
+  return (*chunk_of(task).notes.load(std::memory_order_acquire))[index_of(task)];
 }
 
 TaskNotes* TaskTable::give_notes(Task& task, const TaskNotes* parent) noexcept {
@@ -111,17 +114,7 @@ TaskNotes* TaskTable::give_notes(Task& task, const TaskNotes* parent) noexcept {
 }
 
 std::uint32_t TaskTable::slot_of(const Task& task) noexcept {
-  const Chunk& home = chunk_of(task);
-  return home.first_slot + static_cast<std::uint32_t>(&task - home.tasks.data());
-}
-
-void TaskTable::report_change(Task& task) noexcept {
-  task.watched.set(false);
-  Chunk& home = chunk_of(task);
-  const auto index = static_cast<std::size_t>(&task - home.tasks.data());
-  // The summary bit is set last and cleared first, so a change is never left without one.
-  home.changed[index / 64].fetch_or(std::uint64_t{1} << index % 64);
-  home.changed_words[index / 4096].fetch_or(std::uint64_t{1} << index / 64 % 64);
+  return chunk_of(task).first_slot + static_cast<std::uint32_t>(index_of(task));
 }
 
 void TaskTable::take_changes(std::vector<std::uint32_t>& slots) {

@@ -44,6 +44,10 @@ void release_record(Worker& worker) noexcept {
   worker.switching.set(false);
   worker.end_switch(worker.root);
   if (worker.root != nullptr) task_table.end(*worker.root);
+  for (Task* record : std::exchange(worker.copying, {}).records) {
+    if (record != nullptr) task_table.end(*record);
+  }
+  worker.departure.set(nullptr, {});
   worker.current.set(nullptr);
   worker.root = nullptr;
   list_version.fetch_add(1);

@@ -1,4 +1,5 @@
 fiberscope_module(stackwalk
+  added_tables.cpp
   cfi_expression.cpp
   cfi_row.cpp
   code_map.cpp

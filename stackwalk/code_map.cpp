@@ -2,6 +2,8 @@
 
 #include <algorithm>
 
+#include "stackwalk/added_tables.hpp"
+
 namespace fiberscope {
 namespace {
 
@@ -23,7 +25,7 @@ const Module* CodeMap::module_at(std::uintptr_t address) const noexcept {
 std::optional<Rule> CodeMap::learn_rule(std::uintptr_t address) const noexcept {
   const Module* module = module_at(address);
   if (module == nullptr) return std::nullopt;
-  const Rule rule = Rule::reduce(find_row(module->tables, address), module->unloadable);
+  const Rule rule = Rule::reduce(find_row(*module, address), module->unloadable);
   cache_.insert(address, rule);
   return rule;
 }

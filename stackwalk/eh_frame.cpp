@@ -46,8 +46,8 @@ std::optional<std::uintptr_t> search_table(const UnwindTables& tables,
   return found;
 }
 
-ByteReader entry_at(const UnwindTables& tables, std::uintptr_t address) noexcept {
-  ByteReader reader = tables.image.from(address);
+ByteReader entry_at(const ByteReader& image, std::uintptr_t address) noexcept {
+  ByteReader reader = image.from(address);
   std::uint64_t length = reader.fixed<std::uint32_t>();
   if (length == 0xffffffff) length = reader.fixed<std::uint64_t>();
   return reader.take(length);
@@ -113,20 +113,28 @@ std::optional<std::uintptr_t> eh_frame_address(ByteReader header) noexcept {
 }
 
 std::optional<Fde> find_fde(const UnwindTables& tables, std::uintptr_t address) noexcept {
+  const auto fde = find_preceding_fde(tables, address);
+  return fde && address - fde->start < fde->length ? fde : std::nullopt;
+}
+
+std::optional<Fde> find_preceding_fde(const UnwindTables& tables, std::uintptr_t address) noexcept {
   const auto location = search_table(tables, address);
-  if (!location) return std::nullopt;
-  ByteReader entry = entry_at(tables, *location);
+  return location ? read_fde(tables.image, *location) : std::nullopt;
+}
+
+std::optional<Fde> read_fde(const ByteReader& eh_frame, std::uintptr_t location) noexcept {
+  ByteReader entry = entry_at(eh_frame, location);
   const std::uintptr_t cie_base = entry.address();
   const auto cie_distance = entry.fixed<std::uint32_t>();
   Fde fde;
   bool augmented = false;
-  if (cie_distance == 0 || !read_cie(entry_at(tables, cie_base - cie_distance), fde, augmented)) {
+  if (cie_distance == 0 || !read_cie(entry_at(eh_frame, cie_base - cie_distance), fde, augmented)) {
     return std::nullopt;
   }
   fde.start = read_pointer(entry, fde.pointer_encoding);
-  const std::uint64_t length = read_pointer(entry, fde.pointer_encoding & kFormatMask);
+  fde.length = read_pointer(entry, fde.pointer_encoding & kFormatMask);
   if (augmented) entry.take(entry.uleb());
-  if (!entry.ok() || address - fde.start >= length) return std::nullopt;
+  if (!entry.ok()) return std::nullopt;
   fde.instructions = entry;
   return fde;
 }

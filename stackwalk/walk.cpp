@@ -3,8 +3,10 @@
 #include <algorithm>
 #include <utility>
 
+#include "stackwalk/added_tables.hpp"
 #include "stackwalk/cfi_expression.hpp"
 #include "stackwalk/implied_row.hpp"
+#include "stackwalk/safe_read.hpp"
 
 namespace fiberscope {
 namespace {
@@ -29,6 +31,7 @@ class Walker {
   Walk run() noexcept {
     if (!enter_stack()) return {0, WalkEnd::kOutOfBounds, false, false};
     std::optional<WalkEnd> end;
+    if (bounds_.estimated) end = look_for_root();
     while (!end) {
       if (!registers_.interrupted) take_plain_steps();
       end = take_any_step();
@@ -43,6 +46,87 @@ class Walker {
     std::size_t sure_depth;
     WalkEnd reason;
   };
+
+  // A frame that was reached by a return address.
+  struct Arrival {
+    std::uintptr_t pc = 0;
+    std::uintptr_t sp = 0;
+    std::size_t depth = 0;
+  };
+
+  // Above a root lies whatever the maker of the stack left there, and it may pass for a frame or
+  // two. So wherever the walk gets stuck, the last return addresses must prove to follow calls.
+  [[gnu::noinline]] WalkEnd look_for_root() noexcept {
+    std::array<Arrival, 3> recent{};
+    for (bool guessed = false;;) {
+      const Arrival here{registers_.values[kPc], registers_.sp(), result_.depth};
+      if (here.depth > 0 && !registers_.interrupted) {
+        if (result_.on_stack && here.sp > bounds_.entry_sp) return end_at(here, RootFound::kEntry);
+        recent = {recent[1], recent[2], here};
+      } else {
+        recent = {};  // What precedes a signal's frame was not called.
+      }
+      const bool was_guessing = guess_.has_value();
+      const bool is_null = here.pc == 0 && here.depth > 0 && !guessed;
+      guessed_last_ = false;
+      const auto end = is_null ? WalkEnd::kRoot : take_any_step();
+      guessed = guessed_last_;
+      if (end == WalkEnd::kDepthLimit) return *end;
+      if (!end && guess_.has_value() == was_guessing) continue;
+      if (was_guessing && end != WalkEnd::kRoot) return *end;
+
+      for (const Arrival& arrival : recent) {
+        if (arrival.depth == 0 || follows_call(arrival.pc)) continue;
+        if (!was_guessing) guess_.reset();
+        const bool planted = arrival.pc == 0 || code_.module_at(arrival.pc) != nullptr;
+        return end_at(arrival, planted ? RootFound::kCertain : RootFound::kLikely);
+      }
+      result_.root_sp = here.sp;
+      result_.root = root_at_last_frame(guess_ && !was_guessing ? guess_->reason : *end, here);
+      if (result_.root == RootFound::kEntry) {
+        if (!was_guessing) guess_.reset();
+        return WalkEnd::kRoot;
+      }
+      if (end) return *end;
+    }
+  }
+
+  [[nodiscard]] RootFound root_at_last_frame(WalkEnd end, const Arrival& last) const noexcept {
+    // The most that a few lines of assembly push before they call a fiber's function.
+    constexpr std::uintptr_t kStubFrame = 128;
+    if (result_.on_stack && (passed_top_ || last.sp + kStubFrame > bounds_.entry_sp)) {
+      return RootFound::kEntry;
+    }
+    if (end == WalkEnd::kRoot) return RootFound::kCertain;
+    return end == WalkEnd::kNoUnwindInfo && last.depth > 0 ? RootFound::kLikely : RootFound::kNo;
+  }
+
+  WalkEnd end_at(const Arrival& beyond, RootFound root) noexcept {
+    result_.depth = beyond.depth;
+    result_.root = root;
+    result_.root_sp = beyond.sp;
+    result_.returns_to = beyond.pc;
+    return WalkEnd::kRoot;
+  }
+
+  [[nodiscard]] bool follows_call(std::uintptr_t pc) const noexcept {
+    const std::uintptr_t before = pc - sizeof(std::uint64_t);
+    if (before > pc) return false;
+    const Module* module = code_.module_at(before);
+    std::uint64_t code = 0;
+    if (module != nullptr && module->code_stays_readable && module->code.contains(pc - 1)) {
+      std::memcpy(&code, reinterpret_cast<const void*>(before), sizeof code);
+    } else {
+      code = safe_read<std::uint64_t>(before).value_or(0);
+    }
+    return processor::ends_in_call(code);
+  }
+
+  // A frame pointer that a fiber inherited leads to its creator's stack. Within estimated bounds
+  // only the distance can tell.
+  [[nodiscard]] bool is_too_far(std::uintptr_t caller_sp, std::uintptr_t most) const noexcept {
+    return bounds_.estimated && caller_sp - registers_.sp() > most;
+  }
 
   bool enter_stack() noexcept {
     const std::uintptr_t sp = registers_.sp();
@@ -152,6 +236,9 @@ class Walker {
     if (base == 0) return WalkEnd::kMissingRegister;
     const std::uintptr_t cfa = base + shape.cfa_offset;
     if (shape.return_distance == 0) return step_from_leaf(cfa);
+    constexpr std::uintptr_t kLargestFrame = std::uintptr_t{1} << 20;
+    if (base != registers_.sp() && is_too_far(cfa, kLargestFrame)) return WalkEnd::kOutOfBounds;
+    passed_top_ = cfa > high_ && !guess_;
     std::uintptr_t pc = 0;
     if (cfa <= registers_.sp() || cfa > high_ || !memory_.read(cfa - shape.return_distance, pc)) {
       return WalkEnd::kOutOfBounds;
@@ -184,7 +271,7 @@ class Walker {
 
   // These two are not inlined: rows are large, and the common path should not pay for their stack.
   [[gnu::noinline]] std::optional<WalkEnd> step_by_row(const Module& module) noexcept {
-    const auto row = find_row(module.tables, registers_.lookup_address());
+    const auto row = find_row(module, registers_.lookup_address());
     if (!row) return WalkEnd::kNoUnwindInfo;
     return row->signal_frame ? step_by_implied_row(&module, &*row) : follow(*row);
   }
@@ -230,7 +317,10 @@ class Walker {
       const bool doubtful = reason == WalkEnd::kUnknownCode && !registers_.interrupted;
       guess_ = Guess{result_.depth - (doubtful ? 1 : 0), reason};
     }
+    constexpr std::uintptr_t kLargestGuessedFrame = std::uintptr_t{16} << 10;
     const std::uintptr_t record = registers_.values[kFp];
+    if (is_too_far(record, kLargestGuessedFrame)) return reason;
+    guessed_last_ = true;
     std::uintptr_t fp = 0;
     std::uintptr_t pc = 0;
     if (record < registers_.sp() || record % kWord != 0 || !memory_.read(record, fp) ||
@@ -297,6 +387,8 @@ class Walker {
   std::uintptr_t high_ = 0;
   std::uintptr_t previous_sp_ = 0;
   std::optional<Guess> guess_;
+  bool guessed_last_ = false;
+  bool passed_top_ = false;  // The last frame begins above the bounds.
   std::array<const Module*, 4> verified_{};
   std::size_t verified_count_ = 0;
 };

@@ -44,10 +44,16 @@ FIBERSCOPE_ON_HOST_STACK void spend_label(void* context) noexcept {
   static_cast<Label*>(context)[-1].check = 0;
 }
 
+// Whether another task's frames have been copied over this one's. Its stack must be mapped.
+FIBERSCOPE_ON_HOST_STACK inline bool is_displaced(const Task& task) noexcept {
+  return task.origin.get() == Origin::kFound &&
+         reinterpret_cast<const StackMark*>(task.stack_high.get())->id != task.id.get();
+}
+
 // The label is missing if the task last left for a context that is not tracked.
 [[gnu::noinline]] Task* search_for(const Worker& worker, const void* context) noexcept {
-  Task* task = task_holding(worker, address_of(context));
-  if (task == nullptr) return nullptr;
+  Task* task = task_really_holding(worker, address_of(context));
+  if (task == nullptr) return task_copied_back(address_of(context));
   const bool is_new = task->load(std::memory_order_relaxed).phase() == Phase::kNew;
   const std::uintptr_t sp = is_new ? task->stack_high.get() : task->context.get().sp;
   return sp - address_of(context) < kLargestContext ? task : nullptr;
@@ -134,10 +140,11 @@ Transfer pass_through(void* to, void* data, OnTop function, const Fcontext* real
   }
   Task* arriving = read_label(to);
   if (arriving != nullptr) spend_label(to);
-  if (arriving == nullptr || !arriving->holds(address_of(to))) [[unlikely]] {
+  if (arriving == nullptr || !arriving->holds(address_of(to)) || is_displaced(*arriving)) [[unlikely]] {
     arriving = search_for(*worker, to);
   }
   if (arriving == nullptr) [[unlikely]] {
+    worker->departure.set(worker->running(), caller_context());
     worker->end_switch(nullptr, std::exchange(worker->jump.leave_as, Phase::kParked));
     return pass_through(to, data, function, real);
   }
@@ -190,11 +197,11 @@ void* fiberscope_fcontext_make(void* top, std::size_t size, FiberEntry entry,
   Task* leaving = worker != nullptr ? worker->running() : nullptr;
   if (leaving == nullptr || !leaving->holds(from.sp) || worker->jump.priming ||
       may_be_control_record(data, leaving->stack_high.get()) || worker->is_waiting() ||
-      adapters_stood_down.get() || function == arrive) [[unlikely]] {
+      adapters_stood_down.get() || function == arrive || leaving->has(Task::kSharesStack)) [[unlikely]] {
     return switch_in_general(to, data, function, real);
   }
   Task* arriving = read_label(to);
-  if (arriving == nullptr || arriving->load(std::memory_order_relaxed).phase() != Phase::kParked)
+  if (arriving == nullptr || arriving->load(std::memory_order_relaxed).phase() != Phase::kParked || is_displaced(*arriving))
       [[unlikely]] {
     return switch_in_general(to, data, function, real);
   }

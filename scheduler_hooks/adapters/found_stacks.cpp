@@ -1,18 +1,14 @@
 #include "scheduler_hooks/found_stacks.hpp"
 
 #include <linux/futex.h>
-#include <pthread.h>
-#include <sched.h>
 #include <sys/stat.h>
 #include <sys/syscall.h>
 #include <unistd.h>
 
-#include <algorithm>
 #include <cstring>
-#include <new>
-#include <unordered_map>
 
 #include "scheduler_hooks/errno_guard.hpp"
+#include "scheduler_hooks/stack_index.hpp"
 
 namespace fiberscope {
 
@@ -21,89 +17,6 @@ constinit Relaxed<bool> any_task_found;
 constinit std::atomic<const char*> layout_fault;
 
 namespace {
-
-// Marks are kept by 4 MiB region of the address space, at eight bytes each.
-constexpr unsigned kRegionBits = 22;
-
-struct Entry {
-  std::uint32_t offset;
-  std::uint32_t slot;
-};
-using Region = std::vector<Entry>;  // By offset.
-using Regions = std::unordered_map<std::uintptr_t, Region>;
-
-struct alignas(64) Shard {
-  std::atomic<bool> locked{};
-  Regions* regions = nullptr;  // Never freed: fibers outlive static destructors.
-};
-constinit std::array<Shard, 16> shards;
-
-std::uintptr_t region_of(std::uintptr_t address) { return address >> kRegionBits; }
-
-// Where an address falls in a region: zero if before it, its size if after.
-std::uint32_t offset_in(std::uintptr_t region, std::uintptr_t address) {
-  const std::uintptr_t start = region << kRegionBits;
-  return static_cast<std::uint32_t>(
-      std::clamp(address, start, start + (std::uintptr_t{1} << kRegionBits)) - start);
-}
-
-Region::iterator first_from(Region& entries, std::uint32_t offset) {
-  return std::ranges::lower_bound(entries, offset, {}, &Entry::offset);
-}
-
-// Runs `work` on the shard's regions. False if the lock or the memory could not be had.
-template <typename Work>
-bool with_shard(std::uintptr_t region, Work work) noexcept {
-  // The holder may be a fiber that a signal handler switched away from, on this very thread.
-  constexpr int kSpins = 200;
-  constexpr int kAttempts = kSpins + 2000;
-  const ErrnoGuard errno_guard;
-  Shard& shard = shards[region % shards.size()];
-  for (int attempt = 0; shard.locked.exchange(true, std::memory_order_acquire); ++attempt) {
-    if (attempt == kAttempts) return false;
-    if (attempt >= kSpins) sched_yield();
-  }
-  bool done = true;
-  try {
-    if (shard.regions == nullptr) shard.regions = new Regions;
-    work(*shard.regions);
-  } catch (const std::bad_alloc&) {
-    done = false;
-  }
-  shard.locked.store(false, std::memory_order_release);
-  return done;
-}
-
-// Ends the tasks whose marks lie in [low, high).
-void end_tasks_between(std::uintptr_t low, std::uintptr_t high) noexcept {
-  for (std::uintptr_t region = region_of(low); region <= region_of(high - 1); ++region) {
-    with_shard(region, [&](Regions& regions) {
-      const auto found = regions.find(region);
-      if (found == regions.end()) return;
-      Region& entries = found->second;
-      const auto first = first_from(entries, offset_in(region, low));
-      const auto last = first_from(entries, offset_in(region, high));
-      for (auto entry = first; entry != last; ++entry) task_table.end(task_table.at(entry->slot));
-      entries.erase(first, last);
-    });
-  }
-}
-
-bool add_to_index(const Task& task) noexcept {
-  const std::uintptr_t region = region_of(task.stack_high.get());
-  const std::uint32_t offset = offset_in(region, task.stack_high.get());
-  return with_shard(region, [&](Regions& regions) {
-    Region& entries = regions[region];
-    entries.insert(first_from(entries, offset), {offset, TaskTable::slot_of(task)});
-  });
-}
-
-// A shard that another thread held at the fork may be half changed, and is given up.
-void reset_held_shards() noexcept {
-  for (Shard& shard : shards) {
-    if (shard.locked.exchange(false)) shard.regions = nullptr;
-  }
-}
 
 // Cannot fault. A futex call that is to wake and move nobody only compares, and unlike
 // process_vm_readv it is allowed everywhere.
@@ -131,17 +44,7 @@ void stand_adapters_down() noexcept {
   if (adapters_stood_down.get()) return;
   adapters_stood_down.set(true);
   // So that the trace has their ends. One that is running keeps its samples until it switches.
-  const auto end_if_resting = [](const Entry& entry) {
-    Task& task = task_table.at(entry.slot);
-    const bool rests = task.load(std::memory_order_relaxed).phase() != Phase::kRunning;
-    if (rests) task_table.end(task);
-    return rests;
-  };
-  for (std::uintptr_t shard = 0; any_task_found.get() && shard < shards.size(); ++shard) {
-    with_shard(shard, [&](Regions& regions) {
-      for (auto& [region, entries] : regions) std::erase_if(entries, end_if_resting);
-    });
-  }
+  stack_index::end_resting_tasks();
 }
 
 void refuse_layout(const char* library, const char* fault) noexcept {
@@ -161,17 +64,15 @@ void refuse_layout(const char* library, const char* fault) noexcept {
 FIBERSCOPE_ON_HOST_STACK StackMark& mark_stack(std::uintptr_t low, std::uintptr_t high,
                                                std::size_t reserve, void (*entry)(),
                                                std::uintptr_t pointer) noexcept {
-  static pthread_once_t once = PTHREAD_ONCE_INIT;
-  pthread_once(&once, [] {
-    pthread_atfork(nullptr, nullptr, reset_held_shards);
-    any_task_found.set(true);
-  });
-
   const std::uintptr_t address = (high - reserve) & ~(alignof(StackMark) - 1);
-  end_tasks_between(low, high);
+  stack_index::evict(low, high);
   Task* task = spawn_task({.pointer = pointer, .origin = Origin::kFound, .name = {}},
                           {low, address}, reinterpret_cast<std::uintptr_t>(entry));
-  if (task != nullptr && !add_to_index(*task)) {
+  if (task != nullptr && shared_stacks::is_shared(address)) {
+    task->flags.fetch_or(Task::kSharesStack);
+    // A Boost context has no record, and its pointer is the top of its stack.
+    if (pointer != high) shared_stacks::lodge(*task, pointer);
+  } else if (task != nullptr && !stack_index::add(*task)) {
     task_table.end(*task);
     task = nullptr;
   }
@@ -181,40 +82,56 @@ FIBERSCOPE_ON_HOST_STACK StackMark& mark_stack(std::uintptr_t low, std::uintptr_
   mark.task = task;
   mark.entry = entry;
   mark.first_data = nullptr;
+  mark.stack_size = address - low;
   return mark;
 }
 
+FIBERSCOPE_ON_HOST_STACK Task* revive_by_mark(StackMark& mark, std::uintptr_t pointer) noexcept {
+  if (Task* task = mark.live_task()) return task;
+  if (mark.id == TaskId{} || adapters_stood_down.get()) return nullptr;
+  const auto high = reinterpret_cast<std::uintptr_t>(&mark);
+  shared_stacks::note_shared(high);
+  if (Task* occupant = stack_index::find(high, high); occupant != nullptr && occupant->stack_high.get() == high) {
+    stack_index::remove(*occupant);
+    occupant->flags.fetch_or(Task::kSharesStack);
+    shared_stacks::remember(*occupant);
+  }
+  mark.task = task_table.create({.id = mark.id, .pointer = pointer, .origin = Origin::kFound},
+                                {high - mark.stack_size, high},
+                                reinterpret_cast<std::uintptr_t>(mark.entry));
+  if (mark.task != nullptr) mark.task->flags.fetch_or(Task::kSharesStack);
+  return mark.task;
+}
+
+Task* task_copied_back(std::uintptr_t sp) noexcept {
+  const auto old = shared_stacks::recall_by_sp(sp);
+  if (!old || sp < old->stack.low || sp > old->stack.high) return nullptr;
+  const ErrnoGuard errno_guard;
+  const std::uintptr_t high = old->stack.high;
+  if (!has_word_if_mapped(high + offsetof(StackMark, seal), high ^ StackMark::kScramble)) {
+    return nullptr;
+  }
+  Task* task = revive_by_mark(*reinterpret_cast<StackMark*>(high), high);
+  if (task != nullptr) task->set_entry_sp(old->stack.entry_sp);
+  return task;
+}
+
 void end_found_task(Task& task) noexcept {
-  const std::uintptr_t mark = task.stack_high.get();
-  end_tasks_between(mark, mark + 1);
+  stack_index::remove(task);
+  task_table.end(task);
 }
 
 Task* task_holding(const Worker& worker, std::uintptr_t sp) noexcept {
-  // A stack's mark is the first above sp, unless smaller stacks are carved out of it.
-  constexpr std::uintptr_t kRegionsSearched = 16;
-  int candidates = 8;
-  Task* holder = nullptr;
+  constexpr std::uintptr_t kLargestSearched = std::uintptr_t{64} << 20;
   const bool on_thread_stack = worker.root != nullptr && worker.root->holds(sp);
-  const std::uintptr_t last =
-      on_thread_stack ? region_of(worker.root->stack_high.get()) : region_of(sp) + kRegionsSearched;
-  for (std::uintptr_t region = region_of(sp); region <= last && candidates > 0; ++region) {
-    with_shard(region, [&](Regions& regions) {
-      const auto found = regions.find(region);
-      if (found == regions.end()) return;
-      for (auto entry = first_from(found->second, offset_in(region, sp));
-           entry != found->second.end() && candidates > 0 && holder == nullptr;
-           ++entry, --candidates) {
-        if (Task& task = task_table.at(entry->slot); task.holds(sp)) holder = &task;
-      }
-    });
-    if (holder != nullptr) return holder;
-  }
-  return on_thread_stack ? worker.root : nullptr;
+  Task* holder =
+      stack_index::find(sp, on_thread_stack ? worker.root->stack_high.get() : sp + kLargestSearched);
+  return holder == nullptr && on_thread_stack ? worker.root : holder;
 }
 
 Task* task_really_holding(const Worker& worker, std::uintptr_t sp) noexcept {
   Task* task = task_holding(worker, sp);
-  if (task == nullptr || !task->found()) return task;
+  if (task == nullptr || !task->has_mark()) return task;
   const ErrnoGuard errno_guard;
   // The top of that stack may have been unmapped.
   return carries_its_mark(*task, has_word_if_mapped) ? task : nullptr;

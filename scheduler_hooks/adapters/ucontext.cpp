@@ -29,19 +29,20 @@ struct Launch {
   Arguments<kTrackedArguments> arguments;
 };
 
+using Word = std::uintptr_t;
+void enter_fiber(Launch* launch, void (*entry)(), TaskId id, Word first, Word second, Word third);
+
 // A context from getcontext resumes in the program's own code, where no second half will run, so
-// it runs early. A sample in between finds the stack pointer outside the task and is dropped.
-void arrive_early_if_needed(Worker& worker, const ucontext_t& to) noexcept {
-  const std::uintptr_t sp = processor::stack_pointer_of(to);
-  Task* task = task_holding(worker, sp);
-  const bool comes_through_us = task != nullptr && task != worker.running() &&
-                                (task->load(std::memory_order_relaxed).phase() == Phase::kNew ||
-                                 processor::pc_of(to) == swap_resumes_at.get());
-  if (!comes_through_us) worker.end_switch(task_really_holding(worker, sp));
+// it runs early.
+void arrive_early_if_needed(Worker& worker, const ucontext_t& to, const SavedContext& from) noexcept {
+  const std::uintptr_t pc = processor::pc_of(to);
+  if (pc == swap_resumes_at.get() || pc == reinterpret_cast<std::uintptr_t>(enter_fiber)) return;
+  worker.departure.set(worker.running(), from);
+  worker.end_switch(task_really_holding(worker, processor::stack_pointer_of(to)));
 }
 
-[[gnu::noinline]] FIBERSCOPE_ON_HOST_STACK void begin_fiber(const Launch& launch) noexcept {
-  Task* task = launch.mark.live_task();
+[[gnu::noinline]] FIBERSCOPE_ON_HOST_STACK void begin_fiber(Launch& launch) noexcept {
+  Task* task = revive_by_mark(launch.mark, reinterpret_cast<std::uintptr_t>(&launch));
   if (task != nullptr) {
     task->set_entry_sp(processor::caller_stack_pointer() - 1);
   }
@@ -53,18 +54,29 @@ void arrive_early_if_needed(Worker& worker, const ucontext_t& to) noexcept {
   Worker* worker = this_worker;
   if (worker == nullptr || adapters_stood_down.get() || launch.link == nullptr) return;
   worker->begin_switch({});
-  arrive_early_if_needed(*worker, *launch.link);
+  arrive_early_if_needed(*worker, *launch.link, {.sp = reinterpret_cast<std::uintptr_t>(&launch)});
 }
 
 [[gnu::noinline]] __attribute__((no_sanitize("address", "undefined"))) void call_with(
     void (*function)(), const Arguments<kTrackedArguments>& a) {
-  using Word = std::uintptr_t;
   using Entry = void (*)(Word, Word, Word, Word, Word, Word, Word, Word, Word, Word, Word, Word);
   reinterpret_cast<Entry>(function)(a[0], a[1], a[2], a[3], a[4], a[5], a[6], a[7], a[8], a[9],
                                     a[10], a[11]);
 }
 
-FIBERSCOPE_ON_HOST_STACK void enter_fiber(const Launch* launch) {
+// A runtime with a shared stack may make several contexts on it before any runs, and count on the
+// C library keeping each one's function and arguments in its registers. So ours travel there too,
+// as far as there are registers.
+FIBERSCOPE_ON_HOST_STACK void enter_fiber(Launch* launch, void (*entry)(), TaskId id, Word first,
+                                          Word second, Word third) {
+  launch->mark.entry = entry;
+  launch->arguments[0] = first;
+  launch->arguments[1] = second;
+  launch->arguments[2] = third;
+  if (launch->mark.id != id) {
+    launch->mark.id = id;
+    launch->mark.task = nullptr;
+  }
   // All are called alike, so that the first can tell where the frames of the others will begin.
   const Arguments<kTrackedArguments> own = {reinterpret_cast<std::uintptr_t>(launch)};
   call_with(reinterpret_cast<void (*)()>(begin_fiber), own);
@@ -80,8 +92,8 @@ FIBERSCOPE_ON_HOST_STACK void enter_fiber(const Launch* launch) {
 }
 
 FIBERSCOPE_ON_HOST_STACK bool has_word(std::uintptr_t address, std::uint64_t word) noexcept {
-  using Word [[gnu::may_alias]] = std::uint64_t;
-  return *reinterpret_cast<const Word*>(address) == word;
+  using AnyWord [[gnu::may_alias]] = std::uint64_t;
+  return *reinterpret_cast<const AnyWord*>(address) == word;
 }
 
 }  // namespace
@@ -101,7 +113,8 @@ FIBERSCOPE_ON_HOST_STACK void make_ucontext(MakeContext real, ucontext_t* contex
   launch.link = context->uc_link;
   launch.arguments = read_arguments<kTrackedArguments>(count, arguments);
   context->uc_stack.ss_size = reinterpret_cast<std::uintptr_t>(&launch) - low;
-  real(context, reinterpret_cast<void (*)()>(enter_fiber), 1, &launch);
+  real(context, reinterpret_cast<void (*)()>(enter_fiber), 6, &launch, entry, launch.mark.id,
+       launch.arguments[0], launch.arguments[1], launch.arguments[2]);
   context->uc_stack.ss_size = size;
   // The fiber runs all the same: its entry needs nothing but the launch.
   if (processor::stack_pointer_of(*context) - low > size) {
@@ -114,7 +127,7 @@ Task* leave_for_ucontext(const ucontext_t& to, const SavedContext& from) noexcep
   if (worker == nullptr) return nullptr;
   begin_found_switch(*worker, from);
   Task* leaving = worker->running();
-  arrive_early_if_needed(*worker, to);
+  arrive_early_if_needed(*worker, to, from);
   return leaving;
 }
 
@@ -124,8 +137,8 @@ Task* leave_for_ucontext(const ucontext_t& to, const SavedContext& from) noexcep
   const std::uintptr_t sp = processor::caller_stack_pointer();
   // Coroutines that share one stack, by copying it, each bring their own mark back.
   const bool is_it =
-      task != nullptr && task->holds(sp) && (!task->found() || carries_its_mark(*task, has_word));
-  worker->end_switch(is_it ? task : nullptr);
+      task != nullptr && task->holds(sp) && (!task->has_mark() || carries_its_mark(*task, has_word));
+  worker->end_switch(is_it ? task : task_copied_back(sp));
 }
 
 }  // namespace fiberscope

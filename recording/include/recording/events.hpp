@@ -167,6 +167,8 @@ struct Sample {
   bool same_turn = false;  // As in the worker's last sample that was not dropped.
   bool off_core = false;   // For all but its last tick, it was waiting for a core.
   bool idle = false;       // Its scheduler said that it had nothing to run.
+  // It was on a stack that it had entered unseen. The task, if any, only stands for that stack.
+  bool unfollowed = false;
 
   [[nodiscard]] bool dropped() const { return drop != DropReason::kNone; }
   // A dropped run of ticks is that many lost attempts; a recorded one is one sample.
@@ -195,6 +197,8 @@ struct Status {
   std::uint64_t missed_callbacks = 0;  // Samples that a slow callback was never shown.
   Round rounds_paused = 0;
   bool paused = false;
+  // The program copies stacks in a way that leaves its parked tasks out of the recording.
+  bool parked_unlisted = false;
 };
 
 // A failure whose message is fit to show to the user.

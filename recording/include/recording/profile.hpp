@@ -7,6 +7,7 @@
 
 #include "recording/annotations.hpp"
 #include "recording/chunk.hpp"
+#include "recording/switches.hpp"
 
 namespace fiberscope {
 
@@ -77,6 +78,8 @@ struct Profile {
   std::vector<Sample> samples;
   std::vector<TraceEvent> trace;  // In cycle-clock order.
   std::vector<StackUse> stack_uses;
+  std::map<std::uint32_t, SwitchRoutine> switch_routines;
+  std::vector<SuspectStack> suspects;
   std::unordered_map<std::uint32_t, Context> contexts;
   // Each in cycle-clock order.
   std::vector<Marker> markers;
@@ -116,6 +119,11 @@ std::string read_recording_bytes(const std::string& path);
 
 // Chunks that carry the symbols, to be appended to a recording.
 std::string encode_symbols(const SymbolTable& symbols);
+// The same for the verdicts that have been reached.
+std::string encode_verdicts(const std::vector<SuspectStack>& suspects);
+// Leaves out the tasks that were parked on a stack with the verdict "finished". The reader does
+// this for the verdicts in the file.
+void remove_finished_tasks(Profile& profile);
 // A chunk that finishes the recording of a process that a signal ended.
 std::string encode_ending(int signal);
 

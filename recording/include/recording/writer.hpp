@@ -10,6 +10,7 @@
 #include "recording/annotations.hpp"
 #include "recording/chunk.hpp"
 #include "recording/sink.hpp"
+#include "recording/switches.hpp"
 
 namespace fiberscope {
 
@@ -26,6 +27,8 @@ class Writer {
   void add_spawn_stack(TaskId task, StackId stack);
   void add(const StackUse& use);
   void add(const TraceEvent& event);
+  void add(const SwitchRoutine& routine);
+  void add(const SuspectStack& suspect);
   std::uint32_t add(const WaitInfo& wait);
   // The stack that is `caller` with one more frame on top.
   StackId add_frame(StackId caller, Location location);

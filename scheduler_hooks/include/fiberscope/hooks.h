@@ -93,6 +93,15 @@ FIBERSCOPE_HOOK void fiberscope_switch_end(fiberscope_task* arrived);
  * its stack and frame pointers there. All NULL: it has no context that can be walked. */
 FIBERSCOPE_HOOK void fiberscope_switch_context(const void* pc, const void* sp, const void* fp);
 
+/* Optional, for a scheduler whose tasks take turns on one stack: the `size` bytes at `from`, which
+ * are all of the task's frames, have been copied to `copy`. Call it after the first half of the
+ * switch that parks the task, and before those bytes or an earlier copy are overwritten. It holds
+ * until the task next runs. To free the copy before that, put the frames back and call it with a
+ * `copy` of NULL. A `task` of NULL is the calling thread's own stack. Without this hook, the first
+ * half of each switch makes a copy of its own. */
+FIBERSCOPE_HOOK void fiberscope_task_stack_copy(fiberscope_task* task, const void* from,
+                                                const void* copy, size_t size);
+
 /* These add what a scheduler knows to the tasks that an adapter finds for it. The first gives the
  * running task. The second gives the task, of those found or the calling thread's own, whose stack
  * holds the address; it takes a lock. Where there is none, they give one that all hooks ignore. */

@@ -26,5 +26,7 @@ FIBERSCOPE_HOOK void fiberscope_task_pin(fiberscope_task* task, uint32_t worker)
 FIBERSCOPE_HOOK void fiberscope_switch_begin(void) {}
 FIBERSCOPE_HOOK void fiberscope_switch_end(fiberscope_task* arrived) {}
 FIBERSCOPE_HOOK void fiberscope_switch_context(const void* pc, const void* sp, const void* fp) {}
+FIBERSCOPE_HOOK void fiberscope_task_stack_copy(fiberscope_task* task, const void* from,
+                                                const void* copy, size_t size) {}
 
 #pragma GCC diagnostic pop

@@ -7,6 +7,7 @@
 
 #include <csignal>
 #include <cstddef>
+#include <cstdint>
 #include <span>
 
 namespace fiberscope {
@@ -16,6 +17,9 @@ class AlternateStack {
   // It is never unmapped.
   [[nodiscard]] bool map() noexcept;
   [[nodiscard]] std::span<std::byte> memory() const noexcept { return memory_; }
+  [[nodiscard]] bool holds(std::uintptr_t sp) const noexcept {
+    return sp - reinterpret_cast<std::uintptr_t>(memory_.data()) < memory_.size();
+  }
 
   void install() noexcept;
   void remove() noexcept;

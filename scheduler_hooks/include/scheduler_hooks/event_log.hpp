@@ -1,6 +1,7 @@
 // Writes an event to the calling thread's ring. Async-signal-safe.
 #pragma once
 
+#include "scheduler_hooks/unknown_stacks.hpp"
 #include "scheduler_hooks/worker.hpp"
 
 namespace fiberscope::event_log {
@@ -57,7 +58,7 @@ bool put(Worker* worker, Kind kind, const Task* task, Fill fill) noexcept {
 // The running task, if `sp` is on its stack. An event is about to name it.
 inline Task* task_at(Worker* worker, std::uintptr_t sp) noexcept {
   Task* task = worker != nullptr ? worker->running() : nullptr;
-  if (task == nullptr || !worker->stack_owner(*task).holds(sp)) return nullptr;
+  if (task == nullptr || !unknown_stacks::may_hold(worker->stack_owner(*task), sp)) return nullptr;
   if (!task->has(Task::kInLog)) task->flags.fetch_or(Task::kInLog);
   return task;
 }

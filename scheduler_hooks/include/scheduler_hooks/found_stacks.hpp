@@ -2,9 +2,7 @@
 //
 // Such a program may free a stack without a word. Each stack therefore carries a mark at its top:
 // a task whose mark is gone is over, and a new stack ends every task whose mark it covers.
-//
-// Thread-safe. The index is locked in shards, and nobody waits for a shard without bound: a task
-// that cannot be indexed goes untracked.
+// Thread-safe.
 #pragma once
 
 #include "scheduler_hooks/worker.hpp"
@@ -23,14 +21,12 @@ struct alignas(16) StackMark {
   Task* task;
   void (*entry)();
   void* first_data;  // What the first jump into the fiber passed.
+  std::uintptr_t stack_size;
 
   static constexpr std::uintptr_t kScramble = 0xf1be'25c0'9e5e'a1edU;
   // Null once the task has ended.
   [[nodiscard]] Task* live_task() const noexcept {
-    return task != nullptr && task->id.get() == id &&
-                   task->load(std::memory_order_relaxed).phase() != Phase::kFree
-               ? task
-               : nullptr;
+    return task != nullptr && task->is(id) ? task : nullptr;
   }
 };
 
@@ -45,12 +41,17 @@ template <typename Has>
 
 // Other stacks are left alone. Boost ignores the size, so a program can get away with a wrong one.
 inline bool is_trackable_size(std::size_t bytes) noexcept {
-  return bytes >= 1024 && bytes <= std::size_t{1} << 30;
+  return bytes >= 1024 && bytes <= Task::kLargestStack;
 }
 
 // Registers a task for the stack, and writes its mark `reserve` bytes below `high`.
 StackMark& mark_stack(std::uintptr_t low, std::uintptr_t high, std::size_t reserve, void (*entry)(),
                       std::uintptr_t pointer) noexcept;
+// The task of a mark that a runtime has copied back to a shared stack. One that was taken for ended
+// gets a record again. Null if there is no memory.
+Task* revive_by_mark(StackMark& mark, std::uintptr_t pointer) noexcept;
+// The same, for a stack pointer that is being resumed. Null if no mark is known to lie above it.
+Task* task_copied_back(std::uintptr_t sp) noexcept;
 void end_found_task(Task& task) noexcept;
 [[gnu::visibility("hidden")]] extern constinit Relaxed<bool> any_task_found;
 
@@ -66,10 +67,19 @@ Task* task_really_holding(const Worker& worker, std::uintptr_t sp) noexcept;
 inline void begin_found_switch(Worker& worker, const SavedContext& context) noexcept {
   const Task* task = worker.running();
   if (task == nullptr || !task->holds(context.sp)) [[unlikely]] {
-    worker.switching.set(false);
-    worker.end_switch(task_really_holding(worker, context.sp));
+    Task* holder = task_really_holding(worker, context.sp);
+    // A followed task may be deeper than it has been before.
+    if (holder != nullptr || task == nullptr || !task->has_estimated_stack()) {
+      worker.switching.set(false);
+      worker.end_switch(holder);
+    } else {
+      worker.running()->extend_down_to(context.sp);
+    }
   }
   worker.begin_switch(context);
+  if (task != nullptr && task->has(Task::kSharesStack)) [[unlikely]] {
+    shared_stacks::remember(*task);
+  }
 }
 
 // A scheduler that calls the hooks knows better than an adapter, and two accounts of one switch

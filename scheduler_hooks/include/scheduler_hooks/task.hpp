@@ -44,7 +44,16 @@ enum class Origin : std::uint8_t {
   // An adapter saw it being made. Its stack may be freed or reused with no word to us.
   kFound,
   kFoundManaged,  // The same, but Boost.Context owns it and shows when it ends.
+  // A switch was seen to enter its stack. Where that ends is an estimate, and it carries no mark.
+  kFollowed,
+  kCopied,  // It runs on another task's stack, and has a record only meanwhile.
 };
+
+// An index of `bits` bits for a table that is keyed by addresses.
+constexpr std::size_t hash_address(std::uintptr_t address, unsigned bits) noexcept {
+  constexpr std::uint64_t kGoldenRatio = 0x9e3779b97f4a7c15;
+  return address * kGoldenRatio >> (64 - bits);
+}
 
 struct TaskIdentity {
   TaskId id{};
@@ -67,6 +76,14 @@ struct alignas(64) Task {
   static constexpr std::uint8_t kHasHolder = 2;  // It is in TaskTable::holder_of().
   static constexpr std::uint8_t kHasNotes = 4;   // They are in TaskTable::notes_of().
   static constexpr std::uint8_t kInLog = 8;      // An event names it, so its end is logged too.
+  static constexpr std::uint8_t kSharesStack = 16;  // See shared_stacks.hpp.
+  // While it is parked, its context cannot be trusted: it may have run or been overwritten unseen.
+  static constexpr std::uint8_t kFramesUnknown = 32;
+
+  // A followed task's stack_high lies this far above the stack pointer that it began with, because
+  // its outermost frame may take a return address or two from there.
+  static constexpr std::uintptr_t kTopMargin = 16;
+  static constexpr std::uintptr_t kLargestStack = std::uintptr_t{1} << 30;  // Of a found task.
 
   // A switch touches only this first cache line.
   std::atomic<std::uint64_t> word{};
@@ -95,6 +112,14 @@ struct alignas(64) Task {
     return (flags.load(std::memory_order_acquire) & flag) != 0;
   }
   [[nodiscard]] bool found() const noexcept { return origin.get() >= Origin::kFound; }
+  [[nodiscard]] bool has_estimated_stack() const noexcept {
+    return origin.get() >= Origin::kFollowed;
+  }
+  [[nodiscard]] bool has_mark() const noexcept { return found() && !has_estimated_stack(); }
+  // Whether the record still holds that task.
+  [[nodiscard]] bool is(TaskId task) const noexcept {
+    return id.get() == task && load(std::memory_order_relaxed).phase() != Phase::kFree;
+  }
   // A language runtime's task, which runs on its worker's stack.
   [[nodiscard]] bool is_stackless() const noexcept {
     return stack_size.get() == 0 && origin.get() == Origin::kHooks;
@@ -115,9 +140,16 @@ struct alignas(64) Task {
     if (const std::uint32_t depth = entry_depth.get(); depth != 0) {
       stack.entry_sp = stack.high - depth;
       // Above it lies the adapter's own entry code, which is no part of the program's stack.
-      if (found()) stack.high = stack.entry_sp + 1;
+      if (has_mark()) stack.high = stack.entry_sp + 1;
     }
     return stack;
+  }
+  // For a stack pointer that is known to be on the task's stack.
+  void extend_down_to(std::uintptr_t sp) noexcept {
+    const std::uintptr_t size = stack_high.get() - sp;
+    if (has_estimated_stack() && size > stack_size.get() && size <= kLargestStack) {
+      stack_size.set(static_cast<std::uint32_t>(size));
+    }
   }
   void set_entry_sp(std::uintptr_t sp) noexcept {
     if (holds(sp)) entry_depth.set(static_cast<std::uint32_t>(stack_high.get() - sp));

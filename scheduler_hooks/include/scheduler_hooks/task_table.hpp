@@ -19,11 +19,13 @@ namespace fiberscope {
 class TaskTable {
  public:
   // Null only when memory has run out. A task of Origin::kThread begins as running.
-  // It takes the labels of `parent`, which may be null.
+  // It takes the labels of `parent`, which may be null, and gets a new id unless it has one.
   Task* create(TaskIdentity identity, const TaskStack& stack, std::uintptr_t entry,
                const Task* parent = nullptr) noexcept;
   // Returns once the listener can no longer be reading the task's stack.
   void end(Task& task) noexcept;
+  // For a task that has no record yet.
+  TaskId reserve_id() noexcept { return TaskId{last_id_.fetch_add(1) + 1}; }
   void make_ready(Task& task) noexcept;
   // Who holds what the task waits on. It lies apart, in pages that few programs ever touch.
   static Relaxed<TaskId>& holder_of(const Task& task) noexcept;
@@ -33,6 +35,41 @@ class TaskTable {
   }
   // For the task itself, or its creator. Null only when memory has run out.
   static TaskNotes* give_notes(Task& task, const TaskNotes* parent = nullptr) noexcept;
+
+  // What a followed switch routine stored when the task left.
+  struct Parking {
+    std::uintptr_t sp = 0;
+    std::uintptr_t record = 0;  // The address that it was stored at; zero if that is not known.
+    bool operator==(const Parking&) const = default;
+  };
+  class SharedParking {
+   public:
+    [[nodiscard]] Parking get() const noexcept { return {sp_.get(), record_.get()}; }
+    void set(const Parking& parking) noexcept {
+      sp_.set(parking.sp);
+      record_.set(parking.record);
+    }
+
+   private:
+    Relaxed<std::uintptr_t> sp_;
+    Relaxed<std::uintptr_t> record_;
+  };
+  static SharedParking& parking_of(const Task& task) noexcept {
+    return chunk_of(task).parkings[index_of(task)];
+  }
+
+  // Where the frames of a task on a shared stack are; see shared_stacks.hpp.
+  struct StackCopy {
+    Relaxed<std::uint64_t> word;  // The task's, for as long as the next two hold.
+    Relaxed<std::uintptr_t> shift;
+    Relaxed<std::uintptr_t> high;
+    void* buffer;  // Ours. It stays with the record, for the tasks to come.
+    std::size_t capacity;
+  };
+  // Null if no task near this one has needed it.
+  static StackCopy* stack_copy_of(const Task& task) noexcept;
+  // Null only when memory has run out.
+  static StackCopy* give_stack_copy(const Task& task) noexcept;
 
   static void report_if_watched(Task& task) noexcept {
     std::atomic_signal_fence(std::memory_order_seq_cst);
@@ -78,19 +115,34 @@ class TaskTable {
   struct Chunk {
     std::uint32_t first_slot;
     std::atomic<std::array<TaskNotes, kChunkTasks>*> notes;
+    std::atomic<std::array<StackCopy, kChunkTasks>*> stack_copies;
     std::array<std::atomic<std::uint64_t>, 4> changed_words;  // A bit for each word of `changed`.
     std::array<std::atomic<std::uint64_t>, kChunkTasks / 64> changed;
     std::array<Task, kChunkTasks> tasks;
     alignas(4096) std::array<Relaxed<TaskId>, kChunkTasks> holders;
+    alignas(4096) std::array<SharedParking, kChunkTasks> parkings;
   };
   static_assert(sizeof(Chunk) <= kChunkBytes);
 
   [[nodiscard]] Chunk& chunk(std::uint32_t number) const noexcept {
     return *chunks_[number].load(std::memory_order_acquire);
   }
-  static Chunk& chunk_of(const Task& task) noexcept;
+  static Chunk& chunk_of(const Task& task) noexcept {
+    return *reinterpret_cast<Chunk*>(reinterpret_cast<std::uintptr_t>(&task) & ~(kChunkBytes - 1));
+  }
+  static std::size_t index_of(const Task& task) noexcept {
+    return static_cast<std::size_t>(&task - chunk_of(task).tasks.data());
+  }
   static TaskNotes& room_for_notes(const Task& task) noexcept;
-  static void report_change(Task& task) noexcept;
+  // Inline, because a followed switch must call nothing that may use a vector register.
+  [[gnu::always_inline]] static void report_change(Task& task) noexcept {
+    task.watched.set(false);
+    Chunk& home = chunk_of(task);
+    const std::size_t index = index_of(task);
+    // The summary bit is set last and cleared first, so a change is never left without one.
+    home.changed[index / 64].fetch_or(std::uint64_t{1} << index % 64);
+    home.changed_words[index / 4096].fetch_or(std::uint64_t{1} << index / 64 % 64);
+  }
   bool ensure_chunk(std::uint32_t number) noexcept;
   Task* take_fresh_slot() noexcept;
   Task* take_free_slot() noexcept;

@@ -11,6 +11,7 @@
 
 #include "scheduler_hooks/alternate_stack.hpp"
 #include "scheduler_hooks/event_ring.hpp"
+#include "scheduler_hooks/shared_stacks.hpp"
 #include "scheduler_hooks/task_table.hpp"
 #include "scheduler_hooks/trace.hpp"
 #include "scheduler_hooks/wait_gate.hpp"
@@ -36,6 +37,20 @@ struct alignas(64) Worker {
     bool priming = false;
   } jump;
 
+  // The last switch whose second half ran early. For a few instructions after that, the worker is
+  // still on the stack of `task`, inside the call at `pc`.
+  struct Departure {
+    Relaxed<Task*> task;
+    Relaxed<std::uintptr_t> pc;  // Zero if the frames cannot be told by it.
+    Relaxed<std::uintptr_t> sp;
+
+    void set(Task* leaving, const SavedContext& from) noexcept {
+      task.set(leaving);
+      pc.set(from.pc);
+      sp.set(from.sp);
+    }
+  } departure;
+
   WaitGate idle;  // The scheduler has nothing to run.
   WaitGate call;  // Inside a library call that may block.
 
@@ -56,6 +71,13 @@ struct alignas(64) Worker {
   Relaxed<pid_t> tid;
   Relaxed<clockid_t> cpu_clock;
   SharedName name;  // Empty when the thread's own name is to be used.
+
+  // See copying_switches.hpp.
+  struct Copying {
+    std::array<Task*, 2> records{};
+    Task* owner = nullptr;
+    TaskId leaving{};
+  } copying;
 
   std::uint32_t trace_id = 0;  // As `life`, but set for all of it.
   bool stays_until_exit = false;
@@ -115,10 +137,13 @@ struct alignas(64) Worker {
       return begin_switch_from_wait(context.pc, context.sp, context.fp);
     }
     Task* task = running();
-    if (task != nullptr) [[likely]] {
-      return begin_switch_from(*task, context);
+    if (task == nullptr) [[unlikely]] {
+      return switching.set(true);
     }
-    switching.set(true);
+    begin_switch_from(*task, context);
+    if (task->has(Task::kSharesStack)) [[unlikely]] {
+      shared_stacks::copy_frames(*task, context.sp);
+    }
   }
   // For a caller that knows the running task, and that the worker is not waiting.
   void begin_switch_from(Task& task, const SavedContext& context) noexcept {
@@ -137,8 +162,7 @@ struct alignas(64) Worker {
     change_task(arrived, leave_as, sp);
   }
 
- private:
-  void end_traced_switch(Task* arrived, Phase leave_as, std::uintptr_t sp) noexcept;
+  // The same, for a caller that knows that the trace is off.
   [[gnu::always_inline]] void change_task(Task* arrived, Phase leave_as,
                                           std::uintptr_t sp) noexcept {
     Task* left = running();
@@ -173,6 +197,8 @@ struct alignas(64) Worker {
     TaskTable::report_if_watched(*arrived);
   }
 
+ private:
+  void end_traced_switch(Task* arrived, Phase leave_as, std::uintptr_t sp) noexcept;
   void begin_switch_from_wait(std::uintptr_t pc, std::uintptr_t sp, std::uintptr_t fp) noexcept;
 };
 

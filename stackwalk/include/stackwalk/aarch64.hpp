@@ -43,6 +43,13 @@ inline std::array<std::uintptr_t, kRegisterCount> dwarf_registers(const ucontext
   return values;
 }
 
+// Whether the eight bytes before an address, as one word, end in a call instruction.
+constexpr bool ends_in_call(std::uint64_t code) noexcept {
+  const std::uint64_t last = code >> 32;
+  return (last & 0xfc000000) == 0x94000000 ||  // bl
+         (last & 0xfefff000) == 0xd63f0000;    // blr, with or without authentication
+}
+
 // Two bits fewer than on x86-64, which leaves the cache room for 52-bit addresses.
 inline constexpr unsigned kRuleBits = 28;
 

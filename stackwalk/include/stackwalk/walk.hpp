@@ -59,6 +59,17 @@ struct StackBounds {
   std::uintptr_t entry_sp = std::numeric_limits<std::uintptr_t>::max();
   // The thread's alternate signal stack, where a walk may begin.
   AddressRange alternate;
+  // Nobody has told where the stack ends, so `range` is only a limit and the walk looks for the
+  // root. Such memory must be read through copies.
+  bool estimated = false;
+};
+
+// What a walk within estimated bounds found at its outer end.
+enum class RootFound : std::uint8_t {
+  kNo,       // It was cut short.
+  kLikely,   // Code without unwind information, or a word that is no address of code.
+  kCertain,  // A null or planted return address, or unwind information that says so.
+  kEntry,    // It passed StackBounds::entry_sp.
 };
 
 struct Walk {
@@ -68,6 +79,10 @@ struct Walk {
   bool on_stack = false;
   // Whether it met code that the map does not know, so that a fresh map might do better.
   bool met_unknown_code = false;
+  // The rest are set only within estimated bounds.
+  RootFound root = RootFound::kNo;
+  std::uintptr_t root_sp = 0;     // Where the outermost frame begins, which names the stack.
+  std::uintptr_t returns_to = 0;  // What lies there in place of a return address.
 };
 
 // Writes frames leaf first.

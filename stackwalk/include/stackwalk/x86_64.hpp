@@ -41,6 +41,23 @@ inline std::array<std::uintptr_t, kRegisterCount> dwarf_registers(const ucontext
   return values;
 }
 
+// Whether the eight bytes before an address, as one word, end in a call instruction.
+constexpr bool ends_in_call(std::uint64_t code) noexcept {
+  const auto byte = [code](unsigned from_end) { return code >> (64 - 8 * from_end) & 0xffU; };
+  if (byte(5) == 0xe8) return true;
+  // An indirect call is ff, a ModRM byte with 2 in its middle, and what that byte asks for.
+  for (unsigned size = 2; size <= 7; ++size) {
+    const std::uint64_t modrm = byte(size - 1);
+    if (byte(size) != 0xff || (modrm >> 3 & 7U) != 2) continue;
+    const std::uint64_t mode = modrm >> 6;
+    const bool has_sib = mode != 3 && (modrm & 7U) == 4;
+    const std::uint64_t base = (has_sib && size > 2 ? byte(size - 2) : modrm) & 7U;
+    const unsigned displacement = mode == 1 ? 1 : mode == 2 || (mode == 0 && base == 5) ? 4 : 0;
+    if (size == 2 + (has_sib ? 1 : 0) + displacement) return true;
+  }
+  return false;
+}
+
 inline constexpr unsigned kRuleBits = 30;
 
 // The return address lies just below the CFA.

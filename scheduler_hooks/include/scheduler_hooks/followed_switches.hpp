@@ -1,0 +1,98 @@
+// Drives the registry from switch routines of any design, and from longjmp.
+//
+// All that is seen is a call that is about to load another stack pointer. One that a task was
+// parked with resumes that task. Any other begins a new task, whose stack is taken to end there and
+// to reach as deep as it has been seen. Both halves of the switch happen at once, a few
+// instructions early; see Worker::Departure.
+//
+// These run on the program's stacks, possibly in its signal handlers. They keep errno and never
+// call its allocator.
+#pragma once
+
+#include "scheduler_hooks/found_stacks.hpp"
+
+namespace fiberscope {
+
+// What a routine that saves one context and resumes another is about to do.
+struct Swap {
+  SavedContext from;
+  TaskTable::Parking saved;   // What it stores for the leaving task, and where.
+  TaskTable::Parking loaded;  // What it loads for the arriving one.
+};
+
+// Where the arriving task goes on.
+struct Landing {
+  std::uintptr_t sp = 0;
+  std::uintptr_t pc = 0;      // Zero if not known.
+  bool pc_is_return = false;  // If it is a parked task, then `pc` is that of its context.
+};
+
+// The calling thread's last setjmp since its last followed switch. The wrappers write it.
+extern "C" [[gnu::tls_model("initial-exec"),
+             gnu::visibility("hidden")]] constinit thread_local SavedContext fiberscope_last_setjmp;
+
+// Unwinds a stack that the calling thread is on, for which this folder has no means.
+class RootFinder {
+ public:
+  struct Root {
+    std::uintptr_t sp = 0;  // Where the outermost frame that it reached begins.
+    bool whole = false;
+  };
+  [[nodiscard]] virtual Root root_of(Worker& worker, const SavedContext& from) const noexcept = 0;
+
+ protected:
+  ~RootFinder() = default;
+};
+void use_root_finder(const RootFinder& finder) noexcept;
+
+void follow_swap(const Swap& swap, const Landing& landing) noexcept;
+// For a routine that saves nothing. `setjmp_is_seen` if fiberscope_last_setjmp can be relied on.
+// Returns whether it leaves the stack.
+bool follow_jump(const SavedContext& from, const Landing& landing, bool setjmp_is_seen) noexcept;
+
+// Tasks by the stack pointer that they were last parked with. It is only a cache.
+inline constexpr unsigned kParkedCacheBits = 16;
+[[gnu::visibility("hidden")]] extern constinit std::array<Relaxed<Task*>, 1U << kParkedCacheBits>
+    parked_cache;
+
+// The parked task that `loaded` certainly resumes, if the cache has it.
+[[gnu::always_inline]] inline Task* cached_task(const TaskTable::Parking& loaded) noexcept {
+  Task* task = parked_cache[hash_address(loaded.sp, kParkedCacheBits)].get();
+  // A task that left from its outermost frame cannot be told from a new one on its stack.
+  const bool matches = task != nullptr &&
+                       task->load(std::memory_order_acquire).phase() == Phase::kParked &&
+                       TaskTable::parking_of(*task).get() == loaded && task->holds(loaded.sp) &&
+                       task->context.get().sp + Task::kTopMargin < task->stack_high.get();
+  return matches ? task : nullptr;
+}
+
+[[gnu::always_inline]] inline void note_parking(Task& task,
+                                                const TaskTable::Parking& saved) noexcept {
+  TaskTable::parking_of(task).set(saved);
+  // Other workers read that line.
+  Relaxed<Task*>& cached = parked_cache[hash_address(saved.sp, kParkedCacheBits)];
+  if (cached.get() != &task) cached.set(&task);
+}
+
+// The usual swap, between two tasks that have both been parked at these depths before. It makes no
+// call. False if follow_swap() is needed.
+[[gnu::always_inline]] inline bool follow_swap_quickly(const Swap& swap) noexcept {
+  if (adapters_stood_down.get()) return true;
+  Worker* worker = this_worker;
+  Task* leaving = worker != nullptr ? worker->running() : nullptr;
+  if (leaving == nullptr || !leaving->holds(swap.saved.sp) || worker->switching.get() ||
+      worker->is_waiting() || trace::is_on() || leaving->has(Task::kSharesStack)) [[unlikely]] {
+    return false;
+  }
+  Task* arriving = cached_task(swap.loaded);
+  if (arriving == nullptr) [[unlikely]] {
+    return false;
+  }
+  note_parking(*leaving, swap.saved);
+  worker->begin_switch_from(*leaving, swap.from);
+  worker->departure.set(leaving, swap.from);
+  worker->change_task(arriving, Phase::kParked, 0);
+  return true;
+}
+
+}  // namespace fiberscope
