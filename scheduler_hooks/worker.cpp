@@ -44,7 +44,8 @@ void release_record(Worker& worker) noexcept {
   worker.switching.set(false);
   worker.end_switch(worker.root);
   if (worker.root != nullptr) task_table.end(*worker.root);
-  for (Task* record : std::exchange(worker.copying, {}).records) {
+  worker.copying.leaving.set({});
+  for (Task* record : std::exchange(worker.copying.records, {})) {
     if (record != nullptr) task_table.end(*record);
   }
   worker.departure.set(nullptr, {});

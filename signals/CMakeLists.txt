@@ -13,6 +13,7 @@ fiberscope_module(signals
   pause_histogram.cpp
   profiler.cpp
   recorder.cpp
+  routine_list.cpp
   run.cpp
   sample_callback.cpp
   shared_code_map.cpp
@@ -22,6 +23,7 @@ fiberscope_module(signals
   task_walk.cpp
   thread_probe.cpp
   tick_schedule.cpp
+  unfollowed.cpp
   waiting_ticks.cpp
   worker_lane.cpp
   worker_round.cpp

@@ -70,12 +70,15 @@ Recorder::Recorder(Writer& writer)
   describe_modules();
 }
 
-void Recorder::record(Sample sample, const Capture& capture, std::span<const Frame> frames,
+StackId Recorder::record(Sample sample, const Capture& capture, std::span<const Frame> frames,
                       bool task_is_described) {
   sample.task = capture.task.id;
   sample.drop = capture.drop;
   if (sample.task != TaskId{} && !task_is_described) describe(capture.task);
-  if (sample.dropped()) return writer_.add(sample);
+  if (sample.dropped()) {
+    writer_.add(sample);
+    return StackId::kEmpty;
+  }
   const auto [stack, end] = intern(capture.walk, frames);
   sample.stack = stack;
   if (sample.end == StackEnd::kRoot) sample.end = end;
@@ -83,6 +86,18 @@ void Recorder::record(Sample sample, const Capture& capture, std::span<const Fra
   note_stack_use(capture);
   writer_.add(sample);
   if (tap_) tap_(sample, capture, frames.first(capture.walk.depth));
+  return stack;
+}
+
+void Recorder::note_suspect(StackId stack, std::uintptr_t returns_to, std::uintptr_t entry) {
+  if (suspects_.size() == kMostRemembered) suspects_.clear();
+  if (stack == StackId::kEmpty || !suspects_.insert(stack).second) return;
+  const auto locate = [](std::uintptr_t address) {
+    return location_of(entry_frame(shared_code_map::current(), address));
+  };
+  SuspectStack suspect{stack, returns_to != 0 ? locate(returns_to - 1) : Location{}};
+  if (entry != 0) suspect.entry = locate(entry);
+  writer_.add(suspect);
 }
 
 std::pair<StackId, StackEnd> Recorder::intern(const Walk& walk, std::span<const Frame> frames) {
@@ -110,6 +125,7 @@ void Recorder::forget() {
   waits_.clear();
   contexts_.clear();
   named_frames_.clear();
+  suspects_.clear();
   has_forgotten_ = true;
 }
 

@@ -4,7 +4,9 @@
 
 #include <utility>
 
+#include "scheduler_hooks/copying_switches.hpp"
 #include "signals/handler.hpp"
+#include "signals/routine_list.hpp"
 #include "signals/shared_code_map.hpp"
 
 namespace fiberscope {
@@ -85,6 +87,7 @@ Clock::time_point Run::do_duties() {
 void Run::flush(bool finished) {
   EventDrain::drain();
   skip_paused_rounds();
+  describe_routines();
   writer_.flush(finished);
   flushed_ = true;
   next_flush_ = Clock::now() + kFlushInterval;
@@ -145,6 +148,7 @@ void Run::finish() {
   if (!end_) end_ = clock_.read_both();
   workers_.finish(schedule_.rounds());
   if (callback_ != nullptr) callback_->finish(std::bind_front(&Writer::retract, &writer_));
+  describe_routines();
   if (flushed_ || task_table.fibers_created() != fibers_before_) writer_.flush(true);
 }
 
@@ -175,6 +179,12 @@ void Run::describe() {
   writer_.add(info_);
 }
 
+void Run::describe_routines() {
+  for (const SwitchRoutine& routine : routine_list::added_since(routines_described_)) {
+    writer_.add(routine);
+  }
+}
+
 void Run::tick(bool last) {
   const Tick tick = schedule_.take(clock_.read_both().time);
   if (info_.clock != clock_name(clock_)) reconsider();
@@ -203,6 +213,7 @@ Status Run::status() {
   status.rounds_taken = schedule_.rounds_taken();
   status.rounds_paused = schedule_.rounds_skipped();
   status.paused = sampling_.paused;
+  status.parked_unlisted = any_copying_task.get();
   events_.add_losses_to(status);
   status.missed_callbacks = callback_ != nullptr ? callback_->missed() : 0;
   status.fibers = task_table.fibers_created();

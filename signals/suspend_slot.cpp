@@ -80,9 +80,10 @@ bool SuspendSlot::hold() noexcept {
 void SuspendSlot::walk_self(void* slot) noexcept {
   auto& self = *static_cast<SuspendSlot*>(slot);
   const shared_code_map::Pin pin;
+  const auto frames = std::span(self.frames_).first(self.max_depth_.get());
+  std::array<std::byte, std::size_t{8} << 10> scratch;
   self.capture_ =
-      capture_worker(*this_worker, self.stop_, pin.map(), StackMemory(),
-                     std::span(self.frames_).first(self.max_depth_.get()), self.context_);
+      capture_worker(*this_worker, self.stop_, pin.map(), {frames, self.context_, scratch});
 }
 
 }  // namespace fiberscope

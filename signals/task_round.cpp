@@ -225,7 +225,11 @@ void TaskRound::visit(std::uint32_t slot, std::uint64_t weight_ns) {
   }
   weight_ns_ +=
       weight_ns != 0 ? weight_ns : static_cast<std::uint64_t>(sampling_.settings.period().count());
-  sampling_.recorder.record(sample, look.capture, sampling_.frames, described);
+  const StackId stack =
+      sampling_.recorder.record(sample, look.capture, sampling_.frames, described);
+  if (look.suspicion && look.state == TaskState::kParked) {
+    sampling_.recorder.note_suspect(stack, look.suspicion->returns_to, look.suspicion->entry);
+  }
 }
 
 std::size_t TaskRound::memory_bytes() const {

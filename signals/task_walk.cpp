@@ -4,6 +4,7 @@
 #include "scheduler_hooks/stack_lease.hpp"
 #include "signals/handler.hpp"
 #include "signals/shared_code_map.hpp"
+#include "stackwalk/safe_read.hpp"
 
 namespace fiberscope {
 namespace {
@@ -19,7 +20,7 @@ bool mark_is_intact(const Task& task, std::uintptr_t sp, StackMemory& memory, st
   memory.restrict_to({start, mark + kMarkBytes});
   std::uintptr_t id = 0;
   std::uintptr_t seal = 0;
-  return !adapters_stood_down.get() && memory.read(start, id) &&
+  return memory.read(start, id) &&
          memory.read(mark + offsetof(StackMark, id), id) && TaskId{id} == task.id.get() &&
          memory.read(mark + offsetof(StackMark, seal), seal) &&
          seal == (mark ^ StackMark::kScramble);
@@ -39,14 +40,59 @@ std::optional<Walk> walk_leased(const Task& task, TaskWord word, const SavedCont
   return finished ? walked : std::nullopt;
 }
 
-// False if the task moved on first.
-bool capture_stack(const Task& task, TaskWord word, StackMemory copy, Sampling& sampling,
-                   TaskLook& look) {
+// For a task that takes turns with others on one stack. Nothing if it moved on first.
+std::optional<Walk> walk_shared(const Task& task, TaskWord word, Sampling& sampling) {
+  using Place = shared_stacks::Frames::Place;
+  const shared_stacks::Frames frames = shared_stacks::frames_of(task, word);
+  if (frames.place == Place::kMoving) return std::nullopt;
+  if (frames.place == Place::kNowhere) return Walk{.on_stack = true};
+  StackBounds bounds = bounds_of(task);
+  if (frames.place == Place::kInCopy && frames.high < bounds.entry_sp) {
+    // The copy is of the innermost frames only, and its end must not pass for the root.
+    bounds.range.high = std::min(bounds.range.high, frames.high);
+    bounds.estimated = false;
+  }
+  return walk(shared_code_map::current(), registers_of(task.context.get()), bounds,
+              StackMemory(sampling.scratch, frames.shift), sampling.frames);
+}
+
+// Whether the memory of a followed task's stack has been unmapped, cleared or put to another use.
+// Further out, a word that is no return address is more likely a flaw of unwind information.
+bool is_overwritten(const Task& task, const Walk& walked) {
+  constexpr std::size_t kFirstFrames = 4;
+  constexpr std::uintptr_t kPlantedWords = 128;
+  if (walked.root == RootFound::kEntry || walked.depth > kFirstFrames) return false;
+  if (walked.end == WalkEnd::kRoot && walked.root != RootFound::kDeclared) {
+    return walked.root_sp + kPlantedWords <= task.stack().entry_sp;
+  }
+  return !safe_read<std::uintptr_t>(task.context.get().sp - sizeof(std::uintptr_t));
+}
+
+// Nothing announces the end of such a task, and one that has finished looks parked.
+std::optional<TaskLook::Suspicion> suspect(const Task& task, const Walk& walked) {
+  // The way out of a runtime takes a few frames, even when it is not optimised.
+  constexpr std::size_t kDeepestExit = 16;
+  if (walked.depth > kDeepestExit || walked.end > WalkEnd::kFramePointer) return std::nullopt;
+  if (task.origin.get() == Origin::kFollowed) {
+    // One that left by a longjmp may be resumed elsewhere than where it left.
+    if (TaskTable::parking_of(task).get().sp == 0) return std::nullopt;
+    return TaskLook::Suspicion{walked.returns_to, 0};
+  }
+  if (task.origin.get() != Origin::kFound) return std::nullopt;
+  const auto mark = safe_read<StackMark>(task.stack_high.get());
+  const bool can_return = mark && mark->can_return;
+  return TaskLook::Suspicion{0, can_return ? reinterpret_cast<std::uintptr_t>(mark->entry) : 0};
+}
+
+enum class Captured : std::uint8_t { kYes, kMoved, kOverwritten };
+
+Captured capture_stack(const Task& task, TaskWord word, StackMemory copy, Sampling& sampling,
+                       TaskLook& look) {
   const SavedContext context = task.context.get();
   Capture& capture = look.capture;
   if (look.stale_sticky && sampling.settings.skip_stale_sticky) {
     capture.drop = DropReason::kStaleSticky;
-  } else if (task.is_stackless()) {
+  } else if (task.is_stackless() || task.has(Task::kFramesUnknown)) {
     look.end = StackEnd::kNoContext;
   } else if (word.phase() == Phase::kNew) {
     sampling.frames[0] = entry_frame(shared_code_map::current(), context.pc);
@@ -54,17 +100,33 @@ bool capture_stack(const Task& task, TaskWord word, StackMemory copy, Sampling& 
   } else if (context.sp == 0) {
     capture.drop = look.stale_sticky ? DropReason::kStaleSticky : DropReason::kNoContext;
   } else {
-    const StackBounds bounds = bounds_of(task.stack());
+    const StackBounds bounds = bounds_of(task);
+    const bool shared = task.has(Task::kSharesStack);
     const auto walked =
+        shared ? walk_shared(task, word, sampling) :
         task.found() || !sampling.handler_is_ours
             ? walk(shared_code_map::current(), registers_of(context), bounds, copy, sampling.frames)
             : walk_leased(task, word, context, bounds, sampling);
-    if (!walked) return false;
+    if (!walked) return Captured::kMoved;
+    if (task.has_estimated_stack() && !shared && is_overwritten(task, *walked)) {
+      return Captured::kOverwritten;
+    }
+    if (shared && walked->depth == 0) look.end = StackEnd::kNoContext;
+    if (walked->depth != 0) look.suspicion = suspect(task, *walked);
     capture.walk = *walked;
     capture.measure_stack(task, context.sp);
     if (!walked->on_stack) capture.drop = DropReason::kUnknownStack;
   }
-  return true;
+  return Captured::kYes;
+}
+
+// As far as that is known without a walk.
+bool has_ended_unannounced(const Task& task, std::uintptr_t sp, StackMemory& copy,
+                           std::size_t room) {
+  if (!task.found()) return false;
+  // The record of a task whose stack is copied stands for it only while it runs.
+  if (adapters_stood_down.get() || task.origin.get() == Origin::kCopied) return true;
+  return task.has_mark() && !task.has(Task::kSharesStack) && !mark_is_intact(task, sp, copy, room);
 }
 
 TaskLook look_once(Task& task, Sampling& sampling) {
@@ -73,11 +135,12 @@ TaskLook look_once(Task& task, Sampling& sampling) {
   const TaskWord word = look.word = task.load(std::memory_order_acquire);
   if (word.phase() == Phase::kRunning) return look;
   StackMemory copy(sampling.scratch);
+  const auto gone = [&] {
+    return TaskLook{TaskTable::watch(task, word) ? Outcome::kGone : Outcome::kRunning, word};
+  };
   if (word.phase() == Phase::kFree ||
-      (task.found() &&
-       !mark_is_intact(task, task.context.get().sp, copy, sampling.scratch.size()))) {
-    look.outcome = TaskTable::watch(task, word) ? Outcome::kGone : Outcome::kRunning;
-    return look;
+      has_ended_unannounced(task, task.context.get().sp, copy, sampling.scratch.size())) {
+    return gone();
   }
   look.capture.task = task.identity();
   // Its phase says that it is not running, so the worker that it is pinned to runs something else.
@@ -94,8 +157,10 @@ TaskLook look_once(Task& task, Sampling& sampling) {
   }
   if (word.phase() != Phase::kParked) look.state = TaskState::kNew;
 
+  const Captured captured = capture_stack(task, word, copy, sampling, look);
+  if (captured == Captured::kOverwritten) return gone();
   // Setting the watch is also the second read of the word.
-  if (!capture_stack(task, word, copy, sampling, look) || !TaskTable::watch(task, word)) {
+  if (captured == Captured::kMoved || !TaskTable::watch(task, word)) {
     const bool same_task = task.load(std::memory_order_acquire).phase() != Phase::kFree &&
                            task.id.get() == look.capture.task.id;
     look.outcome = Outcome::kMoved;
@@ -103,6 +168,7 @@ TaskLook look_once(Task& task, Sampling& sampling) {
     // What was read may be half of the slot's next occupant.
     look.capture.task = {};
     look.capture.context = {};
+    look.suspicion.reset();
     return look;
   }
   look.outcome = Outcome::kSettled;
@@ -125,9 +191,14 @@ TaskLook look_at_task(Task& task, Sampling& sampling) {
 }
 
 bool has_lost_its_stack(const Task& task) {
-  std::array<std::byte, kMarkBytes> scratch;
+  std::array<std::byte, 1024> scratch;
   StackMemory copy(scratch);
-  return !mark_is_intact(task, task.stack_high.get(), copy, scratch.size());
+  if (has_ended_unannounced(task, task.stack_high.get(), copy, scratch.size())) return true;
+  const SavedContext context = task.context.get();
+  if (!task.has_estimated_stack() || task.has(Task::kSharesStack) || context.sp == 0) return false;
+  std::array<Frame, 8> frames;
+  return is_overwritten(
+      task, walk(shared_code_map::current(), registers_of(context), bounds_of(task), copy, frames));
 }
 
 }  // namespace fiberscope

@@ -4,6 +4,7 @@
 
 #include "signals/handler.hpp"
 #include "signals/shared_code_map.hpp"
+#include "signals/unfollowed.hpp"
 
 namespace fiberscope {
 namespace {
@@ -265,8 +266,7 @@ void WorkerLane::walk_held() {
   const bool walked = handler::revocably([&] {
     // A revocation from before this point found nothing to stop.
     if (!slot_.still_held()) return;
-    capture = capture_worker(worker_, slot_.stop(), shared_code_map::current(), StackMemory(),
-                             sampling_.frames, sampling_.context);
+    capture = capture_worker(worker_, slot_.stop(), shared_code_map::current(), sampling_.room());
   });
   if (!slot_.release()) return;
   // A revocation meant for an earlier walk can strike this one.
@@ -279,23 +279,24 @@ void WorkerLane::walk_held() {
 Capture WorkerLane::walk_unheld(const Registers& registers) {
   const std::span<std::byte> memory = worker_.alternate_stack.memory();
   const auto alternate = reinterpret_cast<std::uintptr_t>(memory.data());
-  const WorkerStop stop{registers, {alternate, alternate + memory.size()}};
+  const WorkerStop stop{registers, {alternate, alternate + memory.size()}, false};
   const auto attempt = [&] {
-    return capture_worker(worker_, stop, shared_code_map::current(), StackMemory(sampling_.scratch),
-                          sampling_.frames, sampling_.context);
+    return capture_worker(worker_, stop, shared_code_map::current(), sampling_.room());
   };
   const Capture capture = attempt();
   return capture.walk.met_unknown_code && sampling_.recorder.learn_new_code() ? attempt() : capture;
 }
 
-void WorkerLane::record(Sample sample, const Capture& capture, std::span<const Frame> frames) {
+void WorkerLane::record(Sample sample, Capture capture, std::span<const Frame> frames) {
+  if (capture.unfollowed) capture.task = identify_unfollowed(worker_, capture.walk);
+  sample.unfollowed = capture.unfollowed;
   if (capture.drop == DropReason::kNone) follow_turn(sample, capture);
   sampling_.recorder.record(sample, capture, frames);
 }
 
 void WorkerLane::follow_turn(Sample& sample, const Capture& capture) {
   const std::pair turn(capture.task.id, capture.turn);
-  sample.same_turn = std::exchange(last_turn_, turn) == turn;
+  sample.same_turn = std::exchange(last_turn_, turn) == turn && !capture.unfollowed;
   if (sampling_.settings.stall_ns == 0) return;
   const std::uint64_t polls = worker_.polls.get();
   const bool in_callback = polls != 0 && polls % 2 == 0;
@@ -303,7 +304,7 @@ void WorkerLane::follow_turn(Sample& sample, const Capture& capture) {
   const bool may_be_idle = sample.state == TaskState::kSleeping && !open_call() &&
                            capture.task.origin != Origin::kHooks && !worker_.says_idle.get();
   if (!sample.same_turn) holding_since_ = sample.round;
-  if (sample.idle || may_be_idle || (capture.task.origin == Origin::kThread && !in_callback))
+  if (sample.idle || may_be_idle || capture.unfollowed || (capture.task.origin == Origin::kThread && !in_callback))
     holding_since_.reset();
   hold_turn_until(sample.round + sample.ticks);
 }

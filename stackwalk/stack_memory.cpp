@@ -28,7 +28,7 @@ bool StackMemory::move_window(std::uintptr_t address) noexcept {
   constexpr std::uintptr_t kLookBehind = 64;
   const std::uintptr_t low = address - std::min(kLookBehind, address - bounds_.low);
   const std::size_t wanted = std::min<std::size_t>(scratch_.size(), bounds_.high - low);
-  copied_ = {low, low + safe_read_some(low, scratch_.data(), wanted)};
+  copied_ = {low, low + safe_read_some(low + moved_by_, scratch_.data(), wanted)};
   set_window();
   return window_.holds(address);
 }

@@ -79,7 +79,7 @@ class Walker {
         if (arrival.depth == 0 || follows_call(arrival.pc)) continue;
         if (!was_guessing) guess_.reset();
         const bool planted = arrival.pc == 0 || code_.module_at(arrival.pc) != nullptr;
-        return end_at(arrival, planted ? RootFound::kCertain : RootFound::kLikely);
+        return end_at(arrival, planted ? RootFound::kPlanted : RootFound::kLikely);
       }
       result_.root_sp = here.sp;
       result_.root = root_at_last_frame(guess_ && !was_guessing ? guess_->reason : *end, here);
@@ -97,7 +97,7 @@ class Walker {
     if (result_.on_stack && (passed_top_ || last.sp + kStubFrame > bounds_.entry_sp)) {
       return RootFound::kEntry;
     }
-    if (end == WalkEnd::kRoot) return RootFound::kCertain;
+    if (end == WalkEnd::kRoot) return RootFound::kDeclared;
     return end == WalkEnd::kNoUnwindInfo && last.depth > 0 ? RootFound::kLikely : RootFound::kNo;
   }
 

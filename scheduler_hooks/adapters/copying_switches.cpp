@@ -32,7 +32,7 @@ void before_copying_switch(const SavedContext& from, CopyTicket& ticket) noexcep
   const bool is_owner = task->origin.get() != Origin::kCopied;
   if (is_owner) worker->copying.owner = task;
   ticket = {task->id.get(), is_owner ? 0 : task->stack_high.get(), worker->copying.owner, from.sp};
-  worker->copying.leaving = ticket.id;
+  worker->copying.leaving.set(ticket.id);
   worker->begin_switch_from(*task, from);
 }
 
@@ -41,7 +41,7 @@ void after_copying_switch(const CopyTicket& ticket) noexcept {
   if (worker == nullptr || ticket.owner == nullptr) return;
   worker->copying.owner = ticket.owner;
   Task* arrived = ticket.owner;
-  if (ticket.id == worker->copying.leaving) {
+  if (ticket.id == worker->copying.leaving.get()) {
     if (!any_copying_task.get()) any_copying_task.set(true);
     ticket.owner->flags.fetch_or(Task::kFramesUnknown);
     arrived = record_for(*worker, ticket, task_table.reserve_id(), ticket.sp);
@@ -49,6 +49,7 @@ void after_copying_switch(const CopyTicket& ticket) noexcept {
     arrived = record_for(*worker, ticket, ticket.id, ticket.top);
   }
   worker->end_switch(arrived);
+  worker->copying.leaving.set({});
 }
 
 }  // namespace fiberscope

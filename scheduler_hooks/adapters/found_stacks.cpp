@@ -82,7 +82,8 @@ FIBERSCOPE_ON_HOST_STACK StackMark& mark_stack(std::uintptr_t low, std::uintptr_
   mark.task = task;
   mark.entry = entry;
   mark.first_data = nullptr;
-  mark.stack_size = address - low;
+  mark.stack_size = static_cast<std::uint32_t>(address - low);
+  mark.can_return = false;
   return mark;
 }
 

@@ -110,6 +110,7 @@ FIBERSCOPE_ON_HOST_STACK void make_ucontext(MakeContext real, ucontext_t* contex
   const auto low = reinterpret_cast<std::uintptr_t>(context->uc_stack.ss_sp);
   auto& launch = reinterpret_cast<Launch&>(mark_stack(low, low + size, sizeof(Launch), entry,
                                                       reinterpret_cast<std::uintptr_t>(context)));
+  launch.mark.can_return = true;
   launch.link = context->uc_link;
   launch.arguments = read_arguments<kTrackedArguments>(count, arguments);
   context->uc_stack.ss_size = reinterpret_cast<std::uintptr_t>(&launch) - low;

@@ -56,6 +56,12 @@ void fiberscope_task_holder(fiberscope_task* waiter, fiberscope_task* holder) {
   REAL(fiberscope_task_holder)(waiter, holder);
 }
 
+void fiberscope_task_stack_copy(fiberscope_task* task, const void* from, const void* copy,
+                                std::size_t size) {
+  check::copy_stack(THIS_CALL, task);
+  REAL(fiberscope_task_stack_copy)(task, from, copy, size);
+}
+
 void fiberscope_task_wait(const char* reason, const void* object) {
   check::wait(THIS_CALL, reason);
   REAL(fiberscope_task_wait)(reason, object);

@@ -102,6 +102,7 @@ struct Account {
   std::uint64_t made = 0;
   std::uint64_t switches = 0;
   bool was_called = false;
+  bool shares_stacks = false;  // The scheduler has called fiberscope_task_stack_copy.
   pthread_key_t thread_exit{};
 
   // The first live task with a byte of its stack in the range.
@@ -167,7 +168,7 @@ class Check {
   void expect_stack(const char* misuse) {
     const std::uintptr_t sp = call_.caller.sp;
     const Task* owner = account.owner_of(sp);
-    if (worker.on_own_stack ? owner == nullptr : !worker.stack.exists() || worker.stack.holds(sp)) {
+    if (worker.on_own_stack ? owner == nullptr || account.shares_stacks : !worker.stack.exists() || worker.stack.holds(sp)) {
       return;
     }
     const std::string expected = worker.on_own_stack ? "its own stack"
@@ -246,7 +247,7 @@ void before_create(const Call& call, const fiberscope_task_info* info) noexcept 
                stack.text() + " is not all mapped; `stack` is the lowest address");
   }
   const Task* other = check.account.overlapping(stack);
-  if (other != nullptr && !(other->stack.low < stack.low && stack.high < other->stack.high)) {
+  if (other != nullptr && !check.account.shares_stacks && !(other->stack.low < stack.low && stack.high < other->stack.high)) {
     check.fail("stack in use",
                stack.text() + " overlaps the stack of " + other->text() + " (" +
                    other->stack.text() + "), which has not ended",
@@ -278,6 +279,12 @@ void found(fiberscope_task* handle) noexcept {
 
 void use(const Call& call, fiberscope_task* task) noexcept {
   Check(call).live(task, "use of an ended task");
+}
+
+void copy_stack(const Call& call, fiberscope_task* task) noexcept {
+  Check check(call);
+  check.live(task, "use of an ended task");
+  check.account.shares_stacks = true;
 }
 
 void wait(const Call& call, const char* reason) noexcept {

@@ -21,6 +21,7 @@ void after_create(const Call& call, fiberscope_task* task,
 void found(fiberscope_task* task) noexcept;
 // The handle may be null.
 void use(const Call& call, fiberscope_task* task) noexcept;
+void copy_stack(const Call& call, fiberscope_task* task) noexcept;
 void wait(const Call& call, const char* reason) noexcept;
 void end(const Call& call, fiberscope_task* task) noexcept;
 

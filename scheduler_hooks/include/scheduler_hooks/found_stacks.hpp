@@ -21,7 +21,8 @@ struct alignas(16) StackMark {
   Task* task;
   void (*entry)();
   void* first_data;  // What the first jump into the fiber passed.
-  std::uintptr_t stack_size;
+  std::uint32_t stack_size;
+  bool can_return;  // Its entry function may end it by returning.
 
   static constexpr std::uintptr_t kScramble = 0xf1be'25c0'9e5e'a1edU;
   // Null once the task has ended.

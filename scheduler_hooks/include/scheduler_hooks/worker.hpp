@@ -76,7 +76,7 @@ struct alignas(64) Worker {
   struct Copying {
     std::array<Task*, 2> records{};
     Task* owner = nullptr;
-    TaskId leaving{};
+    Relaxed<TaskId> leaving;  // Between the two halves.
   } copying;
 
   std::uint32_t trace_id = 0;  // As `life`, but set for all of it.

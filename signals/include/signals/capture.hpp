@@ -18,8 +18,11 @@ struct Capture {
   std::uint32_t stack_size = 0;
   std::span<const std::uint64_t>
       context{};  // ContextWords, in the room that the capture was given.
+  // No switch was seen to enter the stack. `task` is empty; see identify_unfollowed().
+  bool unfollowed = false;
 
   void measure_stack(const Task& owner, std::uintptr_t sp) noexcept {
+    if (owner.has_estimated_stack()) return;
     stack_size = owner.stack_size.get();
     stack_used = owner.holds(sp) ? static_cast<std::uint32_t>(owner.stack_high.get() - sp) : 0;
   }
@@ -28,11 +31,17 @@ struct Capture {
 struct WorkerStop {
   Registers registers;
   AddressRange alternate_stack;
+  bool held = true;  // If not, it may wake, exit and unmap its stack at any moment.
+};
+
+struct CaptureRoom {
+  std::span<Frame> frames;  // At least one.
+  ContextWords::Room& context;
+  std::span<std::byte> scratch;  // For copies of a stack that cannot be read in place.
 };
 
 Capture capture_worker(const Worker& worker, const WorkerStop& stop, const CodeMap& code,
-                       StackMemory memory, std::span<Frame> frames,
-                       ContextWords::Room& context) noexcept;
+                       const CaptureRoom& room) noexcept;
 // The same with no frames, for a worker that may be running.
 Capture glance_at_worker(const Worker& worker, ContextWords::Room& context) noexcept;
 
@@ -40,9 +49,7 @@ inline Registers registers_of(const SavedContext& context) noexcept {
   return Registers::at(ReturnAddress{context.pc}, context.sp, context.fp);
 }
 
-inline StackBounds bounds_of(const TaskStack& stack, AddressRange alternate = {}) noexcept {
-  return {{stack.low, stack.high}, stack.entry_sp, alternate};
-}
+StackBounds bounds_of(const Task& task, AddressRange alternate = {}) noexcept;
 
 // Starts the stack's cache lines on their way, all at once instead of one per frame. Never faults.
 inline void prefetch_stack(std::uintptr_t sp, std::uintptr_t high) noexcept {

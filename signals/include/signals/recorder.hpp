@@ -19,9 +19,11 @@ class Recorder {
 
   [[nodiscard]] Writer& writer() const { return writer_; }
 
-  // Completes `sample` from the capture, and writes it.
-  void record(Sample sample, const Capture& capture, std::span<const Frame> frames,
+  // Completes `sample` from the capture, and writes it. Returns its stack.
+  StackId record(Sample sample, const Capture& capture, std::span<const Frame> frames,
               bool task_is_described = false);
+  // Writes a SuspectStack, unless there is one for that stack. An address of zero stands for none.
+  void note_suspect(StackId stack, std::uintptr_t returns_to, std::uintptr_t entry);
   std::uint32_t wait_id(const char* reason, std::uintptr_t object, TaskId holder = {});
   std::uint32_t context_id(std::span<const std::uint64_t> words);
   Context decode_context(std::span<const std::uint64_t> words);
@@ -77,6 +79,7 @@ class Recorder {
   std::unordered_map<std::string, std::uint32_t> contexts_;  // By their words.
   std::string context_key_;
   std::unordered_set<std::uint64_t> named_frames_;
+  std::unordered_set<StackId> suspects_;
   bool has_forgotten_ = false;
   Tap tap_;
   std::map<std::uint32_t, ModuleInfo> modules_;

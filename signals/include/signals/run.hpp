@@ -30,6 +30,7 @@ class Run {
 
  private:
   void describe();
+  void describe_routines();
   void tick(bool last);
   void skip_paused_rounds();
   void cut_if_due();
@@ -47,6 +48,7 @@ class Run {
   std::optional<CycleClock::Reading> end_;
   bool constructed_ = false;  // The writer asks for a status before all that follows it exists.
   bool flushed_ = false;
+  std::size_t routines_described_ = 0;
   Clock::time_point next_flush_ = start_ + settings_.first_flush;
   std::uint64_t fibers_before_ = task_table.fibers_created();
   TickSchedule schedule_{start_, settings_.period(), static_cast<std::uint64_t>(clock_.now())};

@@ -24,6 +24,8 @@ struct Sampling {
   ContextWords::Room context{};
   std::vector<std::byte> scratch = std::vector<std::byte>(std::size_t{8} << 10);
   std::mt19937_64 random{static_cast<std::uint64_t>(clock.now())};
+
+  CaptureRoom room() { return {frames, context, scratch}; }
 };
 
 }  // namespace fiberscope

@@ -22,6 +22,13 @@ struct TaskLook {
   std::uintptr_t wait_object = 0;
   TaskId holder{};
   std::uint32_t resting_since = 0;
+
+  // It may have finished. See SuspectStack for the two addresses; zero stands for none.
+  struct Suspicion {
+    std::uintptr_t returns_to;
+    std::uintptr_t entry;
+  };
+  std::optional<Suspicion> suspicion;
 };
 
 TaskLook look_at_task(Task& task, Sampling& sampling);

@@ -58,7 +58,7 @@ class WorkerLane {
   void send_signal();
   void walk_held();
   Capture walk_unheld(const Registers& registers);
-  void record(Sample sample, const Capture& capture, std::span<const Frame> frames);
+  void record(Sample sample, Capture capture, std::span<const Frame> frames);
   void follow_turn(Sample& sample, const Capture& capture);
   void hold_turn_until(Round next);
   void drop(Sample sample, DropReason reason);

@@ -22,7 +22,9 @@ class StackMemory {
   // Reads in place. The caller guarantees that the bounds stay mapped.
   StackMemory() = default;
   // Reads through copies in `scratch`, for a stack that may be unmapped at any moment.
-  explicit StackMemory(std::span<std::byte> scratch) noexcept : scratch_(scratch) {}
+  // If the stack has been moved, each of its bytes is found `shift` further on.
+  explicit StackMemory(std::span<std::byte> scratch, std::uintptr_t shift = 0) noexcept
+      : scratch_(scratch), moved_by_(shift) {}
 
   // Keeps what has been copied already.
   void restrict_to(AddressRange bounds) noexcept;
@@ -60,6 +62,7 @@ class StackMemory {
   AddressRange bounds_;
   AddressRange copied_;
   std::span<std::byte> scratch_;
+  std::uintptr_t moved_by_ = 0;
 };
 
 }  // namespace fiberscope

@@ -68,7 +68,8 @@ struct StackBounds {
 enum class RootFound : std::uint8_t {
   kNo,       // It was cut short.
   kLikely,   // Code without unwind information, or a word that is no address of code.
-  kCertain,  // A null or planted return address, or unwind information that says so.
+  kPlanted,  // A return address that is null, or that follows no call.
+  kDeclared,  // Unwind information that says so.
   kEntry,    // It passed StackBounds::entry_sp.
 };
 
