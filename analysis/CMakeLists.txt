@@ -36,7 +36,6 @@ fiberscope_module(analysis
   stacks.cpp
   stalls.cpp
   symbols/debug_info.cpp
-  symbols/elf_file.cpp
   symbols/function_table.cpp
   symbols/names.cpp
   symbols/plumbing.cpp
@@ -50,7 +49,7 @@ fiberscope_batch(fiberscope_analysis)
 target_include_directories(fiberscope_analysis
   SYSTEM PUBLIC ${RAPIDJSON_INCLUDE_DIR} PRIVATE ${PROTOZERO_INCLUDE_DIR})
 target_link_libraries(fiberscope_analysis
-  PUBLIC fiberscope_recording fmt::fmt PRIVATE PkgConfig::LIBDW ZLIB::ZLIB)
+  PUBLIC fiberscope_recording fmt::fmt PRIVATE fiberscope_elf ZLIB::ZLIB)
 
 fiberscope_shared_library(fiberscope_report fiberscope-report ${PROJECT_SOURCE_DIR}/cmake/api.map
   report_api.cpp)

@@ -25,7 +25,7 @@ need() {
 
 need_for_building() {
   need g++ cmake ninja-build pkg-config libprotozero-dev libdw-dev libelf-dev libfmt-dev \
-    libcli11-dev rapidjson-dev zlib1g-dev libboost-context-dev libboost-coroutine-dev \
+    libcapstone-dev libcli11-dev rapidjson-dev zlib1g-dev libboost-context-dev libboost-coroutine-dev \
     libboost-fiber-dev libuv1-dev "$@"
 }
 

@@ -10,7 +10,7 @@
 #include <set>
 #include <unordered_map>
 
-#include "elf_file.hpp"
+#include "elf/elf_file.hpp"
 
 namespace fiberscope {
 

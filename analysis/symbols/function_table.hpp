@@ -1,7 +1,7 @@
 // A module's symbol tables, by address.
 #pragma once
 
-#include "elf_file.hpp"
+#include "elf/elf_file.hpp"
 
 namespace fiberscope {
 

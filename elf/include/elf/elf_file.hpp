@@ -14,6 +14,8 @@ class ElfFile {
  public:
   // Null unless it is a regular file in ELF format.
   static std::unique_ptr<ElfFile> open(const std::string& path);
+  // The same for a file that is open. Takes the descriptor over.
+  static std::unique_ptr<ElfFile> adopt(int descriptor);
   // This process's vDSO, which has no file.
   static std::unique_ptr<ElfFile> own_vdso();
 
@@ -48,6 +50,9 @@ class ElfFile {
   std::vector<char> image_;
   Elf* elf_ = nullptr;
 };
+
+// In hexadecimal, as tools print it.
+std::string build_id_text(std::string_view bytes);
 
 struct DebugSearch {
   std::unique_ptr<ElfFile> file;

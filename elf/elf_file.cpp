@@ -1,15 +1,15 @@
-#include "elf_file.hpp"
+#include "elf/elf_file.hpp"
 
 #include <elfutils/libdwelf.h>
 #include <fcntl.h>
 #include <fmt/format.h>
+#include <fmt/ranges.h>
 #include <sys/auxv.h>
 #include <sys/stat.h>
 #include <unistd.h>
 
 #include <filesystem>
 
-#include "analysis/text.hpp"
 #include "recording/chunk.hpp"
 
 namespace fiberscope {
@@ -17,9 +17,13 @@ namespace fiberscope {
 std::unique_ptr<ElfFile> ElfFile::open(const std::string& path) {
   // The path comes from a recording, and opening a device or a pipe can block or act.
   if (std::error_code ignored; !std::filesystem::is_regular_file(path, ignored)) return nullptr;
+  return adopt(::open(path.c_str(), O_RDONLY | O_CLOEXEC | O_NONBLOCK));
+}
+
+std::unique_ptr<ElfFile> ElfFile::adopt(int descriptor) {
   elf_version(EV_CURRENT);
   std::unique_ptr<ElfFile> file(new ElfFile);
-  file->descriptor_ = ::open(path.c_str(), O_RDONLY | O_CLOEXEC | O_NONBLOCK);
+  file->descriptor_ = descriptor;
   file->elf_ = elf_begin(file->descriptor_, ELF_C_READ_MMAP, nullptr);
   return elf_kind(file->elf_) == ELF_K_ELF ? std::move(file) : nullptr;
 }
@@ -75,11 +79,16 @@ bool ElfFile::links_to(const ElfFile& other) const {
          crc32({bytes, size}) == checksum;
 }
 
+std::string build_id_text(std::string_view bytes) {
+  const std::vector<std::uint8_t> numbers(bytes.begin(), bytes.end());
+  return fmt::format("{:02x}", fmt::join(numbers, ""));
+}
+
 DebugSearch find_debug_file(const std::string& path, const std::string& build_id,
                             const ElfFile* binary, std::vector<std::string> directories) {
   const std::string home = std::filesystem::path(path).parent_path();
   const std::string name = std::filesystem::path(path).filename();
-  const std::string hex = to_hex(build_id);
+  const std::string hex = build_id_text(build_id);
   std::vector<std::string> names = {name + ".debug", name};
   if (binary != nullptr && !binary->debug_link().empty())
     names.insert(names.begin(), binary->debug_link());

@@ -1,0 +1,25 @@
+// Finds the routines that switch stacks in a module, with or without symbols, by what their
+// instructions do.
+#pragma once
+
+#include <filesystem>
+#include <span>
+
+#include "inspect/extra_tables.hpp"
+#include "recording/switch_plan.hpp"
+
+namespace fiberscope::inspect {
+
+// In the order of their addresses. Each function in `named` that the module has gets a site, if
+// only one that says why it is left alone. A C++ function can be named without its parameters.
+std::vector<SwitchSite> find_switches(const ElfFile& file, const ExtraTables& tables,
+                                      std::span<const std::string> named = {});
+
+// The same with nothing named, kept in `folder` by build id. A folder that cannot be used only
+// makes it slower.
+std::vector<SwitchSite> find_switches_cached(const ElfFile& file, const ExtraTables& tables,
+                                             const std::filesystem::path& folder);
+// $XDG_CACHE_HOME/fiberscope, or ~/.cache/fiberscope. Empty if the user has no home.
+std::filesystem::path default_cache_folder();
+
+}  // namespace fiberscope::inspect
