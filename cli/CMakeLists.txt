@@ -15,6 +15,7 @@ add_executable(fiberscope_command
   progress.cpp
   reading.cpp
   record/child.cpp
+  record/finder.cpp
   record/output_claim.cpp
   record/program.cpp
   record/record.cpp
@@ -22,7 +23,7 @@ add_executable(fiberscope_command
   values.cpp
   view.cpp)
 target_link_libraries(fiberscope_command PRIVATE
-  fiberscope_command_line fiberscope_analysis fiberscope_viewer Threads::Threads)
+  fiberscope_command_line fiberscope_analysis fiberscope_inspect fiberscope_viewer Threads::Threads)
 fiberscope_batch(fiberscope_command)
 fiberscope_sanitize(fiberscope_command)
 add_dependencies(fiberscope_command

@@ -17,6 +17,7 @@ fiberscope_shared_library(fiberscope_preload fiberscope-preload
   preload/deep_binding.cpp
   preload/dynamic_section.cpp
   preload/fcontexts.cpp
+  preload/interposed_switch.cpp
   preload/module_loads.cpp
   preload/next_function.cpp
   preload/on_module_loaded.cpp
@@ -24,6 +25,12 @@ fiberscope_shared_library(fiberscope_preload fiberscope-preload
   preload/recorded_process.cpp
   preload/search_order.cpp
   preload/signal_calls.cpp
+  preload/switches/finder_client.cpp
+  preload/switches/hook.cpp
+  preload/switches/longjmps.cpp
+  preload/switches/module_switches.cpp
+  preload/switches/redirect.cpp
+  preload/switches/${FIBERSCOPE_PROCESSOR}.cpp
   preload/waits.cpp
   preload/${FIBERSCOPE_PROCESSOR}.cpp)
 fiberscope_runs_on_fibers(fiberscope_preload)

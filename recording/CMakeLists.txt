@@ -15,6 +15,7 @@ fiberscope_module(recording
   rolling_sink.cpp
   settings.cpp
   sink.cpp
+  switch_plan.cpp
   switch_records.cpp
   symbol_records.cpp
   thread_mask.cpp

@@ -10,6 +10,7 @@
 #include "signals/handler.hpp"
 #include "signals/listener_thread.hpp"
 #include "signals/shared_code_map.hpp"
+#include "signals/unfollowed.hpp"
 #include "signals/suspend_slot.hpp"
 #include "signals/task_round.hpp"
 #include "stackwalk/safe_read.hpp"
@@ -107,6 +108,7 @@ Listener::Listener() {
   const MemoryFile memory_file(false);
   require_safe_reads();
   shared_code_map::prepare();
+  lend_unwinder_to_adapters();
   set_coarse_time(started_);
   sem_init(&doorbell_, 0, 0);
   sem_init(&reply_, 0, 0);

@@ -6,38 +6,42 @@
 namespace fiberscope::routine_list {
 namespace {
 
-// Never freed, and never changed once it is listed.
-struct Addition {
-  SwitchRoutine routine;
-  std::size_t number;  // From 1.
-  const Addition* earlier;
-};
-
-constinit std::atomic<const Addition*> last_addition;
+constinit std::atomic<const Entry*> last_entry;
 
 }  // namespace
 
 void add(SwitchRoutine routine) {
-  const Addition* last = last_addition.load();
-  const std::size_t number = last != nullptr ? last->number + 1 : 1;
-  routine.id = static_cast<std::uint32_t>(number);
-  for (const Addition* old = last; old != nullptr; old = old->earlier) {
-    if (old->routine.module == routine.module && old->routine.address == routine.address &&
-        old->routine.name == routine.name) {
-      routine.id = old->routine.id;
+  bool is_first = true;
+  for (const Entry* entry = last_entry.load(); entry != nullptr; entry = entry->earlier) {
+    const SwitchRoutine& old = entry->routine;
+    if (old.name != routine.name) continue;
+    if (old.module == routine.module && old.address == routine.address) {
+      routine.id = old.id;
       // A plugin that is opened again and again must not make the list grow.
-      if (routine == old->routine) return;
+      if (routine == old) return;
       break;
     }
+    // Only the first of that name replaces the one without a place.
+    if (old.module.empty() && is_first) routine.id = old.id;
+    is_first = false;
   }
-  last_addition.store(new Addition{std::move(routine), number, last});
+  add(*new Entry{std::move(routine)});
+}
+
+void add(Entry& entry) noexcept {
+  const bool needs_id = entry.routine.id == 0;
+  entry.earlier = last_entry.load();
+  do {
+    entry.number = entry.earlier != nullptr ? entry.earlier->number + 1 : 1;
+    if (needs_id) entry.routine.id = static_cast<std::uint32_t>(entry.number);
+  } while (!last_entry.compare_exchange_weak(entry.earlier, &entry));
 }
 
 std::vector<SwitchRoutine> added_since(std::size_t& count) {
   std::vector<SwitchRoutine> routines;
-  const Addition* addition = last_addition.load();
-  for (; addition != nullptr && addition->number > count; addition = addition->earlier) {
-    routines.push_back(addition->routine);
+  const Entry* entry = last_entry.load();
+  for (; entry != nullptr && entry->number > count; entry = entry->earlier) {
+    routines.push_back(entry->routine);
   }
   std::ranges::reverse(routines);
   count += routines.size();

@@ -37,6 +37,19 @@ inline void define_keeping(CLI::App& command, Settings& settings) {
   }
 }
 
+inline void define_switches(CLI::App& command, SwitchOptions& options) {
+  const auto is_one_line = [](const std::string& name) {
+    return name.empty() || name.find('\n') != name.npos ? "that is not a function's name" : "";
+  };
+  command.add_option("--switch", options.named, "Follow this function too: it switches stacks")
+      ->type_name("FUNCTION")
+      ->allow_extra_args(false)
+      ->check(is_one_line);
+  command.add_flag_callback(
+      "--no-patch", [&options] { options.may_patch = false; },
+      "Never change the program's code, even to follow its switches");
+}
+
 inline void define_record(CLI::App& command, RecordOptions& options) {
   Settings& settings = options.settings;
   command.prefix_command();
@@ -73,6 +86,7 @@ inline void define_record(CLI::App& command, RecordOptions& options) {
              "The order of workers in a round");
   add_parsed(command, "--signal", "NAME", settings.signal, parse_signal,
              "The signal that stops workers: URG or WINCH [URG]");
+  define_switches(command, options.switches);
   define_keeping(command, settings);
 }
 
@@ -82,6 +96,7 @@ inline void define_run(CLI::App& command, RunOptions& options) {
   add_parsed(command, "--report-on", "SIGNAL", options.report_signal, parse_signal,
              "On this signal, profile for a second and print the report");
   command.add_flag("--alloc", options.alloc, "Let `record --pid --alloc` sample its allocations");
+  define_switches(command, options.switches);
 }
 
 inline void define_top(CLI::App& command, TopOptions& options) {
@@ -112,6 +127,7 @@ inline void ProfilingCommands::add_to(CLI::App& app, const std::vector<std::stri
   add_parsed(record_command, "--duration", "SECONDS", duration_ns, parse_time,
              "With --pid: for how long [until Ctrl-C]")
       ->needs(live);
+  live->excludes("--switch", "--no-patch");
   record_command.callback([&] {
     const Settings& settings = record_options.settings;
     if (record_command.count("--keep") != 0 && settings.roll_ns == 0 && settings.stall_ns == 0)

@@ -30,9 +30,11 @@ void run_program(const RunOptions& options) {
     throw Failure(Failure::kUsage, "no program given: fiberscope run -- PROGRAM");
   }
   const std::string executable = find_preloadable_program(options.program.front());
+  std::optional<Finder> finder;
   // Under `record`, that request stands, and it can be asked too.
   if (std::getenv(RecordRequest::kVariable) == nullptr) {
     Libraries(options.alloc).preload_all();
+    finder.emplace(options.switches);
     setenv(RecordRequest::kVariable, RecordRequest{.sample = false}.encode().c_str(), 1);
   }
   if (options.report_signal != 0) {

@@ -10,6 +10,7 @@ struct RunOptions {
   std::vector<std::string> program;
   int report_signal = 0;
   bool alloc = false;
+  SwitchOptions switches;
 };
 // Becomes the program.
 [[noreturn]] void run_program(const RunOptions& options);

@@ -116,6 +116,7 @@ int record(const RecordOptions& options) {
   std::random_device random;
   request.settings.run = std::uint64_t{random()} << 32 | random();
 
+  const Finder finder(options.switches);
   const Outcome outcome = run_child(executable, options.program, libraries, request);
   // From here on, nothing that goes wrong may hide how the program ended.
   try {

@@ -1,11 +1,13 @@
 #pragma once
 
+#include "finder.hpp"
 #include "recording/settings.hpp"
 
 namespace fiberscope {
 
 struct RecordOptions {
   Settings settings;
+  SwitchOptions switches;
   std::string path = "profile.fscope";
   std::vector<std::string> program;
 };

@@ -5,6 +5,7 @@
 #include <cstring>
 
 #include "fiberscope/hooks.h"
+#include "interposed_switch.hpp"
 #include "next_function.hpp"
 #include "scheduler_hooks/found_stacks.hpp"
 #include "swap.hpp"
@@ -14,6 +15,7 @@ using namespace fiberscope;
 FIBERSCOPE_NEXT(makecontext, void(ucontext_t*, void (*)(), int, ...));
 FIBERSCOPE_NEXT(setcontext, int(const ucontext_t*));
 FIBERSCOPE_NEXT(swapcontext, int(ucontext_t*, const ucontext_t*));
+static InterposedSwitch swapcontext_routine("swapcontext", SwitchKind::kSwap);
 
 void* fiberscope::next_if_in_libc(const char* name) noexcept {
   void* next = find_next_function_if_any(name);
@@ -36,6 +38,7 @@ void* fiberscope::next_if_in_libc(const char* name) noexcept {
 extern "C" {
 
 FIBERSCOPE_API void makecontext(ucontext_t* ucp, void (*func)(), int argc, ...) noexcept {
+  swapcontext_routine.note_use();
   std::va_list arguments;
   va_start(arguments, argc);
   make_ucontext(next_makecontext.get(), ucp, func, argc, arguments);

@@ -5,9 +5,15 @@
 // the bytes of its unwind tables.
 #pragma once
 
+#include <sys/socket.h>
+#include <sys/un.h>
+
 #include <array>
 #include <cstdint>
+#include <optional>
+#include <string>
 #include <string_view>
+#include <vector>
 
 namespace fiberscope {
 
@@ -87,9 +93,24 @@ struct SwitchSite {
 
 namespace finder {
 
-// Holds the socket's name, the key, the finder's user id, whether code may be patched, and the
-// names given with --switch, with a space after each.
+// Holds a Contact.
 inline constexpr const char* kVariable = "FIBERSCOPE_RECORD_FINDER";
+
+struct Contact {
+  std::uint64_t socket = 0;  // A part of its name.
+  std::uint64_t key = 0;
+  std::uint64_t user = 0;
+  std::uint64_t seccomp_filters = 0;  // The command's own, which are known to allow a socket.
+  bool may_patch = true;
+  std::vector<std::string> named;  // With --switch. None has a line break.
+
+  [[nodiscard]] sockaddr_un address() const;
+  [[nodiscard]] std::string encode() const;
+  static std::optional<Contact> decode(std::string_view text);
+};
+
+// How many the calling thread is under.
+std::uint64_t seccomp_filters();
 
 struct Query {
   std::uint64_t key = 0;  // Anyone can reach an abstract socket, but only the program knows this.

@@ -8,6 +8,9 @@
 
 namespace fiberscope::processor {
 
+inline constexpr std::size_t kArgumentRegisters = 8;
+inline constexpr bool kCallPushesReturnAddress = false;
+
 // Not `yield`, which takes no time on a core with one hardware thread.
 inline void relax() noexcept { asm volatile("isb"); }
 

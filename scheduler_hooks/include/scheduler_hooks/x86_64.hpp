@@ -8,6 +8,9 @@
 
 namespace fiberscope::processor {
 
+inline constexpr std::size_t kArgumentRegisters = 6;
+inline constexpr bool kCallPushesReturnAddress = true;
+
 inline void relax() noexcept { __builtin_ia32_pause(); }
 
 inline std::uint64_t read_cycles() noexcept { return __builtin_ia32_rdtsc(); }
