@@ -1,4 +1,5 @@
 fiberscope_module(analysis
+  blind_spots.cpp
   comparison.cpp
   deadlocks.cpp
   exports/chrome.cpp
@@ -22,6 +23,7 @@ fiberscope_module(analysis
   reports/markers.cpp
   reports/phases.cpp
   reports/report.cpp
+  reports/routines.cpp
   reports/rows.cpp
   reports/sections.cpp
   reports/source.cpp
@@ -32,6 +34,7 @@ fiberscope_module(analysis
   reports/timeline.cpp
   reports/trace.cpp
   reports/trees.cpp
+  routine_names.cpp
   selection.cpp
   stacks.cpp
   stalls.cpp

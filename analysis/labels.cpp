@@ -48,6 +48,7 @@ std::string worker_label(const Profile& profile, std::optional<WorkerId> worker)
 
 std::string task_label(const Profile& profile, TaskId task) {
   if (task == TaskId{}) return "no task";
+  if (task == kUnknownTask) return "unknown task";
   const std::string& name = profile.task_name(task);
   return fmt::format("task {}{}{}{}", static_cast<std::uint64_t>(task), name.empty() ? "" : " ",
                      printable(name), profile.task(task).is_thread ? " (thread)" : "");
@@ -55,6 +56,7 @@ std::string task_label(const Profile& profile, TaskId task) {
 
 std::string task_kind(const Profile& profile, TaskId task) {
   if (task == TaskId{}) return "(no task)";
+  if (task == kUnknownTask) return "(unknown task)";
   const std::string& name = profile.task_name(task);
   const std::string kind = name.empty() ? "(unnamed)" : printable(name);
   return profile.task(task).is_thread ? kind + " (thread)" : kind;
@@ -85,7 +87,7 @@ std::uint64_t Grouper::value_of(const Dimension& dimension, const Sample& sample
   switch (dimension.kind) {
     case Dimension::kWorker:
       return sample.worker ? static_cast<std::uint64_t>(*sample.worker) + 1 : 0;
-    case Dimension::kTask: return static_cast<std::uint64_t>(sample.task);
+    case Dimension::kTask: return static_cast<std::uint64_t>(shown_task(sample));
     case Dimension::kState: return static_cast<std::uint64_t>(sample.state);
     case Dimension::kProcess: {
       const ProcessInfo* process = process_of(processes_, sample);
@@ -107,8 +109,8 @@ std::uint64_t Grouper::value_of(const Dimension& dimension, const Sample& sample
       return 0;
     case Dimension::kTaskName: break;
   }
-  const auto [kind, is_new] = kind_of_.try_emplace(sample.task);
-  if (is_new) kind->second = texts_.intern(task_kind(profile_, sample.task));
+  const auto [kind, is_new] = kind_of_.try_emplace(shown_task(sample));
+  if (is_new) kind->second = texts_.intern(task_kind(profile_, kind->first));
   return kind->second;
 }
 

@@ -9,6 +9,9 @@ struct LoopFrames {
   bool in_uv_run = false;
   bool polls = false;
   bool dispatches = false;  // Boost.Fiber is looking for work, or sleeping until there is some.
+  // In a call in which schedulers wait for work: one that watches many descriptors, or a futex.
+  bool may_await_work = false;
+  bool awaits_thread = false;  // In a lock or a join, which use a futex too.
 };
 
 // By StackId.

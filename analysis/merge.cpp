@@ -2,11 +2,14 @@
 
 #include <algorithm>
 #include <numeric>
+#include <set>
 #include <tuple>
 #include <utility>
 
 #include "analysis/markers.hpp"
+#include "analysis/names.hpp"
 #include "analysis/reports.hpp"
+#include "routine_names.hpp"
 
 namespace fiberscope {
 namespace {
@@ -68,12 +71,28 @@ void add_counts(Counts& whole, const Counts& part) {
   }
 }
 
+// A name given with --switch is unknown only if no process had it, at any time.
+void forget_names_found_elsewhere(std::map<std::uint32_t, SwitchRoutine>& routines) {
+  std::set<std::string> found;
+  for (const auto& [id, routine] : routines) {
+    if (is_unknown_name(routine)) continue;
+    found.insert({routine.name, demangle(routine.name), routine_name(routine)});
+  }
+  std::erase_if(routines, [&](const auto& entry) {
+    return is_unknown_name(entry.second) && found.contains(entry.second.name);
+  });
+}
+
 class Merger {
  public:
   explicit Merger(Profile& whole) : whole_(whole) {}
 
-  void begin(ProcessInfo& process) {
+  // `highest` is the highest task id in any file of the process.
+  void begin(ProcessInfo& process, TaskId highest) {
     process_ = &process;
+    last_own_id_ = highest;
+    life_ids_.clear();
+    last_lives_.clear();
     worker_shift_ = process.worker_shift = workers_;
     task_shift_ = process.task_shift = tasks_;
     fibers_before_ = whole_.status.fibers;
@@ -86,6 +105,8 @@ class Merger {
     const Profile& part = file.profile;
     part_ = &part;
     start_ns_ = start_ns;
+    number_later_lives(part);
+    add_routines(part);
     add_modules(part);
     stack_ids_ = add_nodes(part);
     add_owners(part);
@@ -113,6 +134,9 @@ class Merger {
     whole_.file_bytes += part.file_bytes;
     // Each window counts them from the start of its run.
     whole_.status.fibers = fibers_before_ + part.status.fibers;
+    fibers_before_ += part.later_lives.size();
+    whole_.status.parked_unlisted |= part.status.parked_unlisted;
+    whole_.header.run = std::max(whole_.header.run, part.header.run);
     whole_.status.time_ns = std::max(whole_.status.time_ns, start_ns + part.duration_ns());
     whole_.status.rounds = std::max(whole_.status.rounds, round_of(part.status.rounds));
     for (const std::string& fault : faults_of(part))
@@ -138,7 +162,35 @@ class Merger {
     return worker;
   }
 
-  TaskId shifted(TaskId task) { return task == TaskId{} ? task : shift(task, task_shift_, tasks_); }
+  TaskId shifted(TaskId task) {
+    if (task == TaskId{}) return task;
+    const auto life = life_ids_.find(task);
+    return shift(life == life_ids_.end() ? task : life->second, task_shift_, tasks_);
+  }
+
+  // Each file gave ids of its own to the tasks that reused a finished one's stack, and those may be
+  // other tasks' ids in the next file. There, the last such task goes on under the stack's id.
+  void number_later_lives(const Profile& part) {
+    life_ids_ = last_lives_;
+    std::vector<std::pair<TaskId, LaterLife>> lives(part.later_lives.begin(),
+                                                    part.later_lives.end());
+    std::ranges::stable_sort(lives, {}, [](const auto& life) { return life.second.after_ns; });
+    for (const auto& [id, life] : lives) {
+      last_own_id_ = TaskId{static_cast<std::uint64_t>(last_own_id_) + 1};
+      life_ids_[id] = last_lives_[life.written_as] = last_own_id_;
+    }
+  }
+
+  // Processes that ran one file found the same routines, and each window repeats them.
+  void add_routines(const Profile& part) {
+    for (const auto& entry : part.switch_routines) {
+      const SwitchRoutine& routine = entry.second;
+      const auto next = static_cast<std::uint32_t>(routines_.size() + 1);
+      if (routines_.emplace(routine.module, routine.address, routine.name, routine.how).second) {
+        (whole_.switch_routines[next] = routine).id = next;
+      }
+    }
+  }
 
   [[nodiscard]] Location moved(Location location) const {
     const auto module = module_ids_.find(location.module);
@@ -320,11 +372,15 @@ class Merger {
   std::uint64_t tasks_ = 0;
   std::map<std::tuple<std::string, std::string, std::int64_t>, std::uint32_t> modules_;
   std::map<std::pair<StackId, Location>, StackId> nodes_;
+  std::set<std::tuple<std::string, std::uint64_t, std::string, std::string>> routines_;
   // Of the process that is being added.
   ProcessInfo* process_ = nullptr;
   std::uint32_t worker_shift_ = 0;
   std::uint64_t task_shift_ = 0;
   std::uint64_t fibers_before_ = 0;
+  TaskId last_own_id_{};                           // Before the shift, as are the next two.
+  std::unordered_map<TaskId, TaskId> last_lives_;  // By the id that the process wrote.
+  std::unordered_map<TaskId, TaskId> life_ids_;    // By the ids of the file that is being added.
   std::optional<std::uint64_t> run_end_ns_;  // Of its last file so far, on the run's own clock.
   std::unordered_map<std::uint64_t, std::size_t> live_;  // From its own ids to the whole's indexes.
   // Of the file that is being added.
@@ -389,12 +445,17 @@ Merged merge(std::vector<LoadedFile> files) {
     ProcessInfo& process =
         merged.processes.emplace_back(ProcessInfo::of(files[run.front()].profile));
     process.start_ns = starts[run.front()];
-    merger.begin(process);
+    TaskId highest{};
+    for (const std::size_t index : run) {
+      highest = std::max(highest, highest_task_id(files[index].profile));
+    }
+    merger.begin(process, highest);
     for (const std::size_t index : run) {
       merger.add(files[index], starts[index]);
       files[index] = {};
     }
   }
+  forget_names_found_elsewhere(whole.switch_routines);
   if (runs.size() == 1) whole.counters = std::exchange(merged.processes.front().counters, {});
   std::ranges::stable_sort(whole.markers, {}, &Marker::cycles);
   std::ranges::stable_sort(whole.allocations, {}, &Allocation::cycles);

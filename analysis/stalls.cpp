@@ -2,7 +2,9 @@
 
 #include <algorithm>
 #include <tuple>
+#include <unordered_set>
 
+#include "analysis/blind_spots.hpp"
 #include "loop_frames.hpp"
 
 namespace fiberscope {
@@ -12,11 +14,26 @@ using Turn = std::vector<const Sample*>;
 
 enum class Hold : std::uint8_t { kHolds, kFree, kCannotTell };
 
-Hold hold_of(const Profile& profile, const Sample& sample, LoopFrames frames) {
-  if (sample.idle || frames.polls || frames.dispatches) return Hold::kFree;
-  if (frames.in_uv_run || (sample.task != TaskId{} && !profile.task(sample.task).is_thread)) {
-    return Hold::kHolds;
+std::unordered_set<WorkerId> workers_that_announce_idleness(const Profile& profile) {
+  std::unordered_set<WorkerId> workers;
+  for (const Sample& sample : profile.samples) {
+    if (sample.idle && sample.worker) workers.insert(*sample.worker);
   }
+  return workers;
+}
+
+Hold hold_of(const Profile& profile, const Sample& sample, LoopFrames frames,
+             bool announces_idleness) {
+  // Where switches go unseen, what looks like one turn may be any number of them.
+  if (sample.unfollowed) return Hold::kFree;
+  if (sample.idle || frames.polls || frames.dispatches) return Hold::kFree;
+  const bool in_fiber = sample.task != TaskId{} && !profile.task(sample.task).is_thread;
+  // Many schedulers wait for work on a fiber's stack: an idle fiber's, or that of the last to park.
+  if (in_fiber && !announces_idleness && frames.may_await_work && !frames.awaits_thread) {
+    // Awake in such a call, it may be a busy fiber that wakes a thread, or an idle one just woken.
+    return sample.state == TaskState::kSleeping ? Hold::kFree : Hold::kCannotTell;
+  }
+  if (frames.in_uv_run || in_fiber) return Hold::kHolds;
   // A walk that was cut may have stopped short of uv_run.
   const bool whole = sample.end == StackEnd::kRoot || sample.end == StackEnd::kFramePointer;
   return whole ? Hold::kFree : Hold::kCannotTell;
@@ -94,11 +111,13 @@ std::vector<Stall> find_stalls(const Selection& selection, std::uint64_t thresho
     turn.clear();
   };
 
+  const std::unordered_set<WorkerId> announcing = workers_that_announce_idleness(profile);
   std::unordered_map<WorkerId, Turn> turns;
   for (const Sample& sample : profile.samples) {
     if (!sample.worker || sample.dropped()) continue;
     Turn& turn = turns[*sample.worker];
-    const Hold hold = hold_of(profile, sample, frames[static_cast<std::size_t>(sample.stack)]);
+    const Hold hold = hold_of(profile, sample, frames[static_cast<std::size_t>(sample.stack)],
+                              announcing.contains(*sample.worker));
     // The task and the order can differ within a turn only if a part of the file is missing.
     const bool continues = sample.same_turn && !turn.empty() && turn.back()->task == sample.task &&
                            turn.back()->round <= sample.round;
@@ -112,6 +131,15 @@ std::vector<Stall> find_stalls(const Selection& selection, std::uint64_t thresho
     return std::tuple(~stall.duration_ns, stall.start_ns, stall.worker);
   });
   return stalls;
+}
+
+StallEvidence stall_evidence(const Profile& profile, std::uint64_t threshold_ns) {
+  const SwitchCoverage coverage(profile);
+  const bool may_hide_one = coverage.unfollowed_ns + coverage.unknown_stack_ns > threshold_ns;
+  if (coverage.missed_switches() && may_hide_one) return StallEvidence::kPartial;
+  // An event loop's turns end where it polls, and need no switch.
+  const bool has_turns = coverage.any_followed || !find_loop_use(Selection(profile, {})).empty();
+  return has_turns ? StallEvidence::kComplete : StallEvidence::kNone;
 }
 
 }  // namespace fiberscope

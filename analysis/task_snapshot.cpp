@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <tuple>
 
+#include "analysis/labels.hpp"
 #include "analysis/text.hpp"
 
 namespace fiberscope {
@@ -35,16 +36,20 @@ std::uint64_t time_waited(const Sample& sample, Round round, std::uint64_t perio
 }
 
 // A sample for each task that is known to be alive in `round`.
-std::unordered_map<TaskId, const Sample*> samples_in(const Selection& selection, Round round) {
+std::vector<const Sample*> samples_in(const Selection& selection, Round round) {
   std::unordered_map<TaskId, const Sample*> by_task;
+  std::vector<const Sample*> samples;
   for (const Sample& sample : selection.samples()) {
-    if (sample.task == TaskId{} || round < sample.round || round - sample.round >= sample.ticks)
-      continue;
+    if (round < sample.round || round - sample.round >= sample.ticks) continue;
+    // Two workers never run one task, even if neither's is known.
+    if (shown_task(sample) == kUnknownTask) samples.push_back(&sample);
+    if (sample.task == TaskId{}) continue;
     // A task that switched during the round was seen twice. The later sight stands.
     const Sample*& kept = by_task[sample.task];
     if (kept == nullptr || !sample.dropped()) kept = &sample;
   }
-  return by_task;
+  for (const auto& entry : by_task) samples.push_back(entry.second);
+  return samples;
 }
 
 // Stacks that read the same get one number, though their addresses may differ.
@@ -102,14 +107,14 @@ TaskSnapshot snapshot_tasks(const Selection& selection, std::optional<std::uint6
   Lookalikes lookalikes(profile);
   std::map<std::tuple<TaskState, std::size_t, std::string_view>, TaskGroup> groups;
   std::uint64_t extra_ns = 0;
-  for (const auto& [task, sample] : samples_in(selection, round)) {
+  for (const Sample* sample : samples_in(selection, round)) {
     const WaitInfo* wait = wait_of(profile, *sample);
     const std::string_view reason = wait == nullptr ? std::string_view() : wait->reason;
     TaskGroup& group = groups[{sample->state, lookalikes.number_of(StackKey::of(*sample)), reason}];
     group.samples.push_back(sample);
     const std::uint64_t waited = time_waited(*sample, round, period);
     if (group.example == nullptr ||
-        std::pair(waited, group.example->task) > std::pair(group.longest_wait_ns, task)) {
+        std::pair(waited, group.example->task) > std::pair(group.longest_wait_ns, sample->task)) {
       group.example = sample;
       group.longest_wait_ns = waited;
     }
@@ -120,7 +125,8 @@ TaskSnapshot snapshot_tasks(const Selection& selection, std::optional<std::uint6
   snapshot.unwalked = extra_ns / period;
   for (auto& entry : groups) {
     std::ranges::sort(entry.second.samples, {}, &Sample::task);
-    for (const Sample* sample : entry.second.samples) entry.second.tasks.push_back(sample->task);
+    for (const Sample* sample : entry.second.samples)
+      entry.second.tasks.push_back(shown_task(*sample));
     snapshot.groups.push_back(std::move(entry.second));
   }
   std::ranges::sort(snapshot.groups, {}, [](const TaskGroup& group) {

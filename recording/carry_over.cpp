@@ -57,7 +57,10 @@ class Carrier {
   void carry_suspects() {
     for (SuspectStack suspect : old_.suspects) {
       suspect.stack = nodes_[static_cast<std::size_t>(suspect.stack)];
-      if (suspect.stack != StackId::kEmpty) writer_.add(suspect);
+      if (suspect.stack == StackId::kEmpty) continue;
+      modules_.insert(suspect.returns_to.module);
+      if (suspect.entry) modules_.insert(suspect.entry->module);
+      writer_.add(suspect);
     }
   }
 

@@ -11,54 +11,111 @@ namespace {
 // the first gets an id of its own.
 class Lives {
  public:
-  explicit Lives(Profile& profile) : profile_(profile) {
-    const auto note = [&](TaskId task) { last_id_ = std::max(last_id_, task); };
-    for (const auto& entry : profile.tasks) note(entry.first);
-    for (const Sample& sample : profile.samples) note(sample.task);
-    for (const TraceEvent& event : profile.trace) note(std::max(event.task, event.other));
-  }
+  explicit Lives(Profile& profile) : profile_(profile), last_id_(highest_task_id(profile)) {}
 
-  // Call these in order of time.
-  void end(TaskId task, Cycles when) { later_[task].push_back({when, TaskId{}}); }
+  // Takes the sample of a task that had finished. Call it in order of time.
+  void end(const Sample& sample) {
+    ended_.insert(at(sample.task, sample.cycles));
+    // The sample was stamped before the walk, so the task's last moments may come after the stamp.
+    // In the next rounds that the sample stands for, the stack is known to have been at rest.
+    const Round at_rest = sample.round + std::min<Round>(sample.ticks - 1, 2);
+    later_[sample.task].push_back(
+        {std::max(profile_.time_ns(sample.cycles), at_rest * profile_.header.period_ns)});
+  }
 
   // Who had that id at the time.
   TaskId at(TaskId task, Cycles when) {
-    const auto found = later_.find(task);
-    if (found == later_.end()) return task;
-    const auto after = std::ranges::lower_bound(found->second, when, {}, &Life::after);
-    if (after == found->second.begin()) return task;
-    Life& life = *std::prev(after);
-    if (life.id == TaskId{}) {
-      life.id = last_id_ = TaskId{static_cast<std::uint64_t>(last_id_) + 1};
-      profile_.tasks[life.id] = {.id = life.id, .pointer = profile_.task(task).pointer};
-      ++profile_.status.fibers;
-    }
-    return life.id;
+    Life* life = find(task, when);
+    if (life == nullptr) return task;
+    if (life->id == TaskId{}) begin(*life, task);
+    return life->id;
   }
+
+  // Whether whoever had that id at the time did anything, and was not seen to finish.
+  bool is_unfinished(TaskId task, Cycles when) {
+    const Life* life = find(task, when);
+    const TaskId id = life == nullptr ? task : life->id;
+    return id != TaskId{} && !ended_.contains(id);
+  }
+
+  [[nodiscard]] const std::unordered_set<TaskId>& ended() const { return ended_; }
 
  private:
   struct Life {
-    Cycles after;
-    TaskId id;  // Zero until something has happened in it.
+    std::uint64_t after_ns = 0;
+    TaskId id{};  // Zero until something has happened in it.
   };
 
+  // Null in the first life.
+  Life* find(TaskId task, Cycles when) {
+    const auto found = later_.find(task);
+    if (found == later_.end()) return nullptr;
+    const auto next =
+        std::ranges::lower_bound(found->second, profile_.time_ns(when), {}, &Life::after_ns);
+    return next == found->second.begin() ? nullptr : &*std::prev(next);
+  }
+
+  void begin(Life& life, TaskId task) {
+    life.id = last_id_ = TaskId{static_cast<std::uint64_t>(last_id_) + 1};
+    profile_.tasks[life.id] = {.id = life.id, .pointer = profile_.task(task).pointer};
+    ++profile_.status.fibers;
+    // An earlier call of remove_finished_tasks may have made `task`.
+    const auto made = profile_.later_lives.find(task);
+    const TaskId written = made == profile_.later_lives.end() ? task : made->second.written_as;
+    profile_.later_lives[life.id] = {written, life.after_ns};
+  }
+
   Profile& profile_;
-  TaskId last_id_{};
+  TaskId last_id_;
   std::unordered_map<TaskId, std::vector<Life>> later_;
+  std::unordered_set<TaskId> ended_;
 };
 
-// The end comes right after the last switch away from the task, not when a tick noticed it.
-void end_in_trace(const std::unordered_map<TaskId, Cycles>& ends, std::vector<TraceEvent>& trace) {
+void remove_samples(const std::unordered_set<StackId>& exits, Lives& lives, Profile& profile) {
+  std::size_t kept = 0;
+  for (Sample sample : profile.samples) {
+    if (sample.state != TaskState::kParked || sample.dropped() || !exits.contains(sample.stack)) {
+      sample.task = lives.at(sample.task, sample.cycles);
+      profile.samples[kept++] = sample;
+      continue;
+    }
+    lives.end(sample);
+    --profile.counts.attempted;
+    --profile.counts.recorded;
+    profile.counts.recorded_weight_ns -= sample.weight_ns;
+    profile.counts.stale_sticky_walked -= sample.stale_sticky ? 1 : 0;
+  }
+  profile.samples.resize(kept);
+}
+
+// A later life is made where the trace first names it.
+void rename_in_trace(Lives& lives, std::vector<TraceEvent>& trace) {
   using Kind = TraceEvent::Kind;
-  std::unordered_set<TaskId> done;
+  std::unordered_set<TaskId> made;
+  std::vector<TraceEvent> renamed;
+  renamed.reserve(trace.size());
+  for (TraceEvent event : trace) {
+    // The process logs the end of a finished task late, when its stack is given to another.
+    if (event.kind == Kind::kEnd && !lives.is_unfinished(event.task, event.cycles)) continue;
+    for (TaskId* task : {&event.task, &event.other}) {
+      const TaskId written = std::exchange(*task, lives.at(*task, event.cycles));
+      if (*task != written && made.insert(*task).second) {
+        renamed.push_back({event.cycles, *task, {}, event.worker, 0, Kind::kCreate});
+      }
+    }
+    renamed.push_back(event);
+  }
+  trace = std::move(renamed);
+}
+
+// A task ends at the last switch away from it, not when a tick noticed.
+void end_in_trace(std::unordered_set<TaskId> ended, std::vector<TraceEvent>& trace) {
+  using Kind = TraceEvent::Kind;
   std::vector<TraceEvent> reversed;
+  reversed.reserve(trace.size());
   for (auto event = trace.rbegin(); event != trace.rend(); ++event) {
-    // The process logged this one late, when the stack was used again.
-    if (event->kind == Kind::kEnd && ends.contains(event->task)) continue;
-    const bool is_last = event->kind == Kind::kSwitch && ends.contains(event->other) &&
-                         done.insert(event->other).second;
     reversed.push_back(*event);
-    if (!is_last) continue;
+    if (event->kind != Kind::kSwitch || ended.erase(event->other) == 0) continue;
     reversed.back().other = {};
     reversed.push_back({event->cycles, event->other, {}, event->worker, 0, Kind::kEnd});
   }
@@ -67,41 +124,38 @@ void end_in_trace(const std::unordered_map<TaskId, Cycles>& ends, std::vector<Tr
 
 }  // namespace
 
+TaskId highest_task_id(const Profile& profile) {
+  TaskId highest{};
+  const auto note = [&](TaskId task) { highest = std::max(highest, task); };
+  for (const auto& entry : profile.tasks) note(entry.first);
+  for (const auto& entry : profile.waits) note(entry.second.holder);
+  for (const Sample& sample : profile.samples) note(sample.task);
+  for (const TraceEvent& event : profile.trace) note(std::max(event.task, event.other));
+  for (const Marker& marker : profile.markers) note(marker.task);
+  for (const Allocation& made : profile.allocations) {
+    note(std::max(made.task, made.free ? made.free->task : TaskId{}));
+  }
+  return highest;
+}
+
 void remove_finished_tasks(Profile& profile) {
   std::unordered_set<StackId> exits;
   for (const SuspectStack& suspect : profile.suspects) {
     if (suspect.verdict == SuspectStack::Verdict::kFinished) exits.insert(suspect.stack);
   }
+  // A task whose frames could not be trusted is parked with an empty stack, and has not finished.
+  exits.erase(StackId::kEmpty);
   if (exits.empty()) return;
 
   Lives lives(profile);
-  std::unordered_map<TaskId, Cycles> ends;
-  std::size_t kept = 0;
-  for (Sample sample : profile.samples) {
-    if (sample.state != TaskState::kParked || sample.dropped() || !exits.contains(sample.stack)) {
-      sample.task = lives.at(sample.task, sample.cycles);
-      profile.samples[kept++] = sample;
-      continue;
-    }
-    ends.emplace(lives.at(sample.task, sample.cycles), sample.cycles);
-    lives.end(sample.task, sample.cycles);
-    --profile.counts.attempted;
-    --profile.counts.recorded;
-    profile.counts.recorded_weight_ns -= sample.weight_ns;
-  }
-  profile.samples.resize(kept);
-
+  remove_samples(exits, lives, profile);
   for (Marker& marker : profile.markers) marker.task = lives.at(marker.task, marker.cycles);
   for (Allocation& made : profile.allocations) {
     made.task = lives.at(made.task, made.cycles);
     if (made.free) made.free->task = lives.at(made.free->task, made.free->cycles);
   }
-  for (TraceEvent& event : profile.trace) {
-    if (event.kind == TraceEvent::Kind::kEnd && ends.contains(event.task)) continue;
-    event.task = lives.at(event.task, event.cycles);
-    event.other = lives.at(event.other, event.cycles);
-  }
-  end_in_trace(ends, profile.trace);
+  rename_in_trace(lives, profile.trace);
+  end_in_trace(lives.ended(), profile.trace);
 }
 
 }  // namespace fiberscope

@@ -167,12 +167,16 @@ class PageData {
     });
   }
 
-  // Row 0 of "tasks" and of "groups" stands for no task.
+  // Row 0 of "tasks" and of "groups" stands for no task, and for one that is not known.
   void write_tasks() {
+    const bool has_unknown =
+        std::ranges::count(selection_.samples(), kUnknownTask, shown_task) != 0;
     std::vector<std::string> groups;
     std::unordered_map<std::string, std::size_t> group_rows;
     const auto group_of = [&](TaskId id) {
-      const auto [group, is_new] = group_rows.try_emplace(task_kind(profile_, id), groups.size());
+      const TaskId shown = id == TaskId{} && has_unknown ? kUnknownTask : id;
+      const auto [group, is_new] =
+          group_rows.try_emplace(task_kind(profile_, shown), groups.size());
       if (is_new) groups.push_back(group->first);
       return group->second;
     };

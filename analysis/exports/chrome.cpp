@@ -92,7 +92,8 @@ class EventWriter {
     event("X", task_label(profile_, run.task), timestamp(run.begin_ns), [&] {
       json_.field("dur", exactly(run.end_ns - run.begin_ns));
       arguments([&] {
-        json_.field("task", run.task).field("task_name", profile_.task_name(run.task));
+        json_.field("task", run.task == kUnknownTask ? TaskId{} : run.task);
+        json_.field("task_name", profile_.task_name(run.task));
         json_.field("task_ptr", fmt::format("{:#x}", profile_.task(run.task).pointer));
       });
     });

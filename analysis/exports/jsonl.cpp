@@ -181,6 +181,7 @@ void JsonEvents::write(Json& json, const Sample& sample) {
   if (const TaskId parent = profile_.task(sample.task).parent; parent != TaskId{}) {
     json.field("parent", parent);
   }
+  if (sample.unfollowed) json.field("unfollowed", true);
   write_wait(json, profile_, sample.wait);
   write_context(json, sample);
   if (!sample.dropped()) return write_stack(json, sample);

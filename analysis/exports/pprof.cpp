@@ -211,6 +211,8 @@ class PprofWriter {
     if (sample.task != TaskId{}) {
       add_label("task", fmt::to_string(static_cast<std::uint64_t>(sample.task)));
       add_label("task_name", printable(profile_.task_name(sample.task)));
+    } else if (shown_task(sample) == kUnknownTask) {
+      add_label("task_name", task_kind(profile_, kUnknownTask));
     }
     if (const auto wait = profile_.waits.find(sample.wait); wait != profile_.waits.end()) {
       add_label("wait_reason", printable(wait->second.reason));

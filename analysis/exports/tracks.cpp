@@ -13,17 +13,18 @@ std::vector<TaskRun> sampled_runs(const Profile& profile, const Track& track) {
   const std::uint64_t period = profile.header.period_ns;
   std::vector<TaskRun> runs;
   for (const Sample* sample : track.samples) {
-    if (sample->dropped() || sample->state != TaskState::kRunning || sample->task == TaskId{} ||
-        profile.task(sample->task).is_thread) {
+    const TaskId task = shown_task(*sample);
+    if (sample->dropped() || sample->state != TaskState::kRunning || task == TaskId{} ||
+        profile.task(task).is_thread) {
       continue;
     }
     const std::uint64_t begin =
         std::max(sample->round * period, runs.empty() ? 0 : runs.back().end_ns);
     const std::uint64_t end = std::max(begin, (sample->round + sample->ticks) * period);
-    if (!runs.empty() && runs.back().task == sample->task && runs.back().end_ns == begin) {
+    if (!runs.empty() && runs.back().task == task && runs.back().end_ns == begin) {
       runs.back().end_ns = end;
     } else if (begin != end) {
-      runs.push_back({sample->task, begin, end});
+      runs.push_back({task, begin, end});
     }
   }
   return runs;

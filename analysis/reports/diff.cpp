@@ -82,7 +82,9 @@ void write_change(Json& json, const Change& change) {
   });
 }
 
-void write_comparison(Output& out, const Comparison& comparison) {
+using Sides = std::array<std::pair<std::string_view, const Profile*>, 2>;
+
+void write_comparison(Output& out, const Comparison& comparison, const Sides& sides) {
   Json json(out);
   const auto list = [&](const char* name, const std::vector<Change>& changes) {
     json.key(name).array([&] {
@@ -95,6 +97,12 @@ void write_comparison(Output& out, const Comparison& comparison) {
     list("self", comparison.self);
     list("total", comparison.total);
     list("task_names", comparison.task_names);
+    json.key("warnings").array([&] {
+      for (const auto& [prefix, profile] : sides) {
+        for (const std::string& text : warnings_about(*profile))
+          json.value(std::string(prefix) + text);
+      }
+    });
   });
 }
 
@@ -103,7 +111,8 @@ void write_comparison(Output& out, const Comparison& comparison) {
 void print_diff(Output& out, const Selection& before, const Selection& after,
                 const DiffOptions& options) {
   Comparison comparison = compare(before, after, options);
-  if (options.json) return write_comparison(out, comparison);
+  const Sides sides = {{{"before: ", &before.profile()}, {"after: ", &after.profile()}}};
+  if (options.json) return write_comparison(out, comparison, sides);
   print_side(out, "before", before);
   print_side(out, "after", after);
   comparison.all.name = states_of(before.filter());
@@ -118,9 +127,9 @@ void print_diff(Output& out, const Selection& before, const Selection& after,
                                              "{:.0f}% of a run, which adds to the noise",
                                              100 * comparison.doubt)));
   }
-  for (const auto& [prefix, side] : {std::pair("before: ", &before), {"after: ", &after}}) {
-    print_warnings(out, side->profile(), prefix);
-    print_counts(out, side->profile(), prefix);
+  for (const auto& [prefix, profile] : sides) {
+    print_warnings(out, *profile, prefix);
+    print_counts(out, *profile, prefix);
   }
 }
 

@@ -1,6 +1,7 @@
 #include <algorithm>
 
 #include "../loop_frames.hpp"
+#include "analysis/blind_spots.hpp"
 #include "analysis/json.hpp"
 #include "analysis/reports.hpp"
 
@@ -76,6 +77,7 @@ void write_samples(Json& json, const Profile& profile) {
   json.field("stale_sticky_walked", counts.stale_sticky_walked);
   json.field("recorded_weight_ns", counts.recorded_weight_ns);
   json.field("dropped_weight_ns", counts.all_dropped().weight_ns);
+  json.field("unfollowed_weight_ns", SwitchCoverage(profile).unfollowed_ns);
   json.key("ends").object([&] {
     const EndCounts ends = count_ends(profile);
     for (std::size_t i = 0; i < ends.size(); ++i)
@@ -157,6 +159,7 @@ void print_info(Output& out, const Profile& profile) {
        fmt::format("{}, format {}", format_bytes(profile.file_bytes), profile.header.version));
   print_workers(out, all);
   print_stack_use(out, profile);
+  print_routines(out, profile);
   out.write("\n");
   print_warnings(out, profile);
   print_counts(out, profile);
@@ -195,6 +198,9 @@ void print_info_json(Output& out, const Profile& profile) {
     json.key("events").object(
         [&] { json.field("recorded", count_events(profile)).field("lost", status.lost_events); });
     write_annotations(json, all);
+    write_routines(json, profile);
+    json.field("parked_unlisted", status.parked_unlisted);
+    write_warnings(json, profile);
     json.key("stack_use").array([&] {
       for (const NamedUse& row : deepest_by_name(profile)) {
         json.object([&] { write_stack_use(json, row); });

@@ -121,6 +121,7 @@ void write_all(Output& out, const Selection& selection, bool list) {
         json.object([&] { write_counter(json, selection, counter); });
     });
     json.field("lost", selection.profile().status.lost_markers);
+    write_warnings(json, selection.profile());
     if (!list) return;
     json.key("list").array([&] {
       for (const Marker* marker : selection.markers())

@@ -124,7 +124,7 @@ class PhaseTables {
         sum_of(std::span(rows).subspan(shown), fmt::format("[{} more]", rows.size() - shown)));
   }
 
-  void write(std::span<const Table> tables) {
+  void write(std::span<const Table> tables, const Profile& profile) {
     Json json(out_);
     const auto write_row = [&](const PhaseRow& row) {
       json.object([&] {
@@ -141,6 +141,7 @@ class PhaseTables {
       write_row(all_);
       write_rows("states", states_);
       for (const Table& table : tables) write_rows(table.key, table.rows);
+      write_warnings(json, profile);
     });
   }
 
@@ -204,7 +205,7 @@ void print_phases(Output& out, const Selection& selection, const ReportOptions& 
       {"task_names", "task name", by(selection, Dimension::kTaskName), 0, options.max_groups},
       {"tasks", "task", by(selection, Dimension::kTask), 0, options.max_groups},
   }};
-  if (options.json) return tables.write(all);
+  if (options.json) return tables.write(all, selection.profile());
   print_heading(out, selection);
   tables.print_states();
   for (const Table& table : all) tables.print(table);

@@ -22,6 +22,19 @@ std::string split(const Stall& stall) {
   return fmt::format("{}", fmt::join(parts, ", "));
 }
 
+std::string stalls_headline(std::size_t count, StallEvidence evidence, std::uint64_t threshold_ns) {
+  const std::string threshold = format_duration(threshold_ns);
+  if (count == 0 && evidence != StallEvidence::kComplete) {
+    return fmt::format(
+        "Cannot tell whether any turn took over {}: {}", threshold,
+        evidence == StallEvidence::kNone ? "no switch was followed" : "switches went unseen");
+  }
+  return fmt::format(
+      "{} over {}{}{}", count == 0 ? "No stalls" : format_count(count, "stall"), threshold,
+      count > 1 ? ", longest first" : "",
+      evidence == StallEvidence::kPartial ? ". There may be more: switches went unseen" : "");
+}
+
 void write_stall(Json& json, const Profile& profile, JsonStacks& stacks, const Stall& stall) {
   json.field("task", stall.task)
       .field("task_name", profile.task_name(stall.task))
@@ -40,10 +53,13 @@ void write_stall(Json& json, const Profile& profile, JsonStacks& stacks, const S
 void print_stalls(Output& out, const Selection& selection, const StallsOptions& options) {
   const Profile& profile = selection.profile();
   const std::vector<Stall> stalls = find_stalls(selection, options.threshold_ns);
+  const StallEvidence evidence = stall_evidence(profile, options.threshold_ns);
   if (options.json) {
     Json json(out);
     JsonStacks stacks(profile);
     return json.object([&] {
+      json.field("complete", evidence == StallEvidence::kComplete);
+      write_warnings(json, profile);
       json.key("stalls").array([&] {
         for (const Stall& stall : stalls) {
           json.object([&] { write_stall(json, profile, stacks, stall); });
@@ -52,8 +68,7 @@ void print_stalls(Output& out, const Selection& selection, const StallsOptions& 
     });
   }
   print_heading(out, selection);
-  out.print("\n{} over {}{}\n", stalls.empty() ? "No stalls" : format_count(stalls.size(), "stall"),
-            format_duration(options.threshold_ns), stalls.size() > 1 ? ", longest first" : "");
+  out.print("\n{}\n", stalls_headline(stalls.size(), evidence, options.threshold_ns));
   if (options.threshold_ns / 2 < profile.header.period_ns) {
     out.print("Ticks are {} apart, too far to judge so short a turn. Record at a higher --rate.\n",
               format_duration(profile.header.period_ns));

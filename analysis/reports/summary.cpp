@@ -3,6 +3,8 @@
 #include <unordered_set>
 
 #include "../loop_frames.hpp"
+#include "analysis/blind_spots.hpp"
+#include "analysis/json.hpp"
 #include "analysis/reports.hpp"
 
 namespace fiberscope {
@@ -186,7 +188,12 @@ std::vector<std::string> warnings_about(const Profile& profile) {
            std::ranges::count(profile.allocations, true, &Allocation::untracked)),
        "sampled allocation", "could not be tracked, so live bytes are too low");
   warn(profile.status.missed_callbacks, "sample", "not shown to the callback, which was too slow");
+  std::ranges::move(blind_spots_of(profile), std::back_inserter(warnings));
   return warnings;
+}
+
+void write_warnings(Json& json, const Profile& profile) {
+  json.key("warnings").array_of(warnings_about(profile));
 }
 
 void print_warnings(Output& out, const Profile& profile, std::string_view prefix) {
@@ -197,6 +204,7 @@ void print_warnings(Output& out, const Profile& profile, std::string_view prefix
 
 void print_counts(Output& out, const Profile& profile, std::string_view prefix) {
   const Counts& counts = profile.counts;
+  print_routine_summary(out, profile, prefix);
   if (profile.skipped_ns != 0) {
     out.print("{}window: it begins {} into the run\n", prefix, format_duration(profile.skipped_ns));
   }

@@ -1,5 +1,6 @@
 #include <algorithm>
 
+#include "analysis/blind_spots.hpp"
 #include "analysis/deadlocks.hpp"
 #include "analysis/exports.hpp"
 #include "analysis/reports.hpp"
@@ -16,7 +17,7 @@ std::map<std::string, std::uint64_t> count_kinds(const Profile& profile, const T
 
 std::string members(const Profile& profile, const TaskGroup& group) {
   const Sample& example = *group.example;
-  std::string text = task_label(profile, example.task);
+  std::string text = task_label(profile, shown_task(example));
   if (const auto pointer = profile.task(example.task).pointer)
     text += fmt::format(" at {:#x}", pointer);
   if (example.worker) text += " on " + worker_label(profile, example.worker);
@@ -142,11 +143,14 @@ void print_tasks(Output& out, const Selection& selection, const TasksOptions& op
   const Profile& profile = selection.profile();
   const TaskSnapshot snapshot = snapshot_tasks(selection, options.at_ns);
   const std::vector<Deadlock> deadlocks = find_deadlocks(profile, snapshot);
+  const SwitchCoverage coverage(profile);
   if (options.json) {
     Json json(out);
     JsonStacks stacks(profile);
     return json.object([&] {
       json.field("time_ns", snapshot.time_ns).field("unwalked", snapshot.unwalked);
+      json.field("complete", profile.run.all_tasks && coverage.knows_every_task());
+      write_warnings(json, profile);
       json.key("deadlocks").array([&] {
         for (const Deadlock& cycle : deadlocks) {
           json.array([&] { write_deadlock(json, profile, stacks, cycle); });
@@ -169,7 +173,11 @@ void print_tasks(Output& out, const Selection& selection, const TasksOptions& op
             static_cast<double>(snapshot.time_ns) / 1e9);
   if (snapshot.moved_from_end)
     out.write("Most were gone by the end, so this is the last moment with the most (see --at).\n");
-  if (!profile.run.all_tasks)
+  if (!coverage.knows_every_task()) {
+    out.print("{}\n", out.styled(Style::kWarning,
+                                 "Parked tasks may be missing here. The last lines say why."));
+  }
+  if (!profile.run.all_tasks && coverage.any_followed && !coverage.parked_unlisted)
     out.write("Only running tasks were sampled. Record with --all-tasks for the others.\n");
   if (snapshot.unwalked != 0) {
     out.print("About {} more had just changed, and were beyond the budget (see --task-budget).\n",

@@ -19,6 +19,9 @@ void print_timeline(Output& out, const Selection& selection, const TimelineOptio
                              const std::string& weight, const std::string& rest,
                              std::optional<Style> style) {
     const bool tagged = sample.task != TaskId{};
+    const std::string name = shown_task(sample) == kUnknownTask
+                                 ? task_kind(profile, kUnknownTask)
+                                 : printable(profile.task_name(sample.task));
     const std::string lead = fmt::format(
         lead_format,
         fmt::format("{:.3f}", static_cast<double>(profile.time_ns(sample.cycles)) / 1e6),
@@ -26,8 +29,8 @@ void print_timeline(Output& out, const Selection& selection, const TimelineOptio
         sample.worker ? fmt::to_string(static_cast<std::uint32_t>(*sample.worker)) : "-",
         sample.worker ? fmt::to_string(profile.worker(*sample.worker).tid) : "-",
         tagged ? fmt::to_string(static_cast<std::uint64_t>(sample.task)) : "-",
-        tagged ? fmt::format("{:#x}", profile.task(sample.task).pointer) : "-",
-        fit(printable(profile.task_name(sample.task)), 14), state, weight);
+        tagged ? fmt::format("{:#x}", profile.task(sample.task).pointer) : "-", fit(name, 14),
+        state, weight);
     const std::string context = context_label(profile, sample);
     const std::string text =
         fit(context.empty() ? rest : rest + "  " + context, out.room_after(count_characters(lead)));

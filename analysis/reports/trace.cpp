@@ -205,6 +205,7 @@ void write_story(Json& json, const Profile& profile, const TaskStory& story) {
 void write_trace(Json& json, const Profile& profile, const TraceSummary& summary,
                  const std::optional<TaskStory>& story) {
   json.field("has_wakes", has_wakes(profile)).field("lost_events", profile.status.lost_events);
+  write_warnings(json, profile);
   json.key("names").array([&] {
     for (const NameTimes& name : summary.names) json.object([&] { write_name(json, name); });
   });
@@ -240,7 +241,7 @@ void print_trace(Output& out, const Selection& selection, const TraceOptions& op
 
   print_heading(out, selection);
   if (summary.names.empty()) {
-    out.write(profile.trace.empty() ? "\nThe trace is empty: no task was made or switched to.\n"
+    out.write(profile.trace.empty() ? "\nThe trace is empty: no switch was seen.\n"
                                     : "\nNothing in the trace passes the filters.\n");
   } else if (!has_wakes(profile)) {
     out.write(

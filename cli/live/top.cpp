@@ -5,6 +5,7 @@
 #include <unordered_set>
 
 #include "../failure.hpp"
+#include "analysis/blind_spots.hpp"
 #include "commands.hpp"
 #include "target.hpp"
 
@@ -53,13 +54,13 @@ void print_lists(Output& out, const Profile& profile, std::size_t rows) {
                        fit(place, out.room_after(kLabel + 22)));
   };
   const auto print_list = [&](const char* unit, const char* title, const std::vector<Row>& list,
-                              auto amount_of) {
+                              const char* if_empty, auto amount_of) {
     out.print("\n{}\n", out.styled(Style::kFaint, print_row(unit, "tasks", title, "mostly in")));
     for (const Row& row : list) {
       out.print("{}\n", print_row(amount_of(row), format_count(row.tasks.size()), row.label,
                                   usual_place(row, stacks)));
     }
-    if (list.empty()) out.print("{}\n", print_row("", "", "none", ""));
+    if (list.empty()) out.print("{}\n", print_row("", "", if_empty, ""));
   };
   const std::uint64_t duration =
       std::max<std::uint64_t>(profile.status.rounds, 1) * profile.header.period_ns;
@@ -68,28 +69,30 @@ void print_lists(Output& out, const Profile& profile, std::size_t rows) {
   const auto hot = heaviest(profile, rows / 2, [&](const Sample& sample) {
     if (sample.state != TaskState::kRunning) return Label();
     const bool named = !profile.task_name(sample.task).empty();
-    return Label(named ? task_kind(profile, sample.task) : task_label(profile, sample.task));
+    return Label(named ? task_kind(profile, sample.task) : task_label(profile, shown_task(sample)));
   });
-  print_list("of a core", "hottest", hot,
+  print_list("of a core", "hottest", hot, "none",
              [&](const Row& row) { return format_share(row.weight_ns, duration); });
 
   const auto waits = heaviest(profile, rows - hot.size(), [&](const Sample& sample) {
     if (sample.worker || profile.task(sample.task).is_thread) return Label();
     return Label(task_kind(profile, sample.task) + ", " + state_label(profile, sample));
   });
-  print_list("at a time", "waiting", waits, [&](const Row& row) {
+  const char* if_empty = SwitchCoverage(profile).knows_every_task() ? "none" : "none seen";
+  print_list("at a time", "waiting", waits, if_empty, [&](const Row& row) {
     return fmt::format("{:.1f}",
                        static_cast<double>(row.weight_ns) / static_cast<double>(duration));
   });
 }
 
-std::size_t room_for_lists(const Profile& profile) {
+std::size_t room_for_lists(const Profile& profile, std::size_t warning_lines) {
   constexpr std::size_t kUsualHeight = 40;
   constexpr std::size_t kOtherLines = 14;
   winsize size{};
   const std::size_t height =
       ioctl(STDOUT_FILENO, TIOCGWINSZ, &size) == 0 && size.ws_row != 0 ? size.ws_row : kUsualHeight;
-  const std::size_t used = kOtherLines + std::min<std::size_t>(profile.workers.size(), 32);
+  const std::size_t used =
+      kOtherLines + warning_lines + std::min<std::size_t>(profile.workers.size(), 32);
   return std::max(height, used + 6) - used;
 }
 
@@ -114,8 +117,15 @@ void run_top(const TopOptions& options) {
     out.write(out.is_terminal() ? "\x1b[H\x1b[2J" : shown != 0 ? "\n" : "");
     print_heading(out, profile);
     print_workers(out, Selection(profile, {}));
-    print_lists(out, profile, room_for_lists(profile));
-    out.print("\nsamples: {} attempted = {} recorded + {} dropped\n", profile.counts.attempted,
+    std::string warnings;
+    std::size_t warning_lines = 0;
+    for (const std::string& spot : blind_spots_of(profile)) {
+      warnings += out.styled(Style::kWarning, printable(spot)) + "\n";
+      warning_lines += 1 + spot.size() / out.room_after(0);
+    }
+    print_lists(out, profile, room_for_lists(profile, warning_lines));
+    out.print("\n{}", warnings);
+    out.print("samples: {} attempted = {} recorded + {} dropped\n", profile.counts.attempted,
               profile.counts.recorded, profile.counts.all_dropped().count);
     out.finish();
   }

@@ -18,7 +18,8 @@ symbols_program(spinner-split spinner.c sha1 -DSPIN=spin_as_recorded -gsplit-dwa
 symbols_program(two-lambdas lambdas.cpp sha1)
 
 fiberscope_test(analysis
-  SOURCES annotations_test.cpp combine_test.cpp reports_test.cpp scheduling_test.cpp symbols_test.cpp
+  SOURCES annotations_test.cpp blind_spots_test.cpp combine_test.cpp finished_tasks_test.cpp
+    reports_test.cpp routines_test.cpp scheduling_test.cpp symbols_test.cpp
   LIBRARIES test_made_up
   PROGRAMS fiberscope_command spinner spinner-rebuilt spinner-no-id spinner-split two-lambdas)
 target_compile_definitions(test-analysis PRIVATE OBJCOPY="${CMAKE_OBJCOPY}")

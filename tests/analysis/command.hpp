@@ -30,6 +30,29 @@ inline std::vector<Value> jsonl(const Words& arguments) {
   return objects;
 }
 
+inline Value json_of(const Words& arguments) {
+  return Value::parse(output_of(arguments + Words{"--json"}));
+}
+
+// Each object as its values under `keys`, with times in milliseconds.
+inline Words rows(const Value& objects, const Words& keys) {
+  Words all;
+  for (const Value& object : objects) {
+    std::ostringstream row;
+    for (const std::string& key : keys) {
+      const Value value = object.value(key, Value());
+      if (&key != &keys.front()) row << ' ';
+      if (key.ends_with("_ns") && value.is_number()) {
+        row << value.get<double>() / 1e6;
+      } else {
+        row << (value.is_string() ? value.get<std::string>() : value.dump());
+      }
+    }
+    all.push_back(row.str());
+  }
+  return all;
+}
+
 // With one space between words, so that the width of a column is free to change.
 inline Words lines_of(const std::string& text) {
   Words lines;

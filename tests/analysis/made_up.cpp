@@ -7,14 +7,16 @@ namespace fiberscope::test {
 
 MadeUp::MadeUp(MadeUpRun run)
     : run_(std::move(run)),
-      writer_(sink_, {.pid = run_.pid, .period_ns = run_.period_ns}, run_.limit_bytes, [this] {
-        return Status{.cycles = cycles_at(rounds_),
-                      .time_ns = rounds_ * run_.period_ns,
-                      .rounds_taken = rounds_,
-                      .lost_events = run_.lost_events,
-                      .lost_markers = run_.lost_markers,
-                      .paused = paused_};
-      }) {
+      writer_(sink_, {.pid = run_.pid, .run = run_.run, .period_ns = run_.period_ns},
+              run_.limit_bytes, [this] {
+                return Status{.cycles = cycles_at(rounds_),
+                              .time_ns = rounds_ * run_.period_ns,
+                              .rounds_taken = rounds_,
+                              .lost_events = run_.lost_events,
+                              .lost_markers = run_.lost_markers,
+                              .paused = paused_,
+                              .parked_unlisted = run_.parked_unlisted};
+              }) {
   writer_.add(RunInfo{.command = {run_.program},
                       .start_unix_ns = run_.start_unix_ns,
                       .requested_hz = 1e9 / static_cast<double>(run_.period_ns),

@@ -25,6 +25,8 @@ struct MadeUpRun {
   std::uint64_t lost_events = 0;
   std::uint64_t lost_markers = 0;
   std::uint64_t alloc_interval = 0;
+  std::uint64_t run = 0;  // Not zero if `fiberscope record` made it.
+  bool parked_unlisted = false;
 };
 
 // Each worker has its own clock, which its samples move on.

@@ -9,29 +9,6 @@ namespace {
 
 using enum TraceEvent::Kind;
 
-Value json_of(const Words& arguments) {
-  return Value::parse(output_of(arguments + Words{"--json"}));
-}
-
-// Each object as its values under `keys`, with times in milliseconds.
-Words rows(const Value& objects, const Words& keys) {
-  Words all;
-  for (const Value& object : objects) {
-    std::ostringstream row;
-    for (const std::string& key : keys) {
-      const Value value = object.value(key, Value());
-      if (&key != &keys.front()) row << ' ';
-      if (key.ends_with("_ns") && value.is_number()) {
-        row << value.get<double>() / 1e6;
-      } else {
-        row << (value.is_string() ? value.get<std::string>() : value.dump());
-      }
-    }
-    all.push_back(row.str());
-  }
-  return all;
-}
-
 class Scheduling : public testing::Test {
  protected:
   // The first sample begins a turn unless `like` says that it goes on.
@@ -115,6 +92,58 @@ TEST_F(Scheduling, OfIdlersThreadsAndLoopsOnlyACallbackStalls) {
   turn(thread, {"main", "after_the_loop"}, 30, {.same_turn = true});
   app.save(path);
   EXPECT_THAT(stalls(), ElementsAre("main 230 35"));
+}
+
+TEST_F(Scheduling, AStackThatWasEnteredUnseenNeverStalls) {
+  turn(app.task("unseen"), {"work"}, 60, {.unfollowed = true});
+  turn({}, {"uv_run", "on_read"}, 60, {.end = StackEnd::kNoUnwindInfo, .unfollowed = true});
+  turn(app.task("followed"), {"work"}, 30);
+  app.save(path);
+  EXPECT_THAT(stalls(), ElementsAre("followed 120 30"));
+}
+
+constexpr Sample kAsleep{.ticks = 40, .state = TaskState::kSleeping, .open = true};
+
+TEST_F(Scheduling, AFiberThatWaitsForWorkIsNoStall) {
+  for (const Frames& call : std::vector<Frames>{{"ppoll"},
+                                                {"__GI___poll"},
+                                                {"__GI___libc_select"},
+                                                {"pselect", "pselect64_syscall"},
+                                                {"uv_run", "epoll_pwait"},
+                                                {"qemu_futex_wait", "syscall"},
+                                                {"___pthread_cond_wait", "libc.so.6+0x85f16"},
+                                                {"__new_sem_wait_slow64"},
+                                                {"__io_uring_get_cqe"}}) {
+    const TaskId idler = app.task(call.front());
+    turn(idler, Frames{"idle"} + call, 1, kAsleep);
+    // It is woken, and waits for a core.
+    turn(idler, Frames{"idle"} + call, 1, {.ticks = 40, .same_turn = true, .off_core = true});
+  }
+  app.save(path);
+  EXPECT_THAT(stalls(), ElementsAre());
+}
+
+TEST_F(Scheduling, AFiberThatBlocksOrComputesStillStalls) {
+  turn(app.task("reads"), {"poll_sensors", "read"}, 1, kAsleep);
+  turn(app.task("naps"), {"~select", "clock_nanosleep"}, 1, kAsleep);
+  turn(app.task("locks"), {"___pthread_mutex_lock", "futex_wait"}, 1, kAsleep);
+  const TaskId wakes = app.task("wakes");
+  turn(wakes, {"work"}, 15);
+  turn(wakes, {"work", "syscall"}, 1, {.same_turn = true});
+  turn(wakes, {"work"}, 15, {.same_turn = true});
+  turn(app.own_stack(worker), {"uv_run", "on_read", "pthread_cond_wait"}, 1, kAsleep);
+  app.save(path);
+  EXPECT_THAT(stalls(), ElementsAre("reads 0 40", "naps 40 40", "locks 80 40", "main 151 40",
+                                    "wakes 120 31"));
+}
+
+TEST_F(Scheduling, AFiberInPollStallsAWorkerThatSaysWhenItIdles) {
+  turn(app.task("careless"), {"handle", "poll"}, 1, kAsleep);
+  turn(app.own_stack(worker), {"wait_for_work"}, 1, {.idle = true});
+  worker = app.worker("silent");
+  turn(app.task("idler"), {"idle", "poll"}, 1, kAsleep);
+  app.save(path);
+  EXPECT_THAT(stalls(), ElementsAre("careless 0 40"));
 }
 
 TEST_F(Scheduling, ALoopsTimeIsPollingOrCallbacks) {

@@ -22,6 +22,16 @@ Grouping parse_grouping(std::string_view text);
 
 inline constexpr std::string_view kOverflowLabel = "after the recording was full";
 
+// Stands for the task of a sample whose stack was recorded, but could not be told from others.
+// The file has zero there, which for a drop or a marker means that there was no task.
+inline constexpr TaskId kUnknownTask{UINT64_MAX};
+
+// The id to label and to group a sample by. It is not for output as a number.
+inline TaskId shown_task(const Sample& sample) {
+  const bool is_unknown = sample.task == TaskId{} && sample.unfollowed && !sample.dropped();
+  return is_unknown ? kUnknownTask : sample.task;
+}
+
 // Null is "no process".
 std::string process_label(const ProcessInfo* process);
 std::string worker_label(const Profile& profile, std::optional<WorkerId> worker);

@@ -9,6 +9,8 @@
 
 namespace fiberscope {
 
+class Json;
+
 // How stacks are shown to people.
 struct Legibility {
   bool full_names = false;
@@ -95,6 +97,11 @@ void print_workers(Output& out, const Selection& selection);
 void print_warnings(Output& out, const Profile& profile, std::string_view prefix = "");
 void print_counts(Output& out, const Profile& profile, std::string_view prefix = "");
 
+// The switch routines: in one line, as a table, and as the field "switch_routines".
+void print_routine_summary(Output& out, const Profile& profile, std::string_view prefix);
+void print_routines(Output& out, const Profile& profile);
+void write_routines(Json& json, const Profile& profile);
+
 // Of the trace, without the marks of its gaps.
 std::uint64_t count_events(const Profile& profile);
 // Of all counters.
@@ -102,7 +109,9 @@ std::uint64_t count_values(const Profile& profile);
 std::uint64_t paused_ns(const Profile& profile);
 // What is wrong with a file. They are not printable yet.
 std::vector<std::string> faults_of(const Profile& profile);
-// Those, and what the recording lost besides samples and the events of a trace.
+// Those, what the recording lost besides samples and the events of a trace, and its blind spots.
 std::vector<std::string> warnings_about(const Profile& profile);
+// As the field "warnings".
+void write_warnings(Json& json, const Profile& profile);
 
 }  // namespace fiberscope

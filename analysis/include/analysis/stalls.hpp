@@ -27,4 +27,12 @@ struct Stall {
 // Longest first. A filter chooses among whole stalls: one is kept if any of its samples is.
 std::vector<Stall> find_stalls(const Selection& selection, std::uint64_t threshold_ns);
 
+// Whether the recording would show a stall if there had been one.
+enum class StallEvidence : std::uint8_t {
+  kNone,     // No switch was followed, and no event loop was seen.
+  kPartial,  // Workers were on stacks whose turns are unknown, for long enough to hide a stall.
+  kComplete,
+};
+StallEvidence stall_evidence(const Profile& profile, std::uint64_t threshold_ns);
+
 }  // namespace fiberscope

@@ -9,7 +9,7 @@ namespace fiberscope {
 struct TaskGroup {
   const Sample* example = nullptr;  // That of the task which has waited longest.
   std::uint64_t longest_wait_ns = 0;
-  std::vector<TaskId> tasks;
+  std::vector<TaskId> tasks;           // As shown_task() gives them.
   std::vector<const Sample*> samples;  // Of those tasks, in the same order.
 };
 

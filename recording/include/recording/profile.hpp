@@ -62,6 +62,12 @@ struct Counts {
   [[nodiscard]] Loss all_dropped() const;
 };
 
+// A task that ran on the stack of a finished one, and that the process wrote under that one's id.
+struct LaterLife {
+  TaskId written_as{};
+  std::uint64_t after_ns = 0;
+};
+
 struct Profile {
   FileHeader header;
   RunInfo run;
@@ -80,6 +86,7 @@ struct Profile {
   std::vector<StackUse> stack_uses;
   std::map<std::uint32_t, SwitchRoutine> switch_routines;
   std::vector<SuspectStack> suspects;
+  std::map<TaskId, LaterLife> later_lives;  // By the ids that remove_finished_tasks gave them.
   std::unordered_map<std::uint32_t, Context> contexts;
   // Each in cycle-clock order.
   std::vector<Marker> markers;
@@ -122,8 +129,10 @@ std::string encode_symbols(const SymbolTable& symbols);
 // The same for the verdicts that have been reached.
 std::string encode_verdicts(const std::vector<SuspectStack>& suspects);
 // Leaves out the tasks that were parked on a stack with the verdict "finished". The reader does
-// this for the verdicts in the file.
+// this for the verdicts in the file. Call it again after reaching more, and before any merge.
 void remove_finished_tasks(Profile& profile);
+// Of all that the recording mentions.
+TaskId highest_task_id(const Profile& profile);
 // A chunk that finishes the recording of a process that a signal ended.
 std::string encode_ending(int signal);
 

@@ -1,0 +1,181 @@
+#include "analysis/blind_spots.hpp"
+
+#include <algorithm>
+#include <set>
+
+#include "analysis/text.hpp"
+#include "routine_names.hpp"
+
+namespace fiberscope {
+namespace {
+
+using Routines = std::vector<const SwitchRoutine*>;
+
+constexpr std::string_view kCallHooks = "call the hooks in fiberscope/hooks.h";
+
+bool shows_followed_switch(const Profile& profile, bool has_unfollowed) {
+  const auto is_of_fiber = [&](const Sample& sample) {
+    return !sample.unfollowed && !sample.dropped() && sample.task != TaskId{} &&
+           !profile.task(sample.task).is_thread;
+  };
+  // An unfollowed stack is counted and described as a fiber too.
+  const auto is_fiber = [](const auto& entry) { return !entry.second.is_thread; };
+  if (!has_unfollowed &&
+      (profile.status.fibers != 0 || std::ranges::any_of(profile.tasks, is_fiber))) {
+    return true;
+  }
+  return std::ranges::any_of(profile.samples, is_of_fiber) ||
+         std::ranges::count(profile.trace, TraceEvent::Kind::kSwitch, &TraceEvent::kind) != 0;
+}
+
+// Only `fiberscope record` looks for switch routines, and only it numbers the run.
+bool was_searched(const Profile& profile) {
+  return profile.header.run != 0 || !profile.switch_routines.empty();
+}
+
+std::string how_to_show_switches(const Profile& profile) {
+  return fmt::format("{}, or {}",
+                     was_searched(profile)
+                         ? "name the function that switches with `record --switch FUNCTION`"
+                         : "start the program with `fiberscope record`",
+                     kCallHooks);
+}
+
+std::set<std::string_view> modules_on_unfollowed_stacks(const Profile& profile) {
+  std::vector<bool> visited(profile.nodes.size());
+  std::set<std::string_view> paths;
+  for (const Sample& sample : profile.samples) {
+    if (!sample.unfollowed) continue;
+    for (StackId id = sample.stack; id != StackId::kEmpty && !visited[static_cast<std::size_t>(id)];
+         id = profile.node(id).caller) {
+      visited[static_cast<std::size_t>(id)] = true;
+      const auto module = profile.modules.find(profile.node(id).location.module);
+      if (module != profile.modules.end()) paths.insert(module->second.path);
+    }
+  }
+  return paths;
+}
+
+// Many libraries carry a routine that is never used, so those in modules that ran come first.
+Routines routines_left_alone(const Profile& profile) {
+  Routines routines;
+  for (const auto& [id, routine] : profile.switch_routines) {
+    if (!routine.followed() && !is_unknown_name(routine)) routines.push_back(&routine);
+  }
+  const std::set<std::string_view> in_use = modules_on_unfollowed_stacks(profile);
+  std::ranges::stable_sort(routines, {}, [&](const SwitchRoutine* routine) {
+    return !in_use.contains(routine->module);
+  });
+  return routines;
+}
+
+std::string remedy_for(const SwitchRoutine& routine) {
+  const auto mentions = [&](std::string_view words) {
+    return routine.reason.find(words) != std::string::npos;
+  };
+  if (mentions("--no-patch")) return "Record without --no-patch";
+  if (mentions("forbids")) {
+    return fmt::format("Record on a system that allows that, or {}", kCallHooks);
+  }
+  if (is_unsearched_module(routine))
+    return fmt::format("If the switches are there, {}", kCallHooks);
+  return fmt::format("If the program switches there, {}; if not, {}", kCallHooks,
+                     "name the function that does with `record --switch FUNCTION`");
+}
+
+// Tells of the likeliest routine, and of those that were left alone for the same reason.
+std::string explain_refusal(const Routines& refused) {
+  const SwitchRoutine& first = *refused.front();
+  Routines alike = {&first};
+  std::string what = fmt::format("{} could not be searched", base_name(first.module));
+  if (!is_unsearched_module(first)) {
+    std::copy_if(refused.begin() + 1, refused.end(), std::back_inserter(alike),
+                 [&](const SwitchRoutine* other) {
+                   return other->reason == first.reason && !is_unsearched_module(*other);
+                 });
+    what =
+        fmt::format("{} {} not followed", list_routines(alike), alike.size() == 1 ? "was" : "were");
+  }
+  const std::size_t others = refused.size() - alike.size();
+  return fmt::format("{}, because {}{}. {}", what, first.reason,
+                     others == 0 ? "" : fmt::format(" (`info` lists {} more)", others),
+                     remedy_for(first));
+}
+
+std::string explain_unfollowed(const Profile& profile, const SwitchCoverage& coverage) {
+  const std::string share =
+      coverage.unfollowed_running_ns != 0
+          ? format_share(coverage.unfollowed_running_ns, coverage.running_ns) + " of the running"
+          : format_share(coverage.unfollowed_ns, coverage.all_ns) + " of the workers'";
+  const Routines refused = routines_left_alone(profile);
+  const std::string cause =
+      !refused.empty() ? explain_refusal(refused)
+                       : fmt::format("{}. To follow them, {}",
+                                     was_searched(profile)
+                                         ? "the routine that makes them was not found"
+                                         : "only `fiberscope record` looks for switch routines",
+                                     how_to_show_switches(profile));
+  return fmt::format(
+      "{} time was in fibers whose switches were not seen, so their waits and stalls are missing: "
+      "{}",
+      share, cause);
+}
+
+std::string explain_unknown_stacks(const Profile& profile, const SwitchCoverage& coverage) {
+  // Releases that dropped every unannounced stack wrote no routines and no unfollowed samples.
+  const bool may_be_old = profile.switch_routines.empty() && coverage.unfollowed_ns == 0;
+  return fmt::format(
+      "{} of the running time was dropped on stacks that no known task has, so fibers may be "
+      "missing. {}If the program calls the hooks, test them with `fiberscope check`",
+      format_share(coverage.unknown_stack_ns, coverage.running_ns),
+      may_be_old ? "If an earlier fiberscope made this recording, record again: this one keeps "
+                   "such stacks. "
+                 : "");
+}
+
+}  // namespace
+
+SwitchCoverage::SwitchCoverage(const Profile& profile)
+    : parked_unlisted(profile.status.parked_unlisted) {
+  for (const Sample& sample : profile.samples) {
+    // Nothing is known of a missed tick, not even that the worker was running.
+    if (!sample.worker || sample.drop == DropReason::kMissedTick) continue;
+    const bool is_unknown = sample.drop == DropReason::kUnknownStack;
+    const bool runs = sample.state == TaskState::kRunning || is_unknown;
+    all_ns += sample.weight_ns;
+    running_ns += runs ? sample.weight_ns : 0;
+    unknown_stack_ns += is_unknown ? sample.weight_ns : 0;
+    if (!sample.unfollowed) continue;
+    unfollowed_ns += sample.weight_ns;
+    unfollowed_running_ns += runs ? sample.weight_ns : 0;
+  }
+  any_followed = parked_unlisted || shows_followed_switch(profile, unfollowed_ns != 0);
+}
+
+std::vector<std::string> blind_spots_of(const Profile& profile) {
+  const SwitchCoverage coverage(profile);
+  std::vector<std::string> spots;
+  for (const auto& [id, routine] : profile.switch_routines) {
+    if (!is_unknown_name(routine)) continue;
+    spots.push_back(
+        fmt::format("--switch {}: no module that the program loaded has a function of that name",
+                    routine.name));
+  }
+  if (coverage.unfollowed_ns != 0) spots.push_back(explain_unfollowed(profile, coverage));
+  if (coverage.drops_unknown_stacks()) spots.push_back(explain_unknown_stacks(profile, coverage));
+  if (coverage.parked_unlisted) {
+    spots.emplace_back(
+        "parked tasks are not in the recording, because the runtime copies their stacks away. "
+        "Running time by task is right. For the parked ones, use the runtime's own dump of its "
+        "tasks");
+  }
+  if (!coverage.any_followed && !coverage.missed_switches()) {
+    spots.push_back(
+        "no fiber was seen, and no switch, so the recording has threads only. If the program has "
+        "fibers, " +
+        how_to_show_switches(profile));
+  }
+  return spots;
+}
+
+}  // namespace fiberscope
