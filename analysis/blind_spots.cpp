@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <set>
+#include <unordered_set>
 
 #include "analysis/text.hpp"
 #include "routine_names.hpp"
@@ -133,6 +134,24 @@ std::string explain_unknown_stacks(const Profile& profile, const SwitchCoverage&
                  : "");
 }
 
+// The parked tasks that may have finished, on which no verdict has been reached.
+std::size_t count_unjudged_tasks(const Profile& profile) {
+  std::unordered_set<StackId> stacks;
+  for (const SuspectStack& suspect : profile.suspects) stacks.insert(suspect.stack);
+  for (const SuspectStack& suspect : profile.suspects) {
+    if (suspect.verdict != SuspectStack::Verdict::kUndecided) stacks.erase(suspect.stack);
+  }
+  stacks.erase(StackId::kEmpty);
+  if (stacks.empty()) return 0;
+  std::unordered_set<TaskId> tasks;
+  for (const Sample& sample : profile.samples) {
+    if (sample.state == TaskState::kParked && stacks.contains(sample.stack)) {
+      tasks.insert(sample.task);
+    }
+  }
+  return tasks.size();
+}
+
 }  // namespace
 
 SwitchCoverage::SwitchCoverage(const Profile& profile)
@@ -168,6 +187,12 @@ std::vector<std::string> blind_spots_of(const Profile& profile) {
         "parked tasks are not in the recording, because the runtime copies their stacks away. "
         "Running time by task is right. For the parked ones, use the runtime's own dump of its "
         "tasks");
+  }
+  if (const std::size_t count = count_unjudged_tasks(profile); count != 0) {
+    spots.push_back(fmt::format(
+        "{} shown as parked may have finished: the runtime does not announce ends, and its code "
+        "has not settled it. A finished task's stack ends in the runtime's exit path",
+        format_count(count, "task")));
   }
   if (!coverage.any_followed && !coverage.missed_switches()) {
     spots.push_back(

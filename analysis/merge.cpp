@@ -109,6 +109,7 @@ class Merger {
     add_routines(part);
     add_modules(part);
     stack_ids_ = add_nodes(part);
+    add_suspects(part);
     add_owners(part);
     add_waits(part);
     add_contexts(part);
@@ -189,6 +190,16 @@ class Merger {
       if (routines_.emplace(routine.module, routine.address, routine.name, routine.how).second) {
         (whole_.switch_routines[next] = routine).id = next;
       }
+    }
+  }
+
+  void add_suspects(const Profile& part) {
+    for (SuspectStack suspect : part.suspects) {
+      suspect.stack = stack_ids_[static_cast<std::size_t>(suspect.stack)];
+      suspect.returns_to = moved(suspect.returns_to);
+      if (suspect.entry) suspect.entry = moved(*suspect.entry);
+      suspect.file_node = 0;
+      whole_.suspects.push_back(suspect);
     }
   }
 

@@ -14,29 +14,84 @@ using Turn = std::vector<const Sample*>;
 
 enum class Hold : std::uint8_t { kHolds, kFree, kCannotTell };
 
-std::unordered_set<WorkerId> workers_that_announce_idleness(const Profile& profile) {
-  std::unordered_set<WorkerId> workers;
-  for (const Sample& sample : profile.samples) {
-    if (sample.idle && sample.worker) workers.insert(*sample.worker);
+// Tells whether a sample shows its worker being kept from other tasks.
+class Holds {
+ public:
+  explicit Holds(const Profile& profile) : profile_(profile), frames_(find_loop_frames(profile)) {
+    for (const Sample& sample : profile.samples) {
+      if (sample.worker && (sample.idle || frames_of(sample).dispatches)) {
+        idling_is_known_.insert(*sample.worker);
+      }
+    }
   }
-  return workers;
+
+  // The sample must have a worker, here and below.
+  [[nodiscard]] Hold of(const Sample& sample) const {
+    if (is_free(sample)) return Hold::kFree;
+    if (may_await_work(sample)) {
+      // Awake in such a call, it may be a busy fiber that wakes a thread, or an idle one just woken.
+      return sample.state == TaskState::kSleeping ? Hold::kFree : Hold::kCannotTell;
+    }
+    if (frames_of(sample).in_uv_run || is_in_fiber(sample)) return Hold::kHolds;
+    // A walk that was cut may have stopped short of uv_run.
+    const bool whole = sample.end == StackEnd::kRoot || sample.end == StackEnd::kFramePointer;
+    return whole ? Hold::kFree : Hold::kCannotTell;
+  }
+
+  [[nodiscard]] bool is_assumed_idle(const Sample& sample) const {
+    return sample.state == TaskState::kSleeping && !is_free(sample) && may_await_work(sample);
+  }
+
+ private:
+  [[nodiscard]] LoopFrames frames_of(const Sample& sample) const {
+    return frames_[static_cast<std::size_t>(sample.stack)];
+  }
+  [[nodiscard]] bool is_in_fiber(const Sample& sample) const {
+    return sample.task != TaskId{} && !profile_.task(sample.task).is_thread;
+  }
+  // Where switches go unfollowed, what looks like one turn may be any number of them.
+  [[nodiscard]] bool is_free(const Sample& sample) const {
+    const LoopFrames frames = frames_of(sample);
+    return sample.unfollowed || sample.idle || frames.polls || frames.dispatches;
+  }
+  // Many schedulers wait for work on a fiber's stack: an idle fiber's, or that of the last to park.
+  [[nodiscard]] bool may_await_work(const Sample& sample) const {
+    const LoopFrames frames = frames_of(sample);
+    return frames.may_await_work && !frames.awaits_thread && is_in_fiber(sample) &&
+           !idling_is_known_.contains(*sample.worker);
+  }
+
+  const Profile& profile_;
+  std::vector<LoopFrames> frames_;
+  // Their schedulers say when they idle, or do it in a function that is known by name.
+  std::unordered_set<WorkerId> idling_is_known_;
+};
+
+// In ticks. A run of drops within one turn hides nothing, since that turn is measured whole.
+Round longest_unsampled(const Profile& profile) {
+  std::unordered_map<WorkerId, Round> runs;
+  Round longest = 0;
+  for (const Sample& sample : profile.samples) {
+    if (!sample.worker) continue;
+    Round& run = runs[*sample.worker];
+    if (sample.dropped()) {
+      run += sample.ticks;
+      continue;
+    }
+    if (!sample.same_turn) longest = std::max(longest, run);
+    run = 0;
+  }
+  for (const auto& entry : runs) longest = std::max(longest, entry.second);
+  return longest;
 }
 
-Hold hold_of(const Profile& profile, const Sample& sample, LoopFrames frames,
-             bool announces_idleness) {
-  // Where switches go unseen, what looks like one turn may be any number of them.
-  if (sample.unfollowed) return Hold::kFree;
-  if (sample.idle || frames.polls || frames.dispatches) return Hold::kFree;
-  const bool in_fiber = sample.task != TaskId{} && !profile.task(sample.task).is_thread;
-  // Many schedulers wait for work on a fiber's stack: an idle fiber's, or that of the last to park.
-  if (in_fiber && !announces_idleness && frames.may_await_work && !frames.awaits_thread) {
-    // Awake in such a call, it may be a busy fiber that wakes a thread, or an idle one just woken.
-    return sample.state == TaskState::kSleeping ? Hold::kFree : Hold::kCannotTell;
-  }
-  if (frames.in_uv_run || in_fiber) return Hold::kHolds;
-  // A walk that was cut may have stopped short of uv_run.
-  const bool whole = sample.end == StackEnd::kRoot || sample.end == StackEnd::kFramePointer;
-  return whole ? Hold::kFree : Hold::kCannotTell;
+StallEvidence::Turns turns_seen(const Profile& profile, std::uint64_t threshold_ns) {
+  using enum StallEvidence::Turns;
+  const SwitchCoverage coverage(profile);
+  const bool may_hide_one = coverage.unfollowed_ns + coverage.unknown_stack_ns > threshold_ns;
+  if (coverage.missed_switches() && may_hide_one) return kSome;
+  // An event loop's turns end where it polls, and need no switch.
+  return coverage.any_followed || !find_loop_use(Selection(profile, {})).empty() ? kAll : kNone;
 }
 
 Round end_of(const Sample& sample) { return sample.round + sample.ticks; }
@@ -101,7 +156,7 @@ StallCause Stall::cause() const {
 std::vector<Stall> find_stalls(const Selection& selection, std::uint64_t threshold_ns) {
   const Profile& profile = selection.profile();
   const std::uint64_t period = profile.header.period_ns;
-  const std::vector<LoopFrames> frames = find_loop_frames(profile);
+  const Holds holds(profile);
   std::vector<Stall> stalls;
   const auto finish = [&](Turn& turn) {
     if (turn.empty()) return;
@@ -111,13 +166,11 @@ std::vector<Stall> find_stalls(const Selection& selection, std::uint64_t thresho
     turn.clear();
   };
 
-  const std::unordered_set<WorkerId> announcing = workers_that_announce_idleness(profile);
   std::unordered_map<WorkerId, Turn> turns;
   for (const Sample& sample : profile.samples) {
     if (!sample.worker || sample.dropped()) continue;
     Turn& turn = turns[*sample.worker];
-    const Hold hold = hold_of(profile, sample, frames[static_cast<std::size_t>(sample.stack)],
-                              announcing.contains(*sample.worker));
+    const Hold hold = holds.of(sample);
     // The task and the order can differ within a turn only if a part of the file is missing.
     const bool continues = sample.same_turn && !turn.empty() && turn.back()->task == sample.task &&
                            turn.back()->round <= sample.round;
@@ -134,12 +187,19 @@ std::vector<Stall> find_stalls(const Selection& selection, std::uint64_t thresho
 }
 
 StallEvidence stall_evidence(const Profile& profile, std::uint64_t threshold_ns) {
-  const SwitchCoverage coverage(profile);
-  const bool may_hide_one = coverage.unfollowed_ns + coverage.unknown_stack_ns > threshold_ns;
-  if (coverage.missed_switches() && may_hide_one) return StallEvidence::kPartial;
-  // An event loop's turns end where it polls, and need no switch.
-  const bool has_turns = coverage.any_followed || !find_loop_use(Selection(profile, {})).empty();
-  return has_turns ? StallEvidence::kComplete : StallEvidence::kNone;
+  const std::uint64_t period = profile.header.period_ns;
+  StallEvidence evidence{.turns = turns_seen(profile, threshold_ns),
+                         .ticks_too_far_apart = threshold_ns / 2 < period};
+  if (const std::uint64_t ns = longest_unsampled(profile) * period; ns > threshold_ns) {
+    evidence.unsampled_ns = ns;
+  }
+  const Holds holds(profile);
+  for (const Sample& sample : profile.samples) {
+    if (sample.worker && sample.weight_ns > threshold_ns && holds.is_assumed_idle(sample)) {
+      evidence.assumed_idle_ns += sample.weight_ns;
+    }
+  }
+  return evidence;
 }
 
 }  // namespace fiberscope

@@ -4,6 +4,7 @@
 #include <cmath>
 
 #include "analysis/markers.hpp"
+#include "analysis/reports.hpp"
 #include "frame_tree.hpp"
 #include "tracks.hpp"
 
@@ -208,6 +209,7 @@ void export_chrome(Output& out, const Selection& selection, const ExportOptions&
   Stacks stacks(selection.profile(), options.style());
   Json json(out);
   json.object([&] {
+    json.key("otherData").object([&] { write_warnings(json, selection.profile()); });
     json.field("displayTimeUnit", "ms").key("traceEvents").array([&] {
       for (const ProcessInfo& process : selection.processes()) write_process(json, process);
       for (const Counter& counter : counters_and_live_bytes(selection)) {

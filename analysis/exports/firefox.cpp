@@ -6,6 +6,7 @@
 #include <set>
 
 #include "analysis/markers.hpp"
+#include "analysis/reports.hpp"
 #include "firefox_schemas.hpp"
 #include "frame_tree.hpp"
 #include "tracks.hpp"
@@ -316,6 +317,17 @@ void write_counter(Json& json, const Counter& counter, std::uint32_t pid, std::s
   });
 }
 
+// A section of the profiler's "Profile info" panel.
+void write_info_panel(Json& json, const std::vector<std::string>& warnings) {
+  json.field("label", "fiberscope").key("entries").array([&] {
+    for (const std::string& warning : warnings) {
+      json.object([&] {
+        json.field("label", "Warning").field("format", "string").field("value", warning);
+      });
+    }
+  });
+}
+
 void write_meta(Json& json, const Profile& profile, const Schemas& schemas) {
   json.field("version", kGeckoVersion).field("preprocessedProfileVersion", kProcessedVersion);
   json.field("product", ProcessInfo::of(profile).command).field("importedFrom", "fiberscope");
@@ -336,6 +348,9 @@ void write_meta(Json& json, const Profile& profile, const Schemas& schemas) {
       });
     }
   });
+  if (const std::vector<std::string> warnings = warnings_about(profile); !warnings.empty()) {
+    json.key("extra").array([&] { json.object([&] { write_info_panel(json, warnings); }); });
+  }
   json.key("markerSchema").array([&] { schemas.write(json); });
 }
 

@@ -7,6 +7,7 @@
 
 #include "analysis/exports.hpp"
 #include "analysis/pair_map.hpp"
+#include "analysis/reports.hpp"
 #include "gzip.hpp"
 #include "tracks.hpp"
 
@@ -125,6 +126,10 @@ class PprofWriter {
     pending_ += numbers({{top::kTimeNanos, profile_.run.start_unix_ns},
                          {top::kDurationNanos, profile_.duration_ns()},
                          {top::kComment, command}});
+    for (const std::string& warning : warnings_about(profile_)) {
+      const std::uint32_t comment = text(printable(warning));
+      pending_ += numbers({{top::kComment, comment}});
+    }
   }
 
   // The executable has the lowest id, and so comes first as pprof expects. The flags keep pprof

@@ -22,17 +22,33 @@ std::string split(const Stall& stall) {
   return fmt::format("{}", fmt::join(parts, ", "));
 }
 
-std::string stalls_headline(std::size_t count, StallEvidence evidence, std::uint64_t threshold_ns) {
-  const std::string threshold = format_duration(threshold_ns);
-  if (count == 0 && evidence != StallEvidence::kComplete) {
-    return fmt::format(
-        "Cannot tell whether any turn took over {}: {}", threshold,
-        evidence == StallEvidence::kNone ? "no switch was followed" : "switches went unseen");
+// Why a stall could have gone unnoticed. Empty if none could.
+std::string gap_in(const StallEvidence& evidence) {
+  if (evidence.turns == StallEvidence::Turns::kNone) return "no switch was followed";
+  if (evidence.turns == StallEvidence::Turns::kSome) return "switches went unseen";
+  if (evidence.unsampled_ns != 0) {
+    return "a worker went unsampled for " + format_duration(evidence.unsampled_ns);
   }
-  return fmt::format(
-      "{} over {}{}{}", count == 0 ? "No stalls" : format_count(count, "stall"), threshold,
-      count > 1 ? ", longest first" : "",
-      evidence == StallEvidence::kPartial ? ". There may be more: switches went unseen" : "");
+  return evidence.ticks_too_far_apart ? "the rate is too low" : "";
+}
+
+void print_verdict(Output& out, std::size_t count, const StallEvidence& evidence,
+                   std::uint64_t threshold_ns) {
+  const std::string threshold = format_duration(threshold_ns);
+  const std::string gap = gap_in(evidence);
+  if (count == 0 && !gap.empty()) {
+    out.print("\nCannot tell whether any turn took over {}: {}\n", threshold, gap);
+  } else {
+    out.print("\n{} over {}{}{}\n", count == 0 ? "No stalls" : format_count(count, "stall"),
+              threshold, count > 1 ? ", longest first" : "",
+              gap.empty() ? "" : ". There may be more: " + gap);
+  }
+  if (evidence.assumed_idle_ns != 0) {
+    out.print(
+        "Fibers' long waits in poll, a futex or the like ({}) were taken for idling. "
+        "`report --states sleeping` shows them.\n",
+        format_duration(evidence.assumed_idle_ns));
+  }
 }
 
 void write_stall(Json& json, const Profile& profile, JsonStacks& stacks, const Stall& stall) {
@@ -58,7 +74,9 @@ void print_stalls(Output& out, const Selection& selection, const StallsOptions& 
     Json json(out);
     JsonStacks stacks(profile);
     return json.object([&] {
-      json.field("complete", evidence == StallEvidence::kComplete);
+      json.field("complete", evidence.complete());
+      json.field("unsampled_ns", evidence.unsampled_ns);
+      json.field("assumed_idle_ns", evidence.assumed_idle_ns);
       write_warnings(json, profile);
       json.key("stalls").array([&] {
         for (const Stall& stall : stalls) {
@@ -68,8 +86,8 @@ void print_stalls(Output& out, const Selection& selection, const StallsOptions& 
     });
   }
   print_heading(out, selection);
-  out.print("\n{}\n", stalls_headline(stalls.size(), evidence, options.threshold_ns));
-  if (options.threshold_ns / 2 < profile.header.period_ns) {
+  print_verdict(out, stalls.size(), evidence, options.threshold_ns);
+  if (evidence.ticks_too_far_apart) {
     out.print("Ticks are {} apart, too far to judge so short a turn. Record at a higher --rate.\n",
               format_duration(profile.header.period_ns));
   }

@@ -144,12 +144,14 @@ void print_tasks(Output& out, const Selection& selection, const TasksOptions& op
   const TaskSnapshot snapshot = snapshot_tasks(selection, options.at_ns);
   const std::vector<Deadlock> deadlocks = find_deadlocks(profile, snapshot);
   const SwitchCoverage coverage(profile);
+  const bool all_tasks = std::ranges::all_of(selection.processes(), &ProcessInfo::all_tasks);
   if (options.json) {
     Json json(out);
     JsonStacks stacks(profile);
     return json.object([&] {
       json.field("time_ns", snapshot.time_ns).field("unwalked", snapshot.unwalked);
-      json.field("complete", profile.run.all_tasks && coverage.knows_every_task());
+      json.field("all_tasks", all_tasks);
+      json.field("complete", all_tasks && coverage.knows_every_task() && snapshot.unwalked == 0);
       write_warnings(json, profile);
       json.key("deadlocks").array([&] {
         for (const Deadlock& cycle : deadlocks) {
@@ -177,8 +179,10 @@ void print_tasks(Output& out, const Selection& selection, const TasksOptions& op
     out.print("{}\n", out.styled(Style::kWarning,
                                  "Parked tasks may be missing here. The last lines say why."));
   }
-  if (!profile.run.all_tasks && coverage.any_followed && !coverage.parked_unlisted)
-    out.write("Only running tasks were sampled. Record with --all-tasks for the others.\n");
+  if (!all_tasks && !coverage.parked_unlisted) {
+    out.print("Only running tasks were sampled{}. Record with --all-tasks for the others.\n",
+              profile.run.all_tasks ? " in some recordings" : "");
+  }
   if (snapshot.unwalked != 0) {
     out.print("About {} more had just changed, and were beyond the budget (see --task-budget).\n",
               format_count(snapshot.unwalked));

@@ -27,11 +27,24 @@ struct Stall {
 // Longest first. A filter chooses among whole stalls: one is kept if any of its samples is.
 std::vector<Stall> find_stalls(const Selection& selection, std::uint64_t threshold_ns);
 
-// Whether the recording would show a stall if there had been one.
-enum class StallEvidence : std::uint8_t {
-  kNone,     // No switch was followed, and no event loop was seen.
-  kPartial,  // Workers were on stacks whose turns are unknown, for long enough to hide a stall.
-  kComplete,
+// Whether the recording would show a stall if there had been one. No filter applies.
+struct StallEvidence {
+  enum class Turns : std::uint8_t {
+    kNone,  // No switch was followed, and no event loop was seen.
+    kSome,  // Workers were on stacks whose turns are unknown, for long enough to hide a stall.
+    kAll,
+  };
+
+  Turns turns = Turns::kNone;
+  bool ticks_too_far_apart = false;
+  // A worker's longest run of dropped samples, if a stall could have begun and ended in it.
+  std::uint64_t unsampled_ns = 0;
+  // The waits on fibers' stacks that were long enough to be stalls, but were taken for idling.
+  std::uint64_t assumed_idle_ns = 0;
+
+  [[nodiscard]] bool complete() const {
+    return turns == Turns::kAll && !ticks_too_far_apart && unsampled_ns == 0;
+  }
 };
 StallEvidence stall_evidence(const Profile& profile, std::uint64_t threshold_ns);
 
