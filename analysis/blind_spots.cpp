@@ -70,16 +70,19 @@ Routines routines_left_alone(const Profile& profile) {
   return routines;
 }
 
+// A reason is free text. These two look for the words that the profiler puts in it.
+bool is_refused_by_user(const SwitchRoutine& routine) {
+  return routine.reason.find("--no-patch") != std::string::npos;
+}
+bool is_refused_by_system(const SwitchRoutine& routine) {
+  return routine.reason.find("forbids") != std::string::npos;
+}
+
 std::string remedy_for(const SwitchRoutine& routine) {
-  const auto mentions = [&](std::string_view words) {
-    return routine.reason.find(words) != std::string::npos;
-  };
-  if (mentions("--no-patch")) return "Record without --no-patch";
-  if (mentions("forbids")) {
+  if (is_refused_by_user(routine)) return "Record without --no-patch";
+  if (is_refused_by_system(routine)) {
     return fmt::format("Record on a system that allows that, or {}", kCallHooks);
   }
-  if (is_unsearched_module(routine))
-    return fmt::format("If the switches are there, {}", kCallHooks);
   return fmt::format("If the program switches there, {}; if not, {}", kCallHooks,
                      "name the function that does with `record --switch FUNCTION`");
 }
@@ -132,6 +135,17 @@ std::string explain_unknown_stacks(const Profile& profile, const SwitchCoverage&
       may_be_old ? "If an earlier fiberscope made this recording, record again: this one keeps "
                    "such stacks. "
                  : "");
+}
+
+// Fibers that run only between ticks leave no sample, and so no sign that a routine was used.
+std::string explain_no_fibers(const Profile& profile) {
+  Routines forbidden = routines_left_alone(profile);
+  std::erase_if(forbidden, [](const SwitchRoutine* routine) {
+    return !is_refused_by_user(*routine) && !is_refused_by_system(*routine);
+  });
+  return "no fiber was seen, and no switch, so the recording has threads only" +
+         (forbidden.empty() ? ". If the program has fibers, " + how_to_show_switches(profile)
+                            : ": " + explain_refusal(forbidden));
 }
 
 // The parked tasks that may have finished, on which no verdict has been reached.
@@ -190,15 +204,13 @@ std::vector<std::string> blind_spots_of(const Profile& profile) {
   }
   if (const std::size_t count = count_unjudged_tasks(profile); count != 0) {
     spots.push_back(fmt::format(
-        "{} shown as parked may have finished: the runtime does not announce ends, and its code "
-        "has not settled it. A finished task's stack ends in the runtime's exit path",
+        "{} shown as parked may have finished: the runtime does not say when a task ends, and "
+        "that was not worked out from its code. In `tasks --all-frames`, a finished one is in the "
+        "runtime's exit path, not in a wait",
         format_count(count, "task")));
   }
   if (!coverage.any_followed && !coverage.missed_switches()) {
-    spots.push_back(
-        "no fiber was seen, and no switch, so the recording has threads only. If the program has "
-        "fibers, " +
-        how_to_show_switches(profile));
+    spots.push_back(explain_no_fibers(profile));
   }
   return spots;
 }

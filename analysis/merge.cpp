@@ -409,7 +409,8 @@ ProcessInfo ProcessInfo::of(const Profile& profile) {
   return {.pid = profile.header.pid,
           .command = fmt::format("{}", fmt::join(profile.run.command, " ")),
           .duration_ns = profile.duration_ns(),
-          .recorded_ns = profile.status.time_ns};
+          .recorded_ns = profile.status.time_ns,
+          .all_tasks = profile.run.all_tasks};
 }
 
 const ProcessInfo* process_of(std::span<const ProcessInfo> processes, const Sample& sample) {

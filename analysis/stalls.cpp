@@ -29,7 +29,7 @@ class Holds {
   [[nodiscard]] Hold of(const Sample& sample) const {
     if (is_free(sample)) return Hold::kFree;
     if (may_await_work(sample)) {
-      // Awake in such a call, it may be a busy fiber that wakes a thread, or an idle one just woken.
+      // If awake there, it may be a busy fiber that wakes a thread, or an idle one just woken.
       return sample.state == TaskState::kSleeping ? Hold::kFree : Hold::kCannotTell;
     }
     if (frames_of(sample).in_uv_run || is_in_fiber(sample)) return Hold::kHolds;
@@ -188,8 +188,12 @@ std::vector<Stall> find_stalls(const Selection& selection, std::uint64_t thresho
 
 StallEvidence stall_evidence(const Profile& profile, std::uint64_t threshold_ns) {
   const std::uint64_t period = profile.header.period_ns;
-  StallEvidence evidence{.turns = turns_seen(profile, threshold_ns),
-                         .ticks_too_far_apart = threshold_ns / 2 < period};
+  const Loss& unreadable =
+      profile.counts.dropped[static_cast<std::size_t>(DropReason::kFileDamaged)];
+  StallEvidence evidence{
+      .turns = turns_seen(profile, threshold_ns),
+      .ticks_too_far_apart = threshold_ns / 2 < period,
+      .has_lost_part = profile.header.lost_attempts != 0 || unreadable.count != 0};
   if (const std::uint64_t ns = longest_unsampled(profile) * period; ns > threshold_ns) {
     evidence.unsampled_ns = ns;
   }

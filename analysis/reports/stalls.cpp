@@ -26,6 +26,7 @@ std::string split(const Stall& stall) {
 std::string gap_in(const StallEvidence& evidence) {
   if (evidence.turns == StallEvidence::Turns::kNone) return "no switch was followed";
   if (evidence.turns == StallEvidence::Turns::kSome) return "switches went unseen";
+  if (evidence.has_lost_part) return "a part of the recording is lost";
   if (evidence.unsampled_ns != 0) {
     return "a worker went unsampled for " + format_duration(evidence.unsampled_ns);
   }

@@ -65,6 +65,19 @@ TEST_F(BlindSpots, EveryCommandSaysThem) {
   EXPECT_EQ(json_of({"info", path})["samples"]["unfollowed_weight_ns"], 60 * kMs);
 }
 
+TEST_F(BlindSpots, ExportsCarryThemWhereTheFormatHasAPlace) {
+  const std::string path = save_unfollowed({.run = 7}, {kUnpatched});
+  const std::string said = warnings(path).at(0);
+  const auto exported = [&](const char* format) {
+    return Value::parse(output_of({"export", path, "--format", format}));
+  };
+  EXPECT_EQ(exported("chrome")["otherData"]["warnings"], Value::array({said}));
+  EXPECT_EQ(exported("firefox")["meta"]["extra"][0]["entries"][0]["value"], said);
+  const std::string pprof = folder / "profile.pb.gz";
+  output_of({"export", path, "--format", "pprof", "-o", pprof});
+  EXPECT_THAT(run({"gzip", "-dc", pprof}).out, HasSubstr(said));
+}
+
 TEST_F(BlindSpots, TheNextStepFitsTheCause) {
   const auto said = [&](MadeUpRun run, const std::vector<SwitchRoutine>& routines) {
     return warnings(save_unfollowed(std::move(run), routines)).at(0);
@@ -110,6 +123,63 @@ TEST_F(BlindSpots, NoAllClearWhereNoSwitchWasSeen) {
   for (const char* command : {"stalls", "tasks"})
     EXPECT_EQ(json_of({command, path})["complete"], false);
   EXPECT_THAT(warnings(save({})), ElementsAre(HasSubstr("with `fiberscope record`")));
+}
+
+TEST_F(BlindSpots, ARefusedPatchIsNamedThoughNoFiberWasSampled) {
+  const auto said = [&](const SwitchRoutine& routine) {
+    return warnings(save({.run = 7}, [&](MadeUp& app) { app.writer().add(routine); }));
+  };
+  EXPECT_THAT(said(kUnpatched), ElementsAre(HasSubstr("given. Record without --no-patch")));
+  EXPECT_THAT(said({1, "/lib/libidle.so", 1, 1, "f", "swap", "", "odd"}),
+              ElementsAre(AllOf(HasSubstr("--switch FUNCTION"), Not(HasSubstr("libidle")))));
+}
+
+TEST_F(BlindSpots, NoAllClearWhereSamplesAreMissing) {
+  const auto with_gap = [&](bool same_turn) {
+    return save({}, [&](MadeUp& app) {
+      const TaskId thread{1};
+      app.run(kWorker, app.task(""), {"work"}, 5);
+      app.run(kWorker, thread, {"main"}, 1);
+      app.drop(kWorker, DropReason::kMissedTick, 30);
+      app.add({.task = thread, .worker = kWorker, .same_turn = same_turn});
+    });
+  };
+  std::string path = with_gap(false);
+  EXPECT_THAT(output_of({"stalls", path}), HasSubstr(": a worker went unsampled for 30.0 ms"));
+  EXPECT_EQ(json_of({"stalls", path})["unsampled_ns"], 30 * kMs);
+  EXPECT_EQ(json_of({"stalls", path})["complete"], false);
+  EXPECT_EQ(json_of({"stalls", path, "--threshold", "40ms"})["complete"], true);
+
+  // The worker did not switch during this gap, so no turn can hide in it.
+  path = with_gap(true);
+  EXPECT_EQ(json_of({"stalls", path})["complete"], true);
+  EXPECT_THAT(output_of({"stalls", path, "--threshold", "1ms"}), HasSubstr("the rate is too low"));
+
+  path = save({.limit_bytes = 2048}, [](MadeUp& app) {
+    const TaskId task = app.task("");
+    app.run(kWorker, task, {"work"}, 5);
+    app.writer().flush();
+    app.run(kWorker, task, {"work"}, 1000);
+  });
+  EXPECT_THAT(output_of({"stalls", path}), HasSubstr("a part of the recording is lost"));
+  EXPECT_EQ(json_of({"stalls", path})["complete"], false);
+}
+
+TEST_F(BlindSpots, AWaitThatWasTakenForIdlingIsOwnedUpTo) {
+  const std::string path = save({}, [](MadeUp& app) {
+    app.sleep(kWorker, app.task(""), {"handle", "poll"}, 40);
+    app.sleep(kWorker, app.task(""), {"handle", "poll"}, 10);
+  });
+  EXPECT_THAT(output_of({"stalls", path}), HasSubstr("(40.0 ms) were taken for idling"));
+  EXPECT_EQ(json_of({"stalls", path})["assumed_idle_ns"], 40 * kMs);
+}
+
+TEST_F(BlindSpots, ParkedTasksAreIncompleteIfAnyRecordingLacksThem) {
+  const std::string whole = save_server(folder / "whole");
+  const std::string running = save_server(folder / "running", {.pid = 101, .all_tasks = false});
+  EXPECT_THAT(output_of({"tasks", whole, running}), HasSubstr("sampled in some recordings."));
+  EXPECT_EQ(json_of({"tasks", whole, running})["complete"], false);
+  EXPECT_EQ(json_of({"tasks", running})["complete"], false);
 }
 
 TEST_F(BlindSpots, AnAllClearWithEvidence) {

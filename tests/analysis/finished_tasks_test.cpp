@@ -90,6 +90,22 @@ TEST_F(FinishedTasks, AreGoneOnceJudgedAndOthersStay) {
   EXPECT_EQ(samples_of(read_profile_file(judged())), samples_of(profile));
 }
 
+TEST_F(FinishedTasks, WithoutAVerdictAreSaidToBeInDoubt) {
+  app.park(pooled, exit, 0, 10);
+  app.park(app.task(""), {"entry", "wait"}, 0, 10);
+  app.save(path);
+  const auto doubt = HasSubstr("1 task shown as parked may have finished");
+  EXPECT_THAT(output_of({"tasks", path}), doubt);
+  // The other recording comes first, so that this one's stacks get new ids.
+  EXPECT_THAT(output_of({"tasks", save_server(folder / "other", {.pid = 101}), path}), doubt);
+
+  const std::string bytes = read_recording_bytes(path);
+  std::vector<SuspectStack> suspects = read_profile(bytes).suspects;
+  suspects.at(0).verdict = Verdict::kWaiting;
+  replace_file(path, bytes + encode_verdicts(suspects));
+  EXPECT_THAT(output_of({"tasks", path}), Not(doubt));
+}
+
 TEST_F(FinishedTasks, EachBodyOnAPooledStackIsATaskOfItsOwn) {
   using enum TraceEvent::Kind;
   app.event(0, {{}, pooled, thread, worker, 0, kCreate});

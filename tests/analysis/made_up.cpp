@@ -20,7 +20,7 @@ MadeUp::MadeUp(MadeUpRun run)
   writer_.add(RunInfo{.command = {run_.program},
                       .start_unix_ns = run_.start_unix_ns,
                       .requested_hz = 1e9 / static_cast<double>(run_.period_ns),
-                      .all_tasks = true,
+                      .all_tasks = run_.all_tasks,
                       .trace = run_.trace,
                       .alloc_interval = run_.alloc_interval});
   writer_.add(ModuleInfo{1, run_.program, "\x12\x34", 0x400000, 0x400000, 0x4000000});

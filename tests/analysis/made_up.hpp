@@ -27,6 +27,7 @@ struct MadeUpRun {
   std::uint64_t alloc_interval = 0;
   std::uint64_t run = 0;  // Not zero if `fiberscope record` made it.
   bool parked_unlisted = false;
+  bool all_tasks = true;
 };
 
 // Each worker has its own clock, which its samples move on.

@@ -16,6 +16,7 @@ struct ProcessInfo {
   std::uint64_t recorded_ns = 0;  // Less than the duration if the recording filled up.
   // Only if there are several processes, whose counters may have the same names.
   std::map<std::string, std::vector<CounterValue>> counters;
+  bool all_tasks = false;
 
   static ProcessInfo of(const Profile& profile);
 };

@@ -37,13 +37,14 @@ struct StallEvidence {
 
   Turns turns = Turns::kNone;
   bool ticks_too_far_apart = false;
+  bool has_lost_part = false;  // The file filled up, or is damaged.
   // A worker's longest run of dropped samples, if a stall could have begun and ended in it.
   std::uint64_t unsampled_ns = 0;
   // The waits on fibers' stacks that were long enough to be stalls, but were taken for idling.
   std::uint64_t assumed_idle_ns = 0;
 
   [[nodiscard]] bool complete() const {
-    return turns == Turns::kAll && !ticks_too_far_apart && unsampled_ns == 0;
+    return turns == Turns::kAll && !ticks_too_far_apart && !has_lost_part && unsampled_ns == 0;
   }
 };
 StallEvidence stall_evidence(const Profile& profile, std::uint64_t threshold_ns);
