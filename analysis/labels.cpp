@@ -1,5 +1,7 @@
 #include "analysis/labels.hpp"
 
+#include <fmt/ranges.h>
+
 #include <algorithm>
 
 #include "analysis/text.hpp"

@@ -1,5 +1,7 @@
 #include "analysis/merge.hpp"
 
+#include <fmt/ranges.h>
+
 #include <algorithm>
 #include <numeric>
 #include <set>

@@ -1,5 +1,7 @@
 #include "analysis/stalls.hpp"
 
+#include <fmt/ranges.h>
+
 #include <algorithm>
 
 #include "analysis/exports.hpp"
