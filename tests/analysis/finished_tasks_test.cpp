@@ -97,7 +97,8 @@ TEST_F(FinishedTasks, WithoutAVerdictAreSaidToBeInDoubt) {
   const auto doubt = HasSubstr("1 task shown as parked may have finished");
   EXPECT_THAT(output_of({"tasks", path}), doubt);
   // The other recording comes first, so that this one's stacks get new ids.
-  EXPECT_THAT(output_of({"tasks", save_server(folder / "other", {.pid = 101}), path}), doubt);
+  const std::string other = save_server(folder / "other", {.pid = 101, .program = "/other"});
+  EXPECT_THAT(output_of({"tasks", other, path}), doubt);
 
   const std::string bytes = read_recording_bytes(path);
   std::vector<SuspectStack> suspects = read_profile(bytes).suspects;
