@@ -4,6 +4,7 @@
 #include <cmath>
 
 #include "analysis/markers.hpp"
+#include "analysis/reports.hpp"
 #include "frame_tree.hpp"
 #include "tracks.hpp"
 
@@ -92,7 +93,8 @@ class EventWriter {
     event("X", task_label(profile_, run.task), timestamp(run.begin_ns), [&] {
       json_.field("dur", exactly(run.end_ns - run.begin_ns));
       arguments([&] {
-        json_.field("task", run.task).field("task_name", profile_.task_name(run.task));
+        json_.field("task", run.task == kUnknownTask ? TaskId{} : run.task);
+        json_.field("task_name", profile_.task_name(run.task));
         json_.field("task_ptr", fmt::format("{:#x}", profile_.task(run.task).pointer));
       });
     });
@@ -207,6 +209,7 @@ void export_chrome(Output& out, const Selection& selection, const ExportOptions&
   Stacks stacks(selection.profile(), options.style());
   Json json(out);
   json.object([&] {
+    json.key("otherData").object([&] { write_warnings(json, selection.profile()); });
     json.field("displayTimeUnit", "ms").key("traceEvents").array([&] {
       for (const ProcessInfo& process : selection.processes()) write_process(json, process);
       for (const Counter& counter : counters_and_live_bytes(selection)) {

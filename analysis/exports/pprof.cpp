@@ -7,6 +7,7 @@
 
 #include "analysis/exports.hpp"
 #include "analysis/pair_map.hpp"
+#include "analysis/reports.hpp"
 #include "gzip.hpp"
 #include "tracks.hpp"
 
@@ -125,6 +126,10 @@ class PprofWriter {
     pending_ += numbers({{top::kTimeNanos, profile_.run.start_unix_ns},
                          {top::kDurationNanos, profile_.duration_ns()},
                          {top::kComment, command}});
+    for (const std::string& warning : warnings_about(profile_)) {
+      const std::uint32_t comment = text(printable(warning));
+      pending_ += numbers({{top::kComment, comment}});
+    }
   }
 
   // The executable has the lowest id, and so comes first as pprof expects. The flags keep pprof
@@ -211,6 +216,8 @@ class PprofWriter {
     if (sample.task != TaskId{}) {
       add_label("task", fmt::to_string(static_cast<std::uint64_t>(sample.task)));
       add_label("task_name", printable(profile_.task_name(sample.task)));
+    } else if (shown_task(sample) == kUnknownTask) {
+      add_label("task_name", task_kind(profile_, kUnknownTask));
     }
     if (const auto wait = profile_.waits.find(sample.wait); wait != profile_.waits.end()) {
       add_label("wait_reason", printable(wait->second.reason));

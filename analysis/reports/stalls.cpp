@@ -1,5 +1,7 @@
 #include "analysis/stalls.hpp"
 
+#include <fmt/ranges.h>
+
 #include <algorithm>
 
 #include "analysis/exports.hpp"
@@ -22,6 +24,36 @@ std::string split(const Stall& stall) {
   return fmt::format("{}", fmt::join(parts, ", "));
 }
 
+// Why a stall could have gone unnoticed. Empty if none could.
+std::string gap_in(const StallEvidence& evidence) {
+  if (evidence.turns == StallEvidence::Turns::kNone) return "no switch was followed";
+  if (evidence.turns == StallEvidence::Turns::kSome) return "switches went unseen";
+  if (evidence.has_lost_part) return "a part of the recording is lost";
+  if (evidence.unsampled_ns != 0) {
+    return "a worker went unsampled for " + format_duration(evidence.unsampled_ns);
+  }
+  return evidence.ticks_too_far_apart ? "the rate is too low" : "";
+}
+
+void print_verdict(Output& out, std::size_t count, const StallEvidence& evidence,
+                   std::uint64_t threshold_ns) {
+  const std::string threshold = format_duration(threshold_ns);
+  const std::string gap = gap_in(evidence);
+  if (count == 0 && !gap.empty()) {
+    out.print("\nCannot tell whether any turn took over {}: {}\n", threshold, gap);
+  } else {
+    out.print("\n{} over {}{}{}\n", count == 0 ? "No stalls" : format_count(count, "stall"),
+              threshold, count > 1 ? ", longest first" : "",
+              gap.empty() ? "" : ". There may be more: " + gap);
+  }
+  if (evidence.assumed_idle_ns != 0) {
+    out.print(
+        "Fibers' long waits in poll, a futex or the like ({}) were taken for idling. "
+        "`report --states sleeping` shows them.\n",
+        format_duration(evidence.assumed_idle_ns));
+  }
+}
+
 void write_stall(Json& json, const Profile& profile, JsonStacks& stacks, const Stall& stall) {
   json.field("task", stall.task)
       .field("task_name", profile.task_name(stall.task))
@@ -40,10 +72,15 @@ void write_stall(Json& json, const Profile& profile, JsonStacks& stacks, const S
 void print_stalls(Output& out, const Selection& selection, const StallsOptions& options) {
   const Profile& profile = selection.profile();
   const std::vector<Stall> stalls = find_stalls(selection, options.threshold_ns);
+  const StallEvidence evidence = stall_evidence(profile, options.threshold_ns);
   if (options.json) {
     Json json(out);
     JsonStacks stacks(profile);
     return json.object([&] {
+      json.field("complete", evidence.complete());
+      json.field("unsampled_ns", evidence.unsampled_ns);
+      json.field("assumed_idle_ns", evidence.assumed_idle_ns);
+      write_warnings(json, profile);
       json.key("stalls").array([&] {
         for (const Stall& stall : stalls) {
           json.object([&] { write_stall(json, profile, stacks, stall); });
@@ -52,9 +89,8 @@ void print_stalls(Output& out, const Selection& selection, const StallsOptions& 
     });
   }
   print_heading(out, selection);
-  out.print("\n{} over {}{}\n", stalls.empty() ? "No stalls" : format_count(stalls.size(), "stall"),
-            format_duration(options.threshold_ns), stalls.size() > 1 ? ", longest first" : "");
-  if (options.threshold_ns / 2 < profile.header.period_ns) {
+  print_verdict(out, stalls.size(), evidence, options.threshold_ns);
+  if (evidence.ticks_too_far_apart) {
     out.print("Ticks are {} apart, too far to judge so short a turn. Record at a higher --rate.\n",
               format_duration(profile.header.period_ns));
   }
