@@ -16,7 +16,9 @@ add_executable(fiberscope_command
   reading.cpp
   record/child.cpp
   record/finder.cpp
+  record/missed_processes.cpp
   record/output_claim.cpp
+  record/process_entry.cpp
   record/program.cpp
   record/record.cpp
   record/run_files.cpp

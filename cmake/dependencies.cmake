@@ -15,6 +15,9 @@ endif()
 
 if(FIBERSCOPE_EXAMPLES OR FIBERSCOPE_TESTS OR FIBERSCOPE_BENCH)
   find_package(PkgConfig REQUIRED)
+  if(POLICY CMP0167)
+    cmake_policy(SET CMP0167 NEW)  # Boost's own package files, not CMake's retired FindBoost.
+  endif()
   find_package(Boost 1.74 REQUIRED COMPONENTS context coroutine fiber)
   pkg_check_modules(LIBUV REQUIRED IMPORTED_TARGET libuv)
 endif()

@@ -18,10 +18,13 @@ fiberscope_shared_library(fiberscope_preload fiberscope-preload
   preload/dynamic_section.cpp
   preload/fcontexts.cpp
   preload/interposed_switch.cpp
+  preload/masks.cpp
   preload/module_loads.cpp
+  preload/new_programs.cpp
   preload/next_function.cpp
   preload/on_module_loaded.cpp
   preload/process.cpp
+  preload/program_handler.cpp
   preload/recorded_process.cpp
   preload/search_order.cpp
   preload/signal_calls.cpp
@@ -37,6 +40,9 @@ fiberscope_runs_on_fibers(fiberscope_preload)
 # Fortified headers define some of the functions that are wrapped.
 target_compile_options(fiberscope_preload PRIVATE -U_FORTIFY_SOURCE)
 target_link_libraries(fiberscope_preload PRIVATE ${CMAKE_DL_LIBS})
+# The library's own calls of these go past its interposers.
+target_link_options(fiberscope_preload PRIVATE
+  "LINKER:--wrap=pthread_sigmask,--wrap=sigprocmask,--wrap=sigaction")
 fiberscope_link_first(preload)
 
 foreach(library fiberscope fiberscope_preload)

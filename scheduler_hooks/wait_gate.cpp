@@ -32,19 +32,20 @@ void WaitGate::unblock(int signal) noexcept {
   change_signal_mask(SIG_UNBLOCK, signal);
 }
 
-void WaitGate::close() noexcept {
+bool WaitGate::close() noexcept {
   const bool asked_to_ring = (passage_.exchange(next_closed()) & kRing) != 0;
   // Keeps the next context, and the stack's next contents, behind the closing. The exchange alone
   // does so only on x86-64. Pairs with the listener's fence before its second look at the ticket.
   release_fence();
   const int blocked = blocked_signal_.get();
-  if (!asked_to_ring && blocked == 0) return;
+  if (!asked_to_ring && blocked == 0) return false;
   const ErrnoGuard errno_guard;
   blocked_signal_.set(0);
   delivering_.set(true);
   if (asked_to_ring) ring_.get()();
   if (blocked != 0) change_signal_mask(SIG_UNBLOCK, blocked);
   delivering_.set(false);
+  return blocked != 0;
 }
 
 void WaitGate::forget() noexcept {

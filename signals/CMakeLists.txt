@@ -1,6 +1,7 @@
 fiberscope_module(signals
   allocation_ledger.cpp
   allocation_sampler.cpp
+  blanket_mask.cpp
   capture.cpp
   control_socket.cpp
   cycle_clock.cpp
@@ -11,6 +12,7 @@ fiberscope_module(signals
   listener_thread.cpp
   logged_stack.cpp
   pause_histogram.cpp
+  pending_signal.cpp
   profiler.cpp
   recorder.cpp
   routine_list.cpp

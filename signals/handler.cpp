@@ -9,6 +9,7 @@
 
 #include "scheduler_hooks/errno_guard.hpp"
 #include "scheduler_hooks/stack_lease.hpp"
+#include "signals/blanket_mask.hpp"
 #include "signals/listener_thread.hpp"
 #include "signals/suspend_slot.hpp"
 
@@ -48,7 +49,7 @@ void pass_on(int signal, siginfo_t* info, void* context) {
 }
 
 void on_signal(int signal, siginfo_t* info, void* raw_context) {
-  const auto& context = *static_cast<const ucontext_t*>(raw_context);
+  auto& context = *static_cast<ucontext_t*>(raw_context);
   const bool ours = is_ours(*info);
   // Two of one signal merge into one, so the program's may stand for ours as well.
   if (Worker* worker = this_worker) {
@@ -59,9 +60,11 @@ void on_signal(int signal, siginfo_t* info, void* raw_context) {
       if (SuspendSlot* slot = seat.load()) slot->answer(*worker, context);
     }
   }
-  if (!ours && is_listener_thread()) {
+  if (ours) {
+    blanket_mask::close_if_named(signal, context);
+  } else if (is_listener_thread()) {
     took_foreign_signal.store(true, std::memory_order_relaxed);
-  } else if (!ours) {
+  } else if (!blanket_mask::hand_back(*info, context)) {
     pass_on(signal, info, raw_context);
   }
   if (sigjmp_buf* target = revocation_target.load(std::memory_order_relaxed)) {
@@ -82,6 +85,7 @@ void install(int signal) {
   sigaction(signal, nullptr, &action);
   if (!is_installed(action)) {
     earlier_actions.at(static_cast<std::size_t>(signal)) = action;
+    if (is_handler(action)) blanket_mask::note_named(signal);
     action = {};
     action.sa_sigaction = on_signal;
     action.sa_flags = SA_SIGINFO | SA_RESTART | SA_ONSTACK;
@@ -106,6 +110,10 @@ bool restore_if_reset() {
   return true;
 }
 
+bool is_programs(const struct sigaction& action) noexcept {
+  return is_handler(action) && action.sa_sigaction != on_signal;
+}
+
 int signal_number() noexcept { return active_signal.load(std::memory_order_relaxed); }
 
 bool send(pid_t tid) noexcept {
@@ -124,6 +132,8 @@ void send_to_self() noexcept {
 bool is_ours(const siginfo_t& info) noexcept {
   return info.si_code == SI_QUEUE && info.si_value.sival_ptr == &active_signal;
 }
+
+void receive(int signal, siginfo_t* info, void* context) { on_signal(signal, info, context); }
 
 void begin_listening() noexcept { listener_tid.store(gettid()); }
 

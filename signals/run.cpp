@@ -191,7 +191,9 @@ void Run::tick(bool last) {
   writer_.advance_to(tick.round + 1);
   sampling_.handler_is_ours = handler::restore_if_reset();
   recorder_.follow_modules(tick);
-  const handler::RevocableScope revocable;
+  // Otherwise the program's handler would run on this thread.
+  std::optional<handler::RevocableScope> revocable;
+  if (sampling_.handler_is_ours) revocable.emplace();
   const Clock::time_point began = Clock::now();
   workers_.take(tick);
   const Clock::time_point ended = Clock::now();

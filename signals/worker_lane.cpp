@@ -3,6 +3,7 @@
 #include <utility>
 
 #include "signals/handler.hpp"
+#include "signals/pending_signal.hpp"
 #include "signals/shared_code_map.hpp"
 #include "signals/unfollowed.hpp"
 
@@ -229,6 +230,10 @@ bool WorkerLane::try_request(const Sample& sample, std::uint64_t cpu_ns, bool on
          sampling_.handler_is_ours ? DropReason::kSuspendTimeout : DropReason::kHandlerReplaced);
     return true;
   }
+  if (signalfd_would_get_signal()) {
+    drop(sample, DropReason::kSignalBlocked);
+    return true;
+  }
   const bool awaited = on_core && !call && !sampling_.settings.capture_inline;
   slot_.request(awaited, sampling_.settings.max_depth);
   bool withdraw = false;
@@ -236,7 +241,7 @@ bool WorkerLane::try_request(const Sample& sample, std::uint64_t cpu_ns, bool on
     withdraw = !worker_.call.ring_on_leaving(*call, handler::send_to_self);
   } else if (worker_.signal_in_flight.exchange(handler::signal_number()) == 0) {
     // Announced first, and only then the look at the gates: see WaitGate.
-    withdraw = open_call() || worker_.idle.ticket();
+    withdraw = open_call() || worker_.idle.ticket() || signalfd_would_get_signal();
     if (withdraw) {
       worker_.signal_in_flight.store(0);
     } else {
@@ -257,6 +262,11 @@ void WorkerLane::count_tick(Sample sample, bool blocked) {
   follow_turn(sample, capture);
   ticks_.count(sample, capture);
   worker_.ticks_due.fetch_add(1);
+}
+
+bool WorkerLane::signalfd_would_get_signal() const {
+  const int signal = handler::signal_number();
+  return pending_signal::may_reach_signalfd(signal) && probe_.signal_state(signal).masked;
 }
 
 void WorkerLane::send_signal() { handler::send(static_cast<pid_t>(info_.tid)); }
@@ -304,7 +314,8 @@ void WorkerLane::follow_turn(Sample& sample, const Capture& capture) {
   const bool may_be_idle = sample.state == TaskState::kSleeping && !open_call() &&
                            capture.task.origin != Origin::kHooks && !worker_.says_idle.get();
   if (!sample.same_turn) holding_since_ = sample.round;
-  if (sample.idle || may_be_idle || capture.unfollowed || (capture.task.origin == Origin::kThread && !in_callback))
+  if (sample.idle || may_be_idle || capture.unfollowed ||
+      (capture.task.origin == Origin::kThread && !in_callback))
     holding_since_.reset();
   hold_turn_until(sample.round + sample.ticks);
 }

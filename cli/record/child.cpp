@@ -86,14 +86,17 @@ bool must_pass_on(const siginfo_t& info, pid_t program) {
 Outcome wait_for(pid_t pid, const HeldSignals& signals) {
   Outcome outcome{.pid = pid};
   bool ended = false;
+  MissedProcessWatch watch;
   while (reap(outcome, ended) && !ended) {
-    if (const siginfo_t info = signals.wait(1h); must_pass_on(info, pid)) kill(pid, info.si_signo);
+    const siginfo_t info = signals.wait(watch.look_if_due());
+    if (must_pass_on(info, pid)) kill(pid, info.si_signo);
   }
   // A daemon gets the time to begin its file, but is not waited for: its starter would hang too.
   const Clock::time_point deadline = Clock::now() + 1s;
   for (auto now = Clock::now(); now < deadline && reap(outcome, ended); now = Clock::now()) {
-    std::ignore = signals.wait(deadline - now);
+    std::ignore = signals.wait(std::min(deadline - now, watch.look_if_due()));
   }
+  outcome.missed = watch.missed();
   return outcome;
 }
 

@@ -9,6 +9,7 @@
 #include <filesystem>
 #include <map>
 
+#include "missed_processes.hpp"
 #include "recording/settings.hpp"
 
 namespace fiberscope {
@@ -34,6 +35,7 @@ struct Outcome {
   pid_t pid = 0;
   int status = 0;                      // As a shell would give it.
   std::map<pid_t, int> fatal_signals;  // Of the program, and of the orphans that came to us.
+  std::vector<MissedProcess> missed;
 };
 
 // Returns when the program has ended, and what it left behind has ended too or had a second to.

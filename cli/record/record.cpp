@@ -56,9 +56,11 @@ void list_dated_files(const OutputClaim& claim, std::uint64_t run) {
 }
 
 void give_advice(Output& out, const Profile& profile, const std::vector<RunFile>& files,
-                 const ThreadMask& threads) {
-  if (std::ranges::none_of(
-          files, [](const RunFile& file) { return file.fibers != 0 || file.still_written; })) {
+                 const ThreadMask& threads, bool all_were_entered) {
+  // The fibers may be in a process that the library did not get into, which has been said already.
+  if (all_were_entered && std::ranges::none_of(files, [](const RunFile& file) {
+        return file.fibers != 0 || file.still_written;
+      })) {
     say(out, "no fiber was seen, so the recording has threads only.");
     say(out,
         "  If Boost.Context is linked statically, link the CMake target fiberscope::static_boost.");
@@ -80,12 +82,12 @@ void give_advice(Output& out, const Profile& profile, const std::vector<RunFile>
 }
 
 void sum_up(const std::vector<RunFile>& files, const OutputClaim& claim,
-            const RecordOptions& options) {
+            const RecordOptions& options, const Outcome& outcome) {
   const RunFile& main = files.front();
   Output out(stderr);
   list_others(out, files, claim);
   const Profile profile = read_profile_file(main.path);
-  give_advice(out, profile, files, options.settings.threads);
+  give_advice(out, profile, files, options.settings.threads, outcome.missed.empty());
   if (main.still_written) {
     say(out, fmt::format("process {} is still running, and goes on writing {}", main.pid,
                          claim.shown(main.path)));
@@ -120,16 +122,20 @@ int record(const RecordOptions& options) {
   const Outcome outcome = run_child(executable, options.program, libraries, request);
   // From here on, nothing that goes wrong may hide how the program ended.
   try {
+    for (const std::string& line : explain(outcome.missed)) {
+      std::fprintf(stderr, "fiberscope: %s\n", printable(line).c_str());
+    }
     const std::vector<RunFile> files =
         finish_run_files(claim.path(), request.settings.run, outcome);
     list_dated_files(claim, request.settings.run);
+    if (files.empty() && !outcome.missed.empty()) throw UserError("no recording was written");
     if (files.empty()) {
       throw UserError(
           "no recording was written. Either the disk is full, or the library was not loaded: the "
           "program may have failed to start, or be a wrapper of one that is static or setuid");
     }
     claim.keep();
-    sum_up(files, claim, options);
+    sum_up(files, claim, options, outcome);
     return outcome.status;
   } catch (const UserError& error) {
     std::fprintf(stderr, "fiberscope: %s\n", printable(error.what()).c_str());

@@ -168,7 +168,7 @@ std::span<std::byte> relro_of(const dl_phdr_info& module) noexcept {
 }
 
 // All or none: a module whose malloc is wrapped and whose free is not would seem to leak.
-void apply(const dl_phdr_info& module, std::span<const Change> changes) noexcept {
+void write_slots(const dl_phdr_info& module, std::span<const Change> changes) noexcept {
   const std::span<std::byte> relro = relro_of(module);
   const bool unprotect = std::ranges::any_of(changes, [&](const Change& change) {
     const auto* slot = reinterpret_cast<const std::byte*>(change.slot);
@@ -184,7 +184,7 @@ void apply(const dl_phdr_info& module, std::span<const Change> changes) noexcept
 void rebind_if_deep(const dl_phdr_info& module) noexcept {
   if (is_startup_module(module) || finds_wrappers_first(module)) return;
   try {
-    apply(module, Rebinding(module).changes());
+    write_slots(module, Rebinding(module).changes());
   } catch (const std::bad_alloc&) {
     // The module goes on as it would alone.
   }

@@ -8,6 +8,7 @@
 #include <cstdio>
 #include <cstdlib>
 #include <cstring>
+#include <string_view>
 
 #include "scheduler_hooks/errno_guard.hpp"
 
@@ -62,6 +63,13 @@ struct NthObject {
 void* find_next_function_if_any(const char* name) noexcept {
   const ErrnoGuard errno_guard;
   void* found = dlsym(RTLD_NEXT, name);
+  // Before glibc 2.36, that finds the oldest version, in which these two run a bad file as a
+  // script.
+  if (std::string_view(name).starts_with("posix_spawn")) {
+    if (found == dlvsym(RTLD_NEXT, name, "GLIBC_2.2.5"))
+      found = dlvsym(RTLD_NEXT, name, "GLIBC_2.15");
+    dlerror();
+  }
   // The program must not find our failure when it asks about its own.
   if (found == nullptr) dlerror();
   return found;

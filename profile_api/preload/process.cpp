@@ -1,4 +1,5 @@
 // Follows the life of the process: its start, its threads, and each way in which it can end.
+#include <linux/sched.h>
 #include <pthread.h>
 #include <pty.h>
 #include <sched.h>
@@ -12,6 +13,7 @@
 #include "next_function.hpp"
 #include "recorded_process.hpp"
 #include "scheduler_hooks/worker.hpp"
+#include "signals/blanket_mask.hpp"
 #include "signals/listener_thread.hpp"
 #include "signals/shared_code_map.hpp"
 
@@ -70,6 +72,7 @@ struct Launch {
     const Launch launch = *static_cast<Launch*>(raw);
     delete static_cast<Launch*>(raw);
     become_worker(launch.id);
+    blanket_mask::adopt_inherited();
     return launch;
   }
   static Result run(void* raw) {
@@ -86,6 +89,7 @@ int create_worker(Result (*body)(void*), void* argument, int no_memory, Create c
   auto* launch = new (std::nothrow) Launch<Result>{body, argument};
   if (launch == nullptr) return no_memory;
   program_threads.fetch_add(1);
+  const blanket_mask::AskedMaskScope inherited;
   const int error = create(Launch<Result>::run, launch);
   if (error != 0) {
     program_threads.fetch_sub(1);

@@ -8,6 +8,7 @@
 #include "../listener_claim.hpp"
 #include "../serving.hpp"
 #include "scheduler_hooks/errno_guard.hpp"
+#include "signals/blanket_mask.hpp"
 #include "signals/profiler.hpp"
 
 namespace fiberscope::recorded_process {
@@ -45,6 +46,8 @@ void start() {
       settings.first_flush = 100ms;
     }
     made->recorded.emplace(settings, path);
+    blanket_mask::enable(settings.signal);
+    blanket_mask::adopt_inherited();
   }
   started.store(made.release());
   try {

@@ -38,7 +38,8 @@ void on_signal(int) {
   errno = saved;
 }
 
-int arm(int signal, double seconds, decltype(pthread_create)* create) {
+int arm(int signal, double seconds, decltype(pthread_create)* create,
+        decltype(pthread_sigmask)* set_mask) {
   static std::atomic<bool> armed = false;
   struct sigaction action {};
   const bool usable = signal != SIGKILL && signal != SIGSTOP && signal != SIGURG &&
@@ -52,10 +53,10 @@ int arm(int signal, double seconds, decltype(pthread_create)* create) {
   sigset_t all;
   sigset_t before;
   sigfillset(&all);
-  pthread_sigmask(SIG_SETMASK, &all, &before);
+  set_mask(SIG_SETMASK, &all, &before);
   pthread_t thread{};
   const int error = create(&thread, nullptr, report_when_asked, nullptr);
-  pthread_sigmask(SIG_SETMASK, &before, nullptr);
+  set_mask(SIG_SETMASK, &before, nullptr);
   if (error != 0) return errno = error, -1;
 
   action = {};
@@ -67,15 +68,17 @@ int arm(int signal, double seconds, decltype(pthread_create)* create) {
 [[gnu::constructor]] void arm_if_asked() {
   const char* signal = secure_getenv(RecordRequest::kReportVariable);
   if (signal == nullptr) return;
-  // Past the preload library, which would make the thread a worker.
+  // Past the preload library, which would make the thread a worker and leave a signal open in it.
   const auto create =
       reinterpret_cast<decltype(pthread_create)*>(dlsym(RTLD_NEXT, "pthread_create"));
-  if (arm(std::atoi(signal), 1, create) != 0) std::perror("fiberscope: --report-on");
+  const auto set_mask =
+      reinterpret_cast<decltype(pthread_sigmask)*>(dlsym(RTLD_NEXT, "pthread_sigmask"));
+  if (arm(std::atoi(signal), 1, create, set_mask) != 0) std::perror("fiberscope: --report-on");
 }
 
 }  // namespace
 }  // namespace fiberscope
 
 int fiberscope_report_on_signal(int signal, double seconds) {
-  return fiberscope::arm(signal, seconds, pthread_create);
+  return fiberscope::arm(signal, seconds, pthread_create, pthread_sigmask);
 }

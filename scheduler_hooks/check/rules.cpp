@@ -9,6 +9,7 @@
 #include <algorithm>
 #include <array>
 #include <charconv>
+#include <climits>
 #include <cstdlib>
 #include <cstring>
 #include <map>
@@ -168,7 +169,8 @@ class Check {
   void expect_stack(const char* misuse) {
     const std::uintptr_t sp = call_.caller.sp;
     const Task* owner = account.owner_of(sp);
-    if (worker.on_own_stack ? owner == nullptr || account.shares_stacks : !worker.stack.exists() || worker.stack.holds(sp)) {
+    if (worker.on_own_stack ? owner == nullptr || account.shares_stacks
+                            : !worker.stack.exists() || worker.stack.holds(sp)) {
       return;
     }
     const std::string expected = worker.on_own_stack ? "its own stack"
@@ -247,7 +249,8 @@ void before_create(const Call& call, const fiberscope_task_info* info) noexcept 
                stack.text() + " is not all mapped; `stack` is the lowest address");
   }
   const Task* other = check.account.overlapping(stack);
-  if (other != nullptr && !check.account.shares_stacks && !(other->stack.low < stack.low && stack.high < other->stack.high)) {
+  if (other != nullptr && !check.account.shares_stacks &&
+      !(other->stack.low < stack.low && stack.high < other->stack.high)) {
     check.fail("stack in use",
                stack.text() + " overlaps the stack of " + other->text() + " (" +
                    other->stack.text() + "), which has not ended",

@@ -6,7 +6,7 @@ foreach(letter a b)
 endforeach()
 
 add_library(hazard_scenarios OBJECT host/allocations.cpp host/loader.cpp host/main.cpp
-  host/oddities.cpp host/processes.cpp host/soak.cpp host/stacks.cpp host/waits.cpp)
+  host/masks.cpp host/oddities.cpp host/processes.cpp host/soak.cpp host/stacks.cpp host/waits.cpp)
 fiberscope_batch(hazard_scenarios)
 fiberscope_workload(hazard_scenarios)
 target_compile_options(hazard_scenarios PRIVATE -fsized-deallocation)
@@ -34,6 +34,7 @@ fiberscope_program(migrating-marker
 target_compile_options(migrating-marker PRIVATE -flto)
 
 fiberscope_test(hazards
-  SOURCES allocations_test.cpp processes_test.cpp signals_test.cpp soak_test.cpp stacks_test.cpp
+  SOURCES allocations_test.cpp masks_test.cpp processes_test.cpp signals_test.cpp soak_test.cpp
+    stacks_test.cpp
   PROGRAMS fiberscope_command hazard-host plugin-a plugin-b late-loader locked-allocator
     leak-checked-host migrating-marker sanitized-host)

@@ -59,8 +59,13 @@ target_compile_definitions(own-usleep PRIVATE LIBRARY)
 add_library(usleep-caller MODULE own_usleep.c)
 target_link_libraries(usleep-caller PRIVATE own-usleep)
 
+fiberscope_program(lingers lingers.c)
+fiberscope_program(lingers-static lingers.c -static -fno-sanitize=all)
+
 fiberscope_test(loading
-  SOURCES base_address_test.cpp deep_binding_test.cpp module_loads_test.cpp new_boost_test.cpp
+  SOURCES base_address_test.cpp deep_binding_test.cpp missed_processes_test.cpp
+    module_loads_test.cpp new_boost_test.cpp
   PROGRAMS fiberscope_command fiberscope_libraries load-log loud-top loud-bare loud-hook opener
     opener-gprof two-spellings-hidden two-spellings-layered two-spellings-static plugin-host
-    placed-plain placed-low placed-middle placed-beyond deep-lazy deep-no-plt usleep-caller)
+    placed-plain placed-low placed-middle placed-beyond deep-lazy deep-no-plt usleep-caller lingers
+    lingers-static)

@@ -4,6 +4,7 @@
 
 #include <gelf.h>
 
+#include <cstdint>
 #include <memory>
 #include <string>
 #include <vector>

@@ -27,9 +27,10 @@ class WaitGate {
   // `signal_in_flight` is the signal's number, or zero.
   Entry enter(const SavedContext& context, const std::atomic<int>& signal_in_flight) noexcept;
   static bool is_open(Ticket passages) noexcept { return (passages & kOpen) != 0; }
-  void leave() noexcept {
-    if (is_open(passages())) close();
-  }
+  // Has leave() unblock a signal that the caller has blocked since enter().
+  void unblock_on_leaving(int signal) noexcept { blocked_signal_.set(signal); }
+  // Returns whether it unblocked the signal.
+  bool leave() noexcept { return is_open(passages()) && close(); }
   // For after a wait whose entry blocked the signal. A signal handler may have passed through the
   // gate meanwhile and unblocked it, only for the handler's return to put the old mask back.
   void unblock(int signal) noexcept;
@@ -60,7 +61,7 @@ class WaitGate {
   [[nodiscard]] Ticket next_closed() const noexcept {
     return (passage_.load(std::memory_order_relaxed) | kOpen | kRing) + 1;
   }
-  void close() noexcept;
+  bool close() noexcept;
 
   std::atomic<Ticket> passage_{};
   SharedContext context_;

@@ -15,12 +15,16 @@ void install(int signal);
 // Whether the handler is ours. It comes back after the program has merely reset the signal to its
 // default, as daemons do with them all, but never displaces a handler of the program's.
 bool restore_if_reset();
+// Whether the action is a handler, and not ours.
+bool is_programs(const struct sigaction& action) noexcept;
 // The signal in use; zero before the first install().
 int signal_number() noexcept;
 
 bool send(pid_t tid) noexcept;
 void send_to_self() noexcept;
 bool is_ours(const siginfo_t& info) noexcept;
+// Runs our handler from another one that has taken its place.
+void receive(int signal, siginfo_t* info, void* context);
 
 // The calling thread is the listener from now on, or no thread is.
 void begin_listening() noexcept;

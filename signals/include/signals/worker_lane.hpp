@@ -55,6 +55,7 @@ class WorkerLane {
   bool try_request(const Sample& sample, std::uint64_t cpu_ns, bool on_core,
                    std::optional<WaitGate::Ticket> call);
   void count_tick(Sample sample, bool blocked);
+  [[nodiscard]] bool signalfd_would_get_signal() const;
   void send_signal();
   void walk_held();
   Capture walk_unheld(const Registers& registers);

@@ -17,10 +17,11 @@ using namespace workload;
 
 namespace {
 
-void mask_everything(int how) {
-  sigset_t all;
-  sigfillset(&all);
-  pthread_sigmask(how, &all, nullptr);
+void block_by_name(int signal) {
+  sigset_t set;
+  sigemptyset(&set);
+  sigaddset(&set, signal);
+  pthread_sigmask(SIG_BLOCK, &set, nullptr);
 }
 
 }  // namespace
@@ -91,7 +92,7 @@ SCENARIO(errno_sentinel) {
 
 SCENARIO(blocks_the_signal) {
   on_threads(2, [](unsigned index) {
-    if (index == 1) mask_everything(SIG_BLOCK);
+    if (index == 1) block_by_name(SIGURG);
     (index == 0 ? in_alpha : in_beta)([] { burn_cpu(200ms); });
     if (index == 0) return;
     sigset_t all;
