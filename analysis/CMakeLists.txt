@@ -56,6 +56,7 @@ target_link_libraries(fiberscope_analysis
 
 fiberscope_shared_library(fiberscope_report fiberscope-report ${PROJECT_SOURCE_DIR}/cmake/api.map
   report_api.cpp)
-target_link_libraries(fiberscope_report PRIVATE $<BUILD_INTERFACE:fiberscope_analysis>)
+target_link_libraries(fiberscope_report
+  PRIVATE $<BUILD_INTERFACE:fiberscope_analysis> $<BUILD_INTERFACE:fiberscope_inspect>)
 target_include_directories(fiberscope_report INTERFACE
   $<BUILD_INTERFACE:${CMAKE_CURRENT_SOURCE_DIR}/include>)

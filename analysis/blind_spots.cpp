@@ -143,7 +143,7 @@ std::string explain_no_fibers(const Profile& profile) {
   std::erase_if(forbidden, [](const SwitchRoutine* routine) {
     return !is_refused_by_user(*routine) && !is_refused_by_system(*routine);
   });
-  return "no fiber was seen, and no switch, so the recording has threads only" +
+  return std::string(kNoFiberSeen) + ", and no switch, so the recording has threads only" +
          (forbidden.empty() ? ". If the program has fibers, " + how_to_show_switches(profile)
                             : ": " + explain_refusal(forbidden));
 }

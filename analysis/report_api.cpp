@@ -2,6 +2,7 @@
 
 #include "analysis/reports.hpp"
 #include "analysis/symbolize.hpp"
+#include "inspect/exit_judge.hpp"
 #include "fiberscope/report.h"
 
 using namespace fiberscope;
@@ -20,6 +21,7 @@ int fiberscope_report_print(const void* bytes, size_t size, const fiberscope_rep
     if (plain.tasks != nullptr) filter.tasks = TaskMask(plain.tasks);
 
     Profile profile = read_profile({static_cast<const char*>(bytes), bytes != nullptr ? size : 0});
+    inspect::judge_exits(profile);
     symbolize(profile, {});
     Output output(out);
     print_report(output, Selection(profile, filter), options);

@@ -7,6 +7,7 @@
 
 #include "failure.hpp"
 #include "output_file.hpp"
+#include "program_files.hpp"
 #include "progress.hpp"
 
 namespace fiberscope {
@@ -49,7 +50,7 @@ Merged load_all(const std::vector<std::string>& paths, const SymbolOptions& symb
     progress.begin("reading " + which);
     files.push_back({path, read_profile_file(path)});
     progress.begin("looking up names for " + which);
-    symbolize(files.back().profile, symbols);
+    consult_files(files.back().profile, symbols);
   }
   progress.begin("adding up");
   return merge(std::move(files));
@@ -80,6 +81,7 @@ void show_info(const std::vector<std::string>& paths, bool json) {
     Progress progress;
     progress.begin("reading " + path);
     Profile profile = read_profile_file(path);
+    inspect::judge_exits(profile);
     // Event loops are known by the names of their frames. What else lacks a name is no matter here.
     if (const auto& frames = profile.symbols.frames; frames.lower_bound({1, 0}) == frames.end()) {
       const std::vector<std::string> notes = profile.symbols.notes;

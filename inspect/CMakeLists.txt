@@ -5,6 +5,9 @@ fiberscope_module(inspect
   code/module_code.cpp
   code/segments.cpp
   code/x86_decoder.cpp
+  exits/call_site.cpp
+  exits/exit_judge.cpp
+  exits/program_code.cpp
   switches/patch_site.cpp
   switches/straight_run.cpp
   switches/switch_cache.cpp

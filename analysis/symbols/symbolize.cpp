@@ -24,8 +24,7 @@ ModuleFiles find_files(const ModuleInfo& module, const SymbolOptions& options) {
   files.binary = is_vdso ? ElfFile::own_vdso() : ElfFile::open(module.path);
   if (!files.binary) {
     files.problem = "it cannot be read";
-  } else if (files.binary->build_id() != module.build_id ||
-             (module.build_id.empty() && files.binary->modified_ns() != module.modified_ns)) {
+  } else if (!files.binary->is_build(module.build_id, module.modified_ns)) {
     files.problem = "it has changed since the recording";
     files.binary.reset();
   }

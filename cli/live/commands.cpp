@@ -5,6 +5,7 @@
 #include "../record/output_claim.hpp"
 #include "../record/program.hpp"
 #include "recording/sink.hpp"
+#include "../program_files.hpp"
 #include "target.hpp"
 
 namespace fiberscope {
@@ -12,8 +13,7 @@ namespace {
 
 void save(const std::string& bytes, pid_t target, OutputClaim& claim) {
   Profile profile = read_profile(bytes);
-  symbolize(profile, {});
-  replace_file(claim.path(), bytes + encode_symbols(profile.symbols));
+  replace_file(claim.path(), bytes + chunks_from_files(profile));
   claim.keep();
   Output out(stderr);
   out.print("fiberscope: wrote {}: {} of process {}\n", printable(claim.shown(claim.path())),
@@ -77,7 +77,7 @@ void set_paused(pid_t pid, bool paused) {
 void show_live(pid_t pid, const Source& source, const Printer& print) {
   if (!source.paths.empty()) throw Failure(Failure::kUsage, "give --pid or a file, not both");
   Profile profile = read_profile(take_snapshot(pid));
-  symbolize(profile, source.symbols);
+  consult_files(profile, source.symbols);
   Output out(stdout);
   print(out, Selection(profile, source.filter));
   out.finish();

@@ -5,6 +5,7 @@
 #include <unordered_set>
 
 #include "../failure.hpp"
+#include "../program_files.hpp"
 #include "analysis/blind_spots.hpp"
 #include "commands.hpp"
 #include "target.hpp"
@@ -113,7 +114,7 @@ void run_top(const TopOptions& options) {
     }
     Profile profile = read_profile(control::ask(target, request, interrupted));
     if (interrupted()) break;
-    symbolize(profile, {});
+    consult_files(profile, {});
     out.write(out.is_terminal() ? "\x1b[H\x1b[2J" : shown != 0 ? "\n" : "");
     print_heading(out, profile);
     print_workers(out, Selection(profile, {}));

@@ -4,6 +4,7 @@
 #include <random>
 
 #include "../failure.hpp"
+#include "analysis/blind_spots.hpp"
 #include "analysis/reports.hpp"
 #include "child.hpp"
 #include "output_claim.hpp"
@@ -55,18 +56,7 @@ void list_dated_files(const OutputClaim& claim, std::uint64_t run) {
   out.finish();
 }
 
-void give_advice(Output& out, const Profile& profile, const std::vector<RunFile>& files,
-                 const ThreadMask& threads, bool all_were_entered) {
-  // The fibers may be in a process that the library did not get into, which has been said already.
-  if (all_were_entered && std::ranges::none_of(files, [](const RunFile& file) {
-        return file.fibers != 0 || file.still_written;
-      })) {
-    say(out, "no fiber was seen, so the recording has threads only.");
-    say(out,
-        "  If Boost.Context is linked statically, link the CMake target fiberscope::static_boost.");
-    say(out,
-        "  A scheduler with switch code of its own has to call the hooks in fiberscope/hooks.h.");
-  }
+void give_advice(Output& out, const Profile& profile, const ThreadMask& threads) {
   if (profile.run.alloc_interval != 0 && profile.allocations.empty()) {
     say(out, fmt::format("no allocation was sampled. Either the program allocated much less than "
                          "--alloc-interval ({}), or its allocator is linked statically",
@@ -87,7 +77,7 @@ void sum_up(const std::vector<RunFile>& files, const OutputClaim& claim,
   Output out(stderr);
   list_others(out, files, claim);
   const Profile profile = read_profile_file(main.path);
-  give_advice(out, profile, files, options.settings.threads, outcome.missed.empty());
+  give_advice(out, profile, options.settings.threads);
   if (main.still_written) {
     say(out, fmt::format("process {} is still running, and goes on writing {}", main.pid,
                          claim.shown(main.path)));
@@ -95,7 +85,15 @@ void sum_up(const std::vector<RunFile>& files, const OutputClaim& claim,
     say(out, fmt::format("wrote {} ({}): {} of process {}, {}", claim.shown(main.path),
                          format_bytes(profile.file_bytes), format_duration(profile.duration_ns()),
                          main.pid, fit(main.command, 80)));
-    print_warnings(out, profile, kPrefix);
+    // The fibers may be in another process, which has been named already.
+    const bool may_be_elsewhere =
+        !outcome.missed.empty() || std::ranges::any_of(files, [](const RunFile& file) {
+          return file.fibers != 0 || file.still_written;
+        });
+    for (const std::string& warning : warnings_about(profile)) {
+      if (may_be_elsewhere && warning.starts_with(kNoFiberSeen)) continue;
+      out.print("{}{}\n", kPrefix, out.styled(Style::kWarning, printable(warning)));
+    }
   }
   print_counts(out, profile, kPrefix);
   out.finish();

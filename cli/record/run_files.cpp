@@ -6,7 +6,7 @@
 #include <filesystem>
 #include <fstream>
 
-#include "analysis/symbolize.hpp"
+#include "../program_files.hpp"
 #include "output_claim.hpp"
 
 namespace fiberscope {
@@ -68,14 +68,13 @@ std::optional<RunFile> finish_file(const std::string& path, const std::string& m
   std::error_code ignored;
   if (replaced_by_exec && is_trivial(file) && fs::remove(path, ignored)) return std::nullopt;
 
-  symbolize(profile, {});
   // If this cannot be written, readers skip the torn chunk and look the names up themselves.
   std::ofstream tail(path, std::ios::binary | std::ios::app);
   const auto signal = outcome.fatal_signals.find(static_cast<pid_t>(file.pid));
   if (signal != outcome.fatal_signals.end() && !file.finished && !replaced_by_exec) {
     tail << encode_ending(signal->second);
   }
-  tail << encode_symbols(profile.symbols);
+  tail << chunks_from_files(profile);
   return file;
 }
 
@@ -119,10 +118,9 @@ std::vector<std::string> finish_dated_files(const std::string& path, std::uint64
     if (found.find(kind, path.size()) == std::string::npos || !found.ends_with('Z')) return true;
     try {
       Profile profile = read_profile_file(found);
-      symbolize(profile, {});
       // Not created, if a daemon has removed it meanwhile.
       std::fstream(found, std::ios::binary | std::ios::in | std::ios::out | std::ios::ate)
-          << encode_symbols(profile.symbols);
+          << chunks_from_files(profile);
       return false;
     } catch (const UserError&) {
       return true;

@@ -21,6 +21,36 @@ void for_each_symbol(const ElfFile& file, Visit visit) {
   });
 }
 
+// Other relocations fill variables, which the program may change. The two processors' numbers for
+// them do not overlap.
+bool fills_import_slot(const GElf_Rela& entry) {
+  const auto type = GELF_R_TYPE(entry.r_info);
+  return type == R_X86_64_JUMP_SLOT || type == R_X86_64_GLOB_DAT || type == R_AARCH64_JUMP_SLOT ||
+         type == R_AARCH64_GLOB_DAT;
+}
+
+std::map<std::uint64_t, std::string_view> read_imports(const ElfFile& file) {
+  std::map<std::uint64_t, std::string_view> imports;
+  file.for_each_section([&](Elf_Scn* section, const GElf_Shdr& header, std::string_view) {
+    Elf_Scn* table = elf_getscn(file.elf(), header.sh_link);
+    GElf_Shdr table_header;
+    if (header.sh_type != SHT_RELA || gelf_getshdr(table, &table_header) == nullptr) return;
+    Elf_Data* data = elf_getdata(section, nullptr);
+    GElf_Rela entry;
+    for (int index = 0; gelf_getrela(data, index, &entry) != nullptr; ++index) {
+      GElf_Sym symbol;
+      if (!fills_import_slot(entry) ||
+          gelf_getsym(elf_getdata(table, nullptr), static_cast<int>(GELF_R_SYM(entry.r_info)),
+                      &symbol) == nullptr) {
+        continue;
+      }
+      const char* name = elf_strptr(file.elf(), table_header.sh_link, symbol.st_name);
+      if (name != nullptr) imports[entry.r_offset] = name;
+    }
+  });
+  return imports;
+}
+
 }  // namespace
 
 std::unique_ptr<ModuleCode> ModuleCode::of(const ElfFile& file, const ExtraTables& extra) {
@@ -123,26 +153,16 @@ bool ModuleCode::mentions(bool (*matches)(std::string_view)) const {
   return found;
 }
 
+const ModuleCode::Symbol* ModuleCode::export_named(std::string_view name) const {
+  const auto found = std::ranges::find_if(
+      symbols(), [&](const Symbol& symbol) { return symbol.is_exported && symbol.name == name; });
+  return found != symbols().end() ? &*found : nullptr;
+}
+
 std::string_view ModuleCode::import_at(std::uint64_t slot) const {
-  std::string_view found;
-  file_.for_each_section([&](Elf_Scn* section, const GElf_Shdr& header, std::string_view) {
-    if (header.sh_type != SHT_RELA) return;
-    Elf_Data* data = elf_getdata(section, nullptr);
-    Elf_Scn* table = elf_getscn(file_.elf(), header.sh_link);
-    GElf_Rela entry;
-    for (int index = 0; found.empty() && gelf_getrela(data, index, &entry) != nullptr; ++index) {
-      GElf_Shdr table_header;
-      GElf_Sym symbol;
-      if (entry.r_offset != slot || gelf_getshdr(table, &table_header) == nullptr ||
-          gelf_getsym(elf_getdata(table, nullptr), static_cast<int>(GELF_R_SYM(entry.r_info)),
-                      &symbol) == nullptr) {
-        continue;
-      }
-      const char* name = elf_strptr(file_.elf(), table_header.sh_link, symbol.st_name);
-      if (name != nullptr) found = name;
-    }
-  });
-  return found;
+  if (!imports_) imports_ = read_imports(file_);
+  const auto found = imports_->find(slot);
+  return found != imports_->end() ? found->second : std::string_view();
 }
 
 }  // namespace fiberscope::inspect

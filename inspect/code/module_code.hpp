@@ -2,6 +2,7 @@
 // file's.
 #pragma once
 
+#include <map>
 #include <optional>
 #include <string>
 #include <string_view>
@@ -46,6 +47,7 @@ class ModuleCode {
   // Those in code, by address.
   [[nodiscard]] const std::vector<Symbol>& symbols() const;
   [[nodiscard]] const Symbol* symbol_at(std::uint64_t address) const;
+  [[nodiscard]] const Symbol* export_named(std::string_view name) const;
   // Whether it defines or imports a symbol for which matches(name) is true.
   [[nodiscard]] bool mentions(bool (*matches)(std::string_view)) const;
   // The function whose address the loader writes at `slot`. Empty if there is none.
@@ -59,6 +61,7 @@ class ModuleCode {
   std::vector<CodeBytes> sections_;
   std::vector<UnwindTables> tables_;
   mutable std::optional<std::vector<Symbol>> symbols_;
+  mutable std::optional<std::map<std::uint64_t, std::string_view>> imports_;  // By slot.
 };
 
 }  // namespace fiberscope::inspect

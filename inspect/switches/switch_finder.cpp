@@ -62,11 +62,15 @@ class SwitchSearch {
 
   std::vector<SwitchSite> finish() && {
     std::vector<SwitchSite> sites;
+    std::map<std::uint64_t, const ModuleCode::Symbol*> thunks;  // By their routines.
     const bool calls_setjmp = !sites_.empty() && code_.mentions([](std::string_view name) {
       return name.ends_with("setjmp") || name.find("setjmp@") != std::string_view::npos;
     });
     for (auto& [address, site] : sites_) {
       const ModuleCode::Symbol* symbol = code_.symbol_at(site.start);
+      if (symbol == nullptr || !symbol->is_exported) {
+        if (const auto* thunk = exported_thunk_of(site.start)) symbol = thunks[site.start] = thunk;
+      }
       if (symbol != nullptr) site.name = symbol->name;
       if (named_.contains(site.start)) site.name = named_.at(site.start);
       if (site.kind == SwitchKind::kLaunch) site.has_setjmp = calls_setjmp;
@@ -74,6 +78,12 @@ class SwitchSearch {
       sites.push_back(site);
     }
     if (!sites.empty()) check_callers(sites);
+    for (SwitchSite& site : sites) {
+      const auto thunk = thunks.find(site.start);
+      if (thunk == thunks.end()) continue;
+      site.only_through_loader = count_direct_callers(site.start) == 1 &&
+                                 count_direct_callers(thunk->second->address) == 0;
+    }
     return sites;
   }
 
@@ -132,6 +142,26 @@ class SwitchSearch {
       }
     }
     return followed != 0 && refused == 0;
+  }
+
+  // An export that does nothing but jump to `routine`, as Boost's C++ names do from 1.87 on.
+  [[nodiscard]] const ModuleCode::Symbol* exported_thunk_of(std::uint64_t routine) const {
+    constexpr std::uint64_t kLargestThunk = 16;
+    for (const ModuleCode::Symbol& symbol : code_.symbols()) {
+      if (!symbol.is_exported || symbol.size == 0 || symbol.size > kLargestThunk) continue;
+      Instruction first = code_.decode(symbol.address);
+      if (first.is_landing_pad) first = code_.decode(first.end());
+      if (first.flow == Flow::kJump && first.target == routine) return &symbol;
+    }
+    return nullptr;
+  }
+
+  [[nodiscard]] std::size_t count_direct_callers(std::uint64_t function) const {
+    std::size_t count = 0;
+    for (const CodeBytes& section : code_.sections()) {
+      count += code_.decoder().targets_between(section, function, function + 1).size();
+    }
+    return count;
   }
 
   // Looks at the jumps and calls of the whole module, which a Listing does not see.

@@ -7,6 +7,7 @@
 #include "next_function.hpp"
 #include "scheduler_hooks/fcontext_adapter.hpp"
 #include "scheduler_hooks/found_stacks.hpp"
+#include "scheduler_hooks/switch_code.hpp"
 
 namespace fiberscope {
 namespace {
@@ -38,6 +39,8 @@ bool is_defined_beside(void* function, const char* name) noexcept {
 }
 
 const Fcontext* begin_tracking(Spelling& boost) noexcept {
+  // Its module also calls it directly, so it was redirected, and the stub sees every switch.
+  if (switch_code::place_of(reinterpret_cast<std::uintptr_t>(boost.jump.get()))) return nullptr;
   if (find_next_function_if_any(boost.ontop.name()) == nullptr &&
       !is_defined_beside(reinterpret_cast<void*>(boost.make.get()), boost.ontop.name())) {
     refuse_layout("Boost.Context", "it has no ontop_fcontext, which came with Boost 1.61");

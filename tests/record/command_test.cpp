@@ -119,10 +119,10 @@ TEST_F(Command, LeavesTheStreamsAndStatusAloneAndKeepsTheEarlierRecording) {
 }
 
 TEST_F(Command, SaysWhatToDoWhenNoFiberWasSeen) {
-  const Result result = record_to_file({"--threads", "9", "--", built("boost-fiber-static")});
+  const Result result = record_to_file({"--threads", "9", "--", "sleep", "0.1"});
   EXPECT_EQ(result.status, 0);
   EXPECT_THAT(result.err, HasSubstr("no fiber was seen"));
-  EXPECT_THAT(result.err, HasSubstr("fiberscope::static_boost"));
+  EXPECT_THAT(result.err, HasSubstr("--switch FUNCTION"));
   EXPECT_THAT(result.err, HasSubstr("--threads 9 matched no worker"));
 }
 

@@ -29,6 +29,9 @@ struct SwitchCoverage {
   }
 };
 
+// How the sentence about a recording with threads only begins.
+inline constexpr std::string_view kNoFiberSeen = "no fiber was seen";
+
 // Sentences that each give a cause and the next step, in lower case and with no full stop at the
 // end. They are not printable yet.
 std::vector<std::string> blind_spots_of(const Profile& profile);

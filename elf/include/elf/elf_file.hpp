@@ -27,6 +27,10 @@ class ElfFile {
   [[nodiscard]] Elf* elf() const { return elf_; }
   [[nodiscard]] std::string build_id() const;  // Raw bytes.
   [[nodiscard]] std::int64_t modified_ns() const;
+  // The time stands in for a missing build id.
+  [[nodiscard]] bool is_build(const std::string& id, std::int64_t modified) const {
+    return build_id() == id && (!id.empty() || modified_ns() == modified);
+  }
   [[nodiscard]] bool has_debug_info() const;
   // Whether the file at this one's debug link is `other`.
   [[nodiscard]] bool links_to(const ElfFile& other) const;

@@ -1,0 +1,146 @@
+#include "call_site.hpp"
+
+#include <algorithm>
+
+namespace fiberscope::inspect {
+namespace {
+
+enum class IndirectCalls : std::uint8_t { kPass, kStop };
+
+class PathWalk {
+ public:
+  PathWalk(ProgramCode& program, Location function, IndirectCalls indirect_calls)
+      : program_(program),
+        module_(function.module),
+        code_(*program.module(function.module)),
+        region_(code_.region_of(function.address)),
+        indirect_calls_(indirect_calls) {}
+
+  Paths from(std::uint64_t start) && {
+    go_on(start);
+    while (!pending_.empty()) {
+      const Instruction instruction = code_.decode(pending_.back());
+      pending_.pop_back();
+      if (paths_.instructions.insert(instruction.address).second) visit(instruction);
+    }
+    return std::move(paths_);
+  }
+
+ private:
+  void go_on(std::uint64_t address) {
+    if (address < region_.end) return pending_.push_back(address);
+    paths_.runs_out = true;
+  }
+
+  // Whether control comes back.
+  bool note_call(const Instruction& instruction) {
+    const Callee callee = program_.callee_of(module_, instruction);
+    const Callee::Kind outcome = program_.outcome_of(callee).kind;
+    paths_.aborts |= outcome == Callee::kAborts;
+    paths_.exits |= outcome == Callee::kExits;
+    paths_.throws |= outcome == Callee::kThrows;
+    paths_.has_indirect_call |= outcome == Callee::kIndirect;
+    if (outcome < Callee::kAborts) paths_.calls.insert(instruction.address);
+    // A function that never returns may be the runtime's way out, with the last switch in it.
+    paths_.may_switch = paths_.may_switch || callee.kind == Callee::kSwitch ||
+                        (callee.kind == Callee::kFunction && program_.may_switch(callee.function));
+    return outcome < Callee::kAborts &&
+           (outcome != Callee::kIndirect || indirect_calls_ == IndirectCalls::kPass);
+  }
+
+  // A tail call through a pointer comes after the frame is taken down. A `switch` does not.
+  [[nodiscard]] bool is_after_epilogue(const Instruction& jump) const {
+    constexpr std::ptrdiff_t kCloseBy = 4;
+    const auto here = paths_.instructions.find(jump.address);
+    const auto first = std::ranges::prev(here, kCloseBy, paths_.instructions.begin());
+    return std::any_of(first, here, [&](std::uint64_t address) {
+      const Instruction earlier = code_.decode(address);
+      return earlier.flow == Flow::kNext && std::ranges::any_of(earlier.steps, [&](const Step& step) {
+               return step.writes(code_.convention().sp);
+             });
+    });
+  }
+
+  void visit_jump(const Instruction& jump) {
+    if (jump.target >= region_.start && jump.target < region_.end) {
+      return pending_.push_back(jump.target);
+    }
+    if (program_.callee_of(module_, jump).kind == Callee::kIndirect && !is_after_epilogue(jump)) {
+      paths_.has_computed_jump = paths_.may_switch = true;
+      return;
+    }
+    paths_.returns |= note_call(jump);
+  }
+
+  void visit(const Instruction& instruction) {
+    switch (instruction.flow) {
+      case Flow::kNext: return go_on(instruction.end());
+      case Flow::kBranch: go_on(instruction.end()); [[fallthrough]];
+      case Flow::kJump: return visit_jump(instruction);
+      case Flow::kCall:
+        if (note_call(instruction)) go_on(instruction.end());
+        return;
+      case Flow::kReturn: paths_.returns = true; return;
+      case Flow::kTrap: paths_.aborts = true; return;
+      case Flow::kUndecoded: paths_.has_computed_jump = paths_.may_switch = true; return;
+    }
+  }
+
+  ProgramCode& program_;
+  std::uint32_t module_;
+  const ModuleCode& code_;
+  Region region_;
+  IndirectCalls indirect_calls_;
+  Paths paths_;
+  std::vector<std::uint64_t> pending_;
+};
+
+}  // namespace
+
+CallSite study_call_site(ProgramCode& program, Location frame) {
+  CallSite site{.function = program.function_of(frame)};
+  const ModuleCode& code = *program.module(frame.module);
+  const auto walk = [&](Location function, std::uint64_t start, IndirectCalls indirect_calls) {
+    return PathWalk(program, function, indirect_calls).from(start);
+  };
+  const std::uint64_t resumes_at = frame.address + 1;
+  Instruction before = code.decode(site.function.address);
+  while (before.end() < resumes_at) before = code.decode(before.end());
+
+  Location resumes_in = site.function;
+  if (before.end() == resumes_at && before.flow == Flow::kCall) {
+    const Callee callee = program.callee_of(frame.module, before);
+    site.call = before.address;
+    site.is_direct = callee.kind != Callee::kIndirect;
+    const auto reaches_call = [&](IndirectCalls indirect_calls) {
+      return walk(site.function, site.function.address, indirect_calls)
+          .instructions.contains(site.call);
+    };
+    site.follows_indirect_call =
+        !reaches_call(IndirectCalls::kStop) && reaches_call(IndirectCalls::kPass);
+    // What comes after a call that cannot return belongs to another path.
+    if (program.outcome_of(callee).kind >= Callee::kAborts) {
+      site.after.runs_out = true;
+      return site;
+    }
+  } else {
+    // The runtime planted this return address, and it may be the start of a function.
+    resumes_in = {frame.module, resumes_at};
+  }
+  site.after = walk(resumes_in, resumes_at, IndirectCalls::kPass);
+  site.returns_directly = walk(resumes_in, resumes_at, IndirectCalls::kStop).returns;
+  return site;
+}
+
+bool tail_calls_after_indirect_call(ProgramCode& program, Location function, Location callee) {
+  const auto has_tail_call = [&](IndirectCalls indirect_calls) {
+    const Paths paths = PathWalk(program, function, indirect_calls).from(function.address);
+    return std::ranges::any_of(paths.calls, [&](std::uint64_t address) {
+      const Instruction call = program.module(function.module)->decode(address);
+      return call.flow != Flow::kCall && program.callee_of(function.module, call).function == callee;
+    });
+  };
+  return has_tail_call(IndirectCalls::kPass) && !has_tail_call(IndirectCalls::kStop);
+}
+
+}  // namespace fiberscope::inspect
