@@ -24,7 +24,7 @@ void log_wake(const Task& task) noexcept {
 
 void log_creation(const Task& task, const SavedContext& from) noexcept {
   constexpr std::size_t kDepth = 1 + 64;  // The first frame is the hook's own.
-  const Task* parent = running_task();
+  const Task* parent = creator_of(task.origin.get());
   put(this_worker, Kind::kCreation, &task,
       [&](LoggedEvent& event, TailWriter& tail, EventRing& ring) {
         event.other = logged(parent);

@@ -124,7 +124,7 @@ void Worker::end_traced_switch(Task* arrived, Phase leave_as, std::uintptr_t sp)
 
 [[gnu::noinline]] Task* spawn_task(TaskIdentity identity, const TaskStack& stack,
                                    std::uintptr_t entry) noexcept {
-  const Task* parent = running_task();
+  const Task* parent = creator_of(identity.origin);
   if (parent != nullptr) identity.parent = parent->id.get();
   Task* task = task_table.create(identity, stack, entry, parent);
   if (task != nullptr && trace::wants_creations()) trace::log_creation(*task, caller_context());

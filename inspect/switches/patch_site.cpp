@@ -111,7 +111,7 @@ class SiteChooser {
     if (!site.to_sp.known() || new_sp.symbol == rules_.sp) {
       return "it computes the stack pointer in a way that is not understood";
     }
-    site.arrival_offset = new_sp.offset;
+    site.arrival_offset = new_sp.offset + shape_.popped_after_call;
     if (shape_.calls_on_top && last == run_.last) {
       const bool is_pushed = rules_.link == kUnknown;
       site.to_pc = evaluator.path_to(is_pushed ? evaluator.load(new_sp) : evaluator[rules_.link]);

@@ -54,7 +54,7 @@ class SwitchSearch {
         const Region region = window_around(address);
         if (!named_.contains(region.start)) search(region, false);
         // A routine that the end of a window cuts through is seen whole in the next.
-        const bool is_cut = region.end != code_.region_of(address).end;
+        const bool is_cut = region.end < code_.region_of(address).end;
         searched_to = is_cut ? address + kWindow / 2 : region.end;
       }
     }
@@ -94,12 +94,21 @@ class SwitchSearch {
   // A function larger than this is treated as such code.
   static constexpr std::uint64_t kLargestFunction = 1 << 20;
 
+  [[nodiscard]] bool runs_into_next(const Region& region) const {
+    const std::vector<Instruction> all = code_.decode(region);
+    return !all.empty() && all.back().flow == Flow::kNext && !all.back().is_padding;
+  }
+
   [[nodiscard]] Region window_around(std::uint64_t address) const {
     Region region = code_.region_of(address);
     if (region.has_unwind_info && region.end - region.start <= kLargestFunction) return region;
     if (address - region.start > kWindow) {
       region.start = address - kWindow;
       region.is_function = false;
+    }
+    // Assembly may export a label in the middle of a routine.
+    if (region.is_function && region.end < address + kWindow && runs_into_next(region)) {
+      region.end = code_.region_of(region.end).end;
     }
     region.end = std::min(region.end, address + kWindow);
     return region;

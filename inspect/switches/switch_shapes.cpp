@@ -113,7 +113,26 @@ class ShapeJudge {
       if (after_[which].symbol != old_sp_.symbol || !ends_in_jump()) continue;
       if (auto shape = as_swap_of({after_[which]})) return shape->handed_in = which, shape;
     }
-    return weak;
+    const auto helped = as_swap_with_helper();
+    return helped ? helped : weak;
+  }
+
+  // It leaves the saving of its stack pointer to a function that it calls on the arriving stack.
+  std::optional<SwitchShape> as_swap_with_helper() {
+    std::size_t call = run_.pivot;
+    while (call < run_.last && listing_[call].flow == Flow::kNext) ++call;
+    if (listing_[call].flow != Flow::kCall) return std::nullopt;
+    Evaluator at_call = before_;
+    listing_.run(at_call, run_.pivot, call);
+    for (const Register which : rules_.arguments) {
+      if (at_call[which].symbol != old_sp_.symbol) continue;
+      std::optional<SwitchShape> shape = as_swap_of({at_call[which]});
+      if (!shape || !shape->resumes_at_return) continue;
+      shape->handed_in = which;
+      shape->popped_after_call = new_sp_.offset - at_call[rules_.sp].offset;
+      return shape;
+    }
+    return std::nullopt;
   }
 
   [[nodiscard]] bool is_from_argument(Value value) const {

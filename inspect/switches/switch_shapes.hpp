@@ -20,6 +20,7 @@ struct SwitchShape {
   Register handed_in = kUnknown;
   bool resumes_at_return = false;
   bool calls_on_top = false;  // It jumps to a function that returns into the arriving task.
+  std::int64_t popped_after_call = 0;  // Bytes, if it calls a helper on the arriving stack.
   RecordLayout layout;        // Of a longjmp.
 };
 

@@ -7,11 +7,16 @@ from rows import CopiedStacks
 from verdict import Verdict
 
 SHARE_SLACK = 0.08
+# The interpreter, and the setting up of each call, take the rest of a task's time.
+LEAST_IN_FUNCTION = 0.75
 ADMISSION = "copies their stacks"
 
 
 def check_copied(verdict: Verdict, recording: Recording, row: CopiedStacks) -> None:
-    found = {name: check_busy(verdict, recording, name, part) for name, part in row.shares.items()}
+    found = {
+        name: check_busy(verdict, recording, name, part, LEAST_IN_FUNCTION)
+        for name, part in row.shares.items()
+    }
     busy = {name: each for name, each in found.items() if each is not None}
     total_ns = sum(each.time_ns for each in busy.values())
     verdict.figures["busy"] = "+".join(f"{each.time_ns / 1e9:.2f}" for each in busy.values()) + " s"

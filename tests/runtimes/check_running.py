@@ -59,7 +59,12 @@ def check_against_perf(
     ours: Counter[Leaf] = Counter()
     for sample in recording.with_addresses("--states", "running"):
         if sample.frames and not sample.frames[0].function.startswith("[dropped"):
-            ours[sample.frames[0].module, sample.frames[0].function] += sample.weight_ns
+            module, function = sample.frames[0].module, sample.frames[0].function
+            # A wrapper of a system call stands for the C library's function.
+            if module.startswith("libfiberscope-preload"):
+                module = "libc.so.6"
+            # By count, because a sample's weight includes waits for a core, and perf's does not.
+            ours[module, function] += sample.count
     if not verdict.expect(bool(ours and theirs), "perf", "a profile without samples", "two with"):
         return
 
@@ -89,14 +94,14 @@ def check_against_perf(
 
 
 def check_busy(
-    verdict: Verdict, recording: Recording, function: str, share: float = 1
+    verdict: Verdict, recording: Recording, function: str, share: float = 1, least: float = 0.9
 ) -> Busy | None:
     """Finds the task that spent this share of the busy time in the function."""
     samples = [each for each in recording.running if recording.passes_through(each, function)]
     time_ns = recording.with_missed_ticks(samples)
     right_ns = share * BUSY_NS
     verdict.expect(
-        time_ns >= 0.9 * right_ns,
+        time_ns >= least * right_ns,
         "busy",
         f"{time_ns / 1e9:.2f} s in {function}",
         f"{right_ns / 1e9:.2f} s, or more under load",

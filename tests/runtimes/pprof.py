@@ -20,6 +20,7 @@ class Frame:
 @dataclass(frozen=True)
 class Sample:
     frames: list[Frame]
+    count: int
     weight_ns: int
     labels: dict[str, str]
 
@@ -77,6 +78,7 @@ def read(path: Path) -> list[Sample]:
     return [
         Sample(
             [frames[location] for location in packed(b"".join(each.parts[1]))],
+            packed(each.parts[2][0])[0],
             packed(each.parts[2][0])[1],
             {texts[label.number[1]]: texts[label.number[2]] for label in each.messages(3)},
         )

@@ -222,6 +222,12 @@ inline Task* running_task() noexcept {
   return this_worker != nullptr ? this_worker->running() : nullptr;
 }
 
+// Who makes a task that is being registered now. A followed one is first seen when it starts, and
+// whichever task ran before it need not have made it.
+inline const Task* creator_of(Origin origin) noexcept {
+  return origin == Origin::kFollowed ? nullptr : running_task();
+}
+
 inline Worker* this_or_new_worker() noexcept {
   Worker* worker = this_worker;
   return worker != nullptr ? worker : start_worker();
