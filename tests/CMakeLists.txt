@@ -73,6 +73,7 @@ fiberscope_test(record
 target_compile_definitions(test-record PRIVATE
   CMAKE_COMMAND="${CMAKE_COMMAND}" BUILD_DIR="${PROJECT_BINARY_DIR}")
 
+add_subdirectory(exits)
 add_subdirectory(hazards)
 add_subdirectory(hooks)
 add_subdirectory(loading)

@@ -40,6 +40,10 @@ set_target_properties(runtime-asio-ndebug PROPERTIES EXPORT_COMPILE_COMMANDS OFF
 
 runtime_workload(state-threads workloads/state_threads.c st)
 
+runtime_workload(systemc workloads/systemc.cpp systemc)
+# The library works only with the standard that it was built for.
+set_target_properties(runtime-systemc PROPERTIES CXX_STANDARD 17)
+
 conda_workload(boost-current "${CONDA_BOOST}" workloads/boost_fiber.cpp boost_fiber boost_context)
 conda_workload(folly "${CONDA_FOLLY}" workloads/folly_fibers.cpp folly glog fmt boost_context)
 if(CONDA_FOLLY)

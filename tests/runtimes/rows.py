@@ -81,6 +81,7 @@ def all_rows(build: Path, environments: Path) -> dict[str, Row]:
         "asio-ndebug": Fibers(command=built("asio-ndebug")),
         "folly": Fibers(command=built("folly")),
         "state-threads": Fibers(command=built("state-threads"), others=idle_thread),
+        "systemc": Fibers(command=built("systemc")),
         "php": Fibers(
             command=script("fibers.php", "php"),
             busy_in="PHP_MD5Update",
