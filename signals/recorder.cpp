@@ -36,7 +36,9 @@ Location location_of(Frame frame) {
   if (frame.module_id() != 0) return {frame.module_id(), frame.address()};
   // A walk names the unloadable modules it knows. What lies at that address now may be another.
   const Module* module = shared_code_map::current().module_at(frame.address());
-  if (module == nullptr || module->unloadable) return {0, frame.address()};
+  if (module == nullptr || (module->unloadable && Frame::can_be_within(*module))) {
+    return {0, frame.address()};
+  }
   return {module->id, frame.address() - module->bias};
 }
 

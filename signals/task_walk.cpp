@@ -113,6 +113,11 @@ Captured capture_stack(const Task& task, TaskWord word, StackMemory copy, Sampli
     }
     if (shared && walked->depth == 0) look.end = StackEnd::kNoContext;
     if (walked->depth != 0) look.suspicion = suspect(task, *walked);
+    // Its entry function made a tail call of the switch, and left only the adapter's frame.
+    if (look.suspicion && look.suspicion->entry != 0 && walked->depth == 1 &&
+        context.sp > task.stack().entry_sp) {
+      sampling.frames[0] = entry_frame(shared_code_map::current(), look.suspicion->entry);
+    }
     capture.walk = *walked;
     capture.measure_stack(task, context.sp);
     if (!walked->on_stack) capture.drop = DropReason::kUnknownStack;

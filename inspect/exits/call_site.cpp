@@ -41,6 +41,7 @@ class PathWalk {
     paths_.throws |= outcome == Callee::kThrows;
     paths_.has_indirect_call |= outcome == Callee::kIndirect;
     if (outcome < Callee::kAborts) paths_.calls.insert(instruction.address);
+    if (outcome == Callee::kLibrary) paths_.library_calls.insert(instruction.address);
     // A function that never returns may be the runtime's way out, with the last switch in it.
     paths_.may_switch = paths_.may_switch || callee.kind == Callee::kSwitch ||
                         (callee.kind == Callee::kFunction && program_.may_switch(callee.function));
@@ -108,36 +109,39 @@ CallSite study_call_site(ProgramCode& program, Location frame) {
   while (before.end() < resumes_at) before = code.decode(before.end());
 
   Location resumes_in = site.function;
+  Paths whole;
   if (before.end() == resumes_at && before.flow == Flow::kCall) {
     const Callee callee = program.callee_of(frame.module, before);
     site.call = before.address;
     site.is_direct = callee.kind != Callee::kIndirect;
-    const auto reaches_call = [&](IndirectCalls indirect_calls) {
-      return walk(site.function, site.function.address, indirect_calls)
-          .instructions.contains(site.call);
-    };
+    whole = walk(site.function, site.function.address, IndirectCalls::kPass);
     site.follows_indirect_call =
-        !reaches_call(IndirectCalls::kStop) && reaches_call(IndirectCalls::kPass);
+        whole.instructions.contains(site.call) &&
+        !walk(site.function, site.function.address, IndirectCalls::kStop)
+             .instructions.contains(site.call);
     // What comes after a call that cannot return belongs to another path.
-    if (program.outcome_of(callee).kind >= Callee::kAborts) {
-      site.after.runs_out = true;
-      return site;
-    }
+    site.after.runs_out = program.outcome_of(callee).kind >= Callee::kAborts;
   } else {
     // The runtime planted this return address, and it may be the start of a function.
     resumes_in = {frame.module, resumes_at};
   }
-  site.after = walk(resumes_in, resumes_at, IndirectCalls::kPass);
-  site.returns_directly = walk(resumes_in, resumes_at, IndirectCalls::kStop).returns;
+  if (!site.after.runs_out) {
+    site.after = walk(resumes_in, resumes_at, IndirectCalls::kPass);
+    site.returns_directly = walk(resumes_in, resumes_at, IndirectCalls::kStop).returns;
+  }
+  site.follows_work = std::ranges::any_of(whole.calls, [&](std::uint64_t call) {
+    return call != site.call && !site.after.calls.contains(call) &&
+           !whole.library_calls.contains(call);
+  });
   return site;
 }
 
-bool tail_calls_after_indirect_call(ProgramCode& program, Location function, Location callee) {
+bool tail_calls_after_indirect_call(ProgramCode& program, Location function, Callee callee) {
   const auto has_tail_call = [&](IndirectCalls indirect_calls) {
     const Paths paths = PathWalk(program, function, indirect_calls).from(function.address);
     return std::ranges::any_of(paths.calls, [&](std::uint64_t address) {
       const Instruction call = program.module(function.module)->decode(address);
-      return call.flow != Flow::kCall && program.callee_of(function.module, call).function == callee;
+      return call.flow != Flow::kCall && program.callee_of(function.module, call) == callee;
     });
   };
   return has_tail_call(IndirectCalls::kPass) && !has_tail_call(IndirectCalls::kStop);

@@ -9,6 +9,7 @@ namespace fiberscope::inspect {
 struct Paths {
   std::set<std::uint64_t> instructions;
   std::set<std::uint64_t> calls;  // Those that return, by address.
+  std::set<std::uint64_t> library_calls;  // Those of `calls` that go to the C or C++ runtime.
   bool may_switch = false;
   bool returns = false;
   bool has_indirect_call = false;
@@ -29,6 +30,8 @@ struct CallSite {
   bool returns_directly = false;
   // Whether an indirect call is on every path to the site from the function's start.
   bool follows_indirect_call = false;
+  // Whether the function may have called any of the program's code before.
+  bool follows_work = false;
 
   [[nodiscard]] bool is_in_loop() const {
     return after.instructions.contains(call) || after.has_computed_jump;
@@ -39,6 +42,6 @@ struct CallSite {
 CallSite study_call_site(ProgramCode& program, Location frame);
 
 // Whether the function ends in a tail call of `callee`, and only after an indirect call.
-bool tail_calls_after_indirect_call(ProgramCode& program, Location function, Location callee);
+bool tail_calls_after_indirect_call(ProgramCode& program, Location function, Callee callee);
 
 }  // namespace fiberscope::inspect

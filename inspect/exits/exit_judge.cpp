@@ -84,7 +84,17 @@ class ExitJudge {
                       : suspect.returns_to == Location{} ? Root::kCrashes
                                                          : Root::kUnknown;
     if (sites.empty()) return Verdict::kWaiting;
-    if (is_dead_end(sites, root) || (suspect.entry && has_only_to_return(sites, *suspect.entry))) {
+    // The entry function stands for a stack with no frames.
+    if (suspect.entry == profile_.node(suspect.stack).location) {
+      return tail_calls_after_indirect_call(program_, *suspect.entry, {Callee::kSwitch})
+                 ? Verdict::kFinished
+                 : Verdict::kWaiting;
+    }
+    // A task that has done nothing but park is there to be parked, as in a test.
+    const bool has_worked = std::ranges::any_of(
+        sites, [](const CallSite* site) { return site != nullptr && site->follows_work; });
+    if ((has_worked && is_dead_end(sites, root)) ||
+        (suspect.entry && has_only_to_return(sites, *suspect.entry))) {
       return Verdict::kFinished;
     }
     Verdict verdict = Verdict::kWaiting;
@@ -122,7 +132,8 @@ class ExitJudge {
     if (!only_returns(sites)) return false;
     return sites.back()->function == entry
                ? sites.back()->follows_indirect_call
-               : tail_calls_after_indirect_call(program_, entry, sites.back()->function);
+               : tail_calls_after_indirect_call(program_, entry,
+ {Callee::kFunction, sites.back()->function});
   }
 
   Verdict verdict_on_launcher(Sites sites, std::size_t index, Root root) {

@@ -22,6 +22,8 @@ struct Callee {
   };
   Kind kind = kIndirect;
   Location function;
+
+  bool operator==(const Callee&) const = default;
 };
 
 class ProgramCode {

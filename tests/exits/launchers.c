@@ -104,6 +104,11 @@ static void goes_on_after_virtual_call(void) {
   yield();
   puts("done");
 }
+static void only_parks(void) {
+  swapcontext(current, &scheduler);
+  abort();
+}
+static void parks_in_tail_call(void) { swapcontext(current, &scheduler); }
 static void exits_when_woken(void) {
   yield();
   exit(0);
@@ -123,6 +128,8 @@ static const struct {
     {"fcontext_inlined", NULL, fcontext_inlined},
     {"fcontext_pooled", NULL, fcontext_pooled},
     {"goes_on_after_virtual_call", goes_on_after_virtual_call, NULL},
+    {"only_parks", only_parks, NULL},
+    {"parks_in_tail_call", parks_in_tail_call, NULL},
     {"exits_when_woken", exits_when_woken, NULL},
 };
 

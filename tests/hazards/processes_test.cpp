@@ -149,8 +149,7 @@ TEST(Oddities, ThatASanitizerCannotBearRunAsTheyWouldAlone) {
       record({}, Words{"sh", "-c", "ulimit -s $(ulimit -H -s); exec \"$@\"", "sh"} +
                      host("secret_stack_on_the_heap"));
   EXPECT_EQ(result.status, 0) << result;
-  EXPECT_EQ(seen.through("in_beta").size(), 0U);
-  EXPECT_GT(seen.dropped(DropReason::kUnknownStack), 10U);
+  expect_kept_as_unfollowed(seen, "in_beta", 10);
 }
 
 TEST(Forks, LeaveNothingForTheProgramsLeakCheckerToFind) {

@@ -1,4 +1,5 @@
 // Hazards to the walk: the loader, exceptions, switches and odd stacks.
+#include <regex>
 #include <set>
 
 #include "hazards.hpp"
@@ -73,11 +74,10 @@ TEST_P(Stacks, PaintedStacksAndNestedCoroutinesHaveOneCleanRoot) {
   }
 }
 
-TEST_P(Stacks, AFiberWithAnAbsurdSizeIsCountedAsUnknown) {
+TEST_P(Stacks, AFiberWithAnAbsurdSizeIsKeptAsUnfollowed) {
   const Seen seen = record_well(kFast, host("wrong_stack_size")).seen;
   EXPECT_GT(seen.through("in_alpha").size(), 30U) << seen.text();
-  EXPECT_EQ(seen.through("in_beta").size(), 0U);
-  EXPECT_GT(seen.dropped(DropReason::kUnknownStack), 30U);
+  expect_kept_as_unfollowed(seen, "in_beta", 30);
 }
 
 TEST_P(Stacks, NothingIsWrittenToANearlyFullFiberStack) {
@@ -169,7 +169,10 @@ TEST(Library, OpenedLateItNeverAllocatesInAHandler) {
 // host's.
 TEST(Library, ExportsNoRuntimeFunctionAndNeedsOnlyTheRuntimes) {
   for (const char* file : {"libfiberscope.so", "libfiberscope-preload.so"}) {
-    const std::string defined = run({"nm", "-D", "--defined-only", built_library(file)}).out;
+    // These are wrappers, of Boost's switches and of the end of a module.
+    const std::string defined =
+        std::regex_replace(run({"nm", "-D", "--defined-only", built_library(file)}).out,
+                           std::regex(" (_ZN5boost7context|__cxa_finalize)"), "");
     EXPECT_THAT(defined, HasSubstr(" fiberscope_switch_begin"));
     for (const char* prefix : {" _Unwind", " unw_", " __cxa", " _Z", " uv_"}) {
       EXPECT_THAT(defined, Not(HasSubstr(prefix)));

@@ -7,6 +7,14 @@ void expect_roots(const Seen& seen) {
   EXPECT_LE(cut.size() * 100, seen.size()) << cut.text();
 }
 
+void expect_kept_as_unfollowed(const Seen& seen, std::string_view function, std::size_t least) {
+  const Seen kept = seen.through(function);
+  EXPECT_GT(kept.size(), least) << seen.text();
+  for (const SeenSample& sample : kept) {
+    ASSERT_TRUE(sample.unfollowed && !seen.profile().task(sample.task).is_thread) << sample.text();
+  }
+}
+
 void expect_tasks_keep_their_stacks(const Seen& seen) {
   std::map<TaskId, std::string_view> first_seen_in;
   for (const std::string_view function : {"in_alpha", "in_beta", "in_gamma"}) {

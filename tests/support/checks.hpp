@@ -12,6 +12,9 @@ void expect_roots(const Seen& seen);
 // No task has been seen in two of in_alpha, in_beta and in_gamma, nor any worker's own stack in
 // one.
 void expect_tasks_keep_their_stacks(const Seen& seen);
+// More than `least` samples are in the function, all on a stack that was entered unseen, and none
+// under a worker's own task.
+void expect_kept_as_unfollowed(const Seen& seen, std::string_view function, std::size_t least);
 
 // Its cases run in worker mode and in all-tasks mode.
 class BothModes : public testing::TestWithParam<bool> {

@@ -18,7 +18,12 @@ class Frame {
  public:
   Frame() = default;
   static Frame absolute(std::uintptr_t address) noexcept { return Frame(address & ~kRelative); }
+  // False for the rare module that is linked to lie above 64 GiB. Its frames stay absolute.
+  static bool can_be_within(const Module& module) noexcept {
+    return (module.code.high - module.bias) >> kIdShift == 0;
+  }
   static Frame within(const Module& module, std::uintptr_t address) noexcept {
+    if (!can_be_within(module)) return absolute(address);
     return Frame(kRelative | std::uint64_t{module.id} << kIdShift | (address - module.bias));
   }
 
