@@ -79,6 +79,7 @@ add_subdirectory(loading)
 add_subdirectory(manual)
 add_subdirectory(releases)
 add_subdirectory(runtimes)
+add_subdirectory(switches)
 
 # scripts/test-install builds these as a user would. They are listed here to be linted.
 add_library(install_programs OBJECT EXCLUDE_FROM_ALL
