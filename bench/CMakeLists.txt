@@ -24,6 +24,8 @@ add_dependencies(bench-table bench-gaps-loop fiberscope_command example-server)
 fiberscope_probe(gaps $<TARGET_OBJECTS:bench_gaps>)
 fiberscope_probe(crowd probes/crowd.cpp fiberscope::fiberscope Boost::context)
 fiberscope_probe(find-switches probes/find_switches.cpp fiberscope_inspect)
+fiberscope_probe(followed probes/followed.cpp
+  ${BOOST_FIBER_ARCHIVE} ${BOOST_CONTEXT_ARCHIVE} benchmark::benchmark_main)
 fiberscope_probe(make-samples probes/make_samples.cpp fiberscope_recording)
 fiberscope_probe(mallocs probes/mallocs.cpp ${CMAKE_DL_LIBS})
 fiberscope_probe(markers probes/markers.cpp fiberscope::fiberscope benchmark::benchmark_main)

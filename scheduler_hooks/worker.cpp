@@ -1,6 +1,7 @@
 #include "scheduler_hooks/worker.hpp"
 
 #include <pthread.h>
+#include <sys/resource.h>
 #include <unistd.h>
 
 #include <new>
@@ -56,14 +57,20 @@ void release_record(Worker& worker) noexcept {
 }
 
 TaskStack own_stack() noexcept {
-  pthread_attr_t attributes;
-  if (pthread_getattr_np(pthread_self(), &attributes) != 0) return {};
-  void* low = nullptr;
+  TaskStack stack;
   std::size_t size = 0;
-  pthread_attr_getstack(&attributes, &low, &size);
-  pthread_attr_destroy(&attributes);
-  TaskStack stack{reinterpret_cast<std::uintptr_t>(low)};
-  stack.high = stack.low + size;
+  if (pthread_attr_t attributes; pthread_getattr_np(pthread_self(), &attributes) == 0) {
+    void* low = nullptr;
+    pthread_attr_getstack(&attributes, &low, &size);
+    pthread_attr_destroy(&attributes);
+    stack.high = reinterpret_cast<std::uintptr_t>(low) + size;
+  } else if (rlimit limit{}; gettid() == getpid() && getrlimit(RLIMIT_STACK, &limit) == 0) {
+    // For the main thread, the C library needs /proc/self/maps, which may not be there.
+    stack.high = reinterpret_cast<std::uintptr_t>(__libc_stack_end);
+    size = limit.rlim_cur;
+  } else {
+    return {};
+  }
   // With no limit, the main thread's stack is said to reach down to the heap, which then grows into
   // it.
   constexpr std::size_t kLargest = std::size_t{1} << 30;

@@ -1,5 +1,5 @@
 // Usage: bench-find-switches [--cache FOLDER] FILE...
-// Prints each switch routine in the files, then the seconds that all of it took.
+// Prints each switch routine in the files, then the milliseconds that all of it took.
 #include <fmt/format.h>
 
 #include <chrono>
@@ -14,13 +14,14 @@ int main(int count, char** arguments) {
     const auto file = ElfFile::open(arguments[index]);
     if (file == nullptr) continue;
     const inspect::ExtraTables tables = inspect::extra_tables(*file, arguments[index]);
-    for (const SwitchSite& site : cached ? inspect::find_switches_cached(*file, tables, arguments[2])
-                                         : inspect::find_switches(*file, tables)) {
+    for (const SwitchSite& site : cached
+                                      ? inspect::find_switches_cached(*file, tables, arguments[2])
+                                      : inspect::find_switches(*file, tables)) {
       fmt::print("{} {:#x}..{:#x} at {:#x}{} {} {} {}\n", arguments[index], site.start, site.end,
                  site.address, site.at_entry ? "" : " inline", name_of(site.kind), site.name.view(),
                  site.refusal.view());
     }
   }
-  const std::chrono::duration<double> taken = std::chrono::steady_clock::now() - start;
-  fmt::print("seconds {}\n", taken.count());
+  const std::chrono::duration<double, std::milli> taken = std::chrono::steady_clock::now() - start;
+  fmt::print("ms {}\n", taken.count());
 }

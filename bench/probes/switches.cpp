@@ -2,10 +2,10 @@
 #include <benchmark/benchmark.h>
 
 #include <boost/context/detail/fcontext.hpp>
-#include <boost/fiber/fiber.hpp>
-#include <boost/fiber/operations.hpp>
 #include <fiberscope/session.hpp>
 #include <thread>
+
+#include "fiber_yield.hpp"
 
 namespace {
 
@@ -60,17 +60,6 @@ void traced(benchmark::State& state) {
 }
 BENCHMARK(traced)->Iterations(500'000);
 
-// It calls no hook, so under `fiberscope record` it goes through the adapter.
-void fiber_yield(benchmark::State& state) {
-  bool done = false;
-  boost::fibers::fiber other([&] {
-    while (!done) boost::this_fiber::yield();
-  });
-  for ([[maybe_unused]] auto iteration : state) boost::this_fiber::yield();
-  done = true;
-  other.join();
-  state.SetItemsProcessed(2 * state.iterations());
-}
 BENCHMARK(fiber_yield);
 
 }  // namespace

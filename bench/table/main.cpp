@@ -1,4 +1,5 @@
 // Prints the table of docs/performance.md. Arguments choose groups of rows.
+#include <dlfcn.h>
 #include <fmt/format.h>
 
 #include <algorithm>
@@ -179,6 +180,47 @@ void switches() {
               at_most(1.3));
 }
 
+void followed_switches() {
+  const Words program = {built("bench-followed")};
+  for (const auto& [name, work, target] :
+       {std::tuple("fiber_yield", "Static Boost.Fiber yield, redirected", at_most(1.5)),
+        std::tuple("bare_fcontext", "A bare static `jump_fcontext`, redirected", at_most(1.5)),
+        std::tuple("longjmp_yield", "A yield by `_setjmp` and `_longjmp`", at_most(1.5))}) {
+    auto runs = interleave(kRepeats, {{"plain", micro(program, name)},
+                                      {"followed", micro(record({"--all-tasks"}, program), name)}});
+    print_ratio(work, runs["followed"]["ns"], "plain", runs["plain"]["ns"], " ns", target);
+  }
+}
+
+// Of those beside the C library. Where clang-tidy is installed, it is LLVM's, of about 100 MB.
+std::filesystem::path largest_library() {
+  Dl_info c_library{};
+  dladdr(dlsym(RTLD_DEFAULT, "gnu_get_libc_version"), &c_library);
+  std::filesystem::path largest = c_library.dli_fname;
+  for (const auto& entry : std::filesystem::directory_iterator(largest.parent_path())) {
+    if (entry.path().filename().string().find(".so") != std::string::npos &&
+        entry.is_regular_file() && entry.file_size() > file_size(largest)) {
+      largest = entry;
+    }
+  }
+  return canonical(largest);
+}
+
+void finding_switches() {
+  const std::filesystem::path module = largest_library();
+  const Words probe = {built("bench-find-switches")};
+  const Rival cached = command(probe + Words{"--cache", kFolder / "cache", module});
+  cached();
+  auto runs = interleave(kRepeats, {{"first", command(probe + Words{module})},
+                                    {"cached", cached},
+                                    {"hash", command({"sha256sum", module})}});
+  const std::string work = fmt::format("Finding the switch routines of {} ({} MB)",
+                                       module.filename().string(), file_size(module) / 1'000'000);
+  print_value(work, runs["first"]["ms"], " ms", at_most(2000));
+  print_ratio("The same", runs["first"]["seconds"], "`sha256sum`", runs["hash"]["seconds"], " s");
+  print_value("The same from the cache", runs["cached"]["ms"], " ms", at_most(50));
+}
+
 void markers() {
   std::map<std::string, Rival> rivals;
   for (const char* name : {"off", "on", "interval", "with_stack", "zone", "label"})
@@ -265,12 +307,14 @@ void reports() {
 int main(int argc, char** argv) try {
   using namespace bench;
   using Group = std::pair<std::string, void (*)()>;
-  const std::vector<Group> groups = {{"lost", lost_time},    {"crowded", lost_time_when_crowded},
-                                     {"unwind", unwinding},  {"walk", first_walk},
-                                     {"idle", idle_tasks},   {"live", live_snapshot},
-                                     {"switch", switches},   {"markers", markers},
-                                     {"alloc", allocations}, {"rate", rate_and_size},
-                                     {"report", reports}};
+  const std::vector<Group> groups = {
+      {"lost", lost_time},        {"crowded", lost_time_when_crowded},
+      {"unwind", unwinding},      {"walk", first_walk},
+      {"idle", idle_tasks},       {"live", live_snapshot},
+      {"switch", switches},       {"followed", followed_switches},
+      {"find", finding_switches}, {"markers", markers},
+      {"alloc", allocations},     {"rate", rate_and_size},
+      {"report", reports}};
   const Words chosen(argv + 1, argv + argc);
   for (const std::string& name : chosen) {
     if (std::ranges::count(groups, name, &Group::first) != 0) continue;

@@ -16,6 +16,7 @@ extern "C" {
 constinit thread_local SavedContext fiberscope_last_setjmp;
 }
 constinit std::array<Relaxed<Task*>, 1U << kParkedCacheBits> parked_cache;
+constinit std::array<Relaxed<std::uintptr_t>, 1U << kSetjmpSiteBits> switching_setjmps;
 
 namespace {
 
@@ -163,15 +164,11 @@ Task* target_of_swap(const Worker& worker, const Parking& loaded, const Landing&
   return create_task({}, landing.sp, landing.pc, loaded.record, true);
 }
 
-// The calls of setjmp that are known to be part of a switch, and not of error handling.
-constexpr unsigned kSetjmpSiteBits = 8;
-constinit std::array<Relaxed<std::uintptr_t>, 1U << kSetjmpSiteBits> switching_setjmps;
 constinit Relaxed<bool> any_switching_setjmp;
 
 void note_switching_setjmp(std::uintptr_t pc) noexcept {
-  Relaxed<std::uintptr_t>& site = switching_setjmps[hash_address(pc, kSetjmpSiteBits)];
-  if (site.get() == pc) return;
-  site.set(pc);
+  if (is_switching_setjmp(pc)) return;
+  switching_setjmps[hash_address(pc, kSetjmpSiteBits)].set(pc);
   any_switching_setjmp.set(true);
 }
 
@@ -183,8 +180,7 @@ std::optional<SavedContext> resumption_point(const Task& task, const SavedContex
   const SavedContext saved = fiberscope_last_setjmp;
   if (saved.sp < from.sp || !task.holds(saved.sp)) return std::nullopt;
   if (saved.sp - from.sp <= kCloseBy) note_switching_setjmp(saved.pc);
-  const bool is_known =
-      switching_setjmps[hash_address(saved.pc, kSetjmpSiteBits)].get() == saved.pc;
+  const bool is_known = is_switching_setjmp(saved.pc);
   return is_known || !any_switching_setjmp.get() ? std::optional(saved) : std::nullopt;
 }
 

@@ -42,6 +42,13 @@ foreach(kind signed plain)
   add_dependencies(strands-${kind} fiberscope_preload)
 endforeach()
 
+enable_language(ASM)
+add_library(own_routines STATIC ../switches/routines_aarch64.S)
+foreach(program scheduler copied_frames)
+  add_executable(${program} ../switches/${program}.c)
+  target_link_libraries(${program} PRIVATE own_routines)
+endforeach()
+
 add_library(old_boost SHARED old_boost.c)
 target_compile_definitions(old_boost PRIVATE LIBRARY)
 add_executable(old-boost-user old_boost.c)

@@ -83,7 +83,11 @@ class AtSite {
     const bool is_to_itself = swap.saved.record != 0 && swap.saved.record == swap.loaded.record;
     follow_swap(swap, here.landing(!is_to_itself && swap.loaded.sp != 0));
   } else {
-    follow_jump(here.from(), here.landing(true), header.site.has_setjmp);
+    const SavedContext from = here.from();
+    const Landing landing = here.landing(true);
+    if (!header.site.has_setjmp || !follow_jump_quickly(from, landing)) {
+      follow_jump(from, landing, header.site.has_setjmp);
+    }
   }
 }
 

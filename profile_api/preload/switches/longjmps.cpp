@@ -35,11 +35,15 @@ const std::optional<std::uintptr_t> kPointerGuard = []() -> std::optional<std::u
   return (saved.sp ^ guard) == truth.sp ? std::optional(guard) : std::nullopt;
 }();
 
-[[gnu::noinline]] void before_longjmp(const SavedContext from, const void* buffer,
-                                      InterposedSwitch& routine) noexcept {
+[[gnu::always_inline]] inline void before_longjmp(const SavedContext& from, const void* buffer,
+                                                  InterposedSwitch& routine) noexcept {
   if (!kPointerGuard) return;
   const processor::JumpTarget saved = processor::scrambled_target(buffer);
-  if (follow_jump(from, {saved.sp ^ *kPointerGuard, saved.pc ^ *kPointerGuard, true}, true)) {
+  const std::uintptr_t sp = saved.sp ^ *kPointerGuard;
+  const std::uintptr_t pc = saved.pc ^ *kPointerGuard;
+  // The slow way gets copies, so that the quick one can keep all in registers.
+  if (follow_jump_quickly(from, {sp, pc, true}) ||
+      follow_jump({from.pc, from.sp, from.fp}, {sp, pc, true}, true)) {
     routine.note_use();
   }
 }

@@ -74,23 +74,60 @@ inline constexpr unsigned kParkedCacheBits = 16;
   if (cached.get() != &task) cached.set(&task);
 }
 
+// The calls of setjmp that are known to be part of a switch, and not of error handling.
+inline constexpr unsigned kSetjmpSiteBits = 8;
+[[gnu::visibility("hidden")]] extern constinit std::array<Relaxed<std::uintptr_t>,
+                                                          1U << kSetjmpSiteBits>
+    switching_setjmps;
+
+[[gnu::always_inline]] inline bool is_switching_setjmp(std::uintptr_t pc) noexcept {
+  return switching_setjmps[hash_address(pc, kSetjmpSiteBits)].get() == pc;
+}
+
+// The worker's task, if `sp` is on its stack and leaving it needs nothing out of the ordinary.
+[[gnu::always_inline]] inline Task* plainly_leaving(const Worker* worker,
+                                                    std::uintptr_t sp) noexcept {
+  Task* task = worker != nullptr ? worker->running() : nullptr;
+  if (task == nullptr || !task->holds(sp) || worker->switching.get() || worker->is_waiting() ||
+      trace::is_on() || task->has(Task::kSharesStack)) [[unlikely]] {
+    return nullptr;
+  }
+  return task;
+}
+
 // The usual swap, between two tasks that have both been parked at these depths before. It makes no
 // call. False if follow_swap() is needed.
 [[gnu::always_inline]] inline bool follow_swap_quickly(const Swap& swap) noexcept {
   if (adapters_stood_down.get()) return true;
   Worker* worker = this_worker;
-  Task* leaving = worker != nullptr ? worker->running() : nullptr;
-  if (leaving == nullptr || !leaving->holds(swap.saved.sp) || worker->switching.get() ||
-      worker->is_waiting() || trace::is_on() || leaving->has(Task::kSharesStack)) [[unlikely]] {
-    return false;
-  }
-  Task* arriving = cached_task(swap.loaded);
+  Task* leaving = plainly_leaving(worker, swap.saved.sp);
+  Task* arriving = leaving != nullptr ? cached_task(swap.loaded) : nullptr;
   if (arriving == nullptr) [[unlikely]] {
     return false;
   }
   note_parking(*leaving, swap.saved);
   worker->begin_switch_from(*leaving, swap.from);
   worker->departure.set(leaving, swap.from);
+  worker->change_task(arriving, Phase::kParked, 0);
+  return true;
+}
+
+// The same for a jump whose setjmps are seen, and have both been part of a switch before. False if
+// follow_jump() is needed.
+[[gnu::always_inline]] inline bool follow_jump_quickly(const SavedContext& from,
+                                                       const Landing& landing) noexcept {
+  Worker* worker = adapters_stood_down.get() ? nullptr : this_worker;
+  Task* leaving = plainly_leaving(worker, from.sp);
+  Task* arriving = leaving != nullptr ? cached_task({landing.sp, 0}) : nullptr;
+  SavedContext& saved = fiberscope_last_setjmp;
+  if (arriving == nullptr || saved.sp < from.sp || !leaving->holds(saved.sp) ||
+      !is_switching_setjmp(saved.pc) || !is_switching_setjmp(landing.pc)) [[unlikely]] {
+    return false;
+  }
+  note_parking(*leaving, {saved.sp, 0});
+  worker->begin_switch_from(*leaving, saved);
+  saved.sp = 0;
+  worker->departure.set(leaving, from);
   worker->change_task(arriving, Phase::kParked, 0);
   return true;
 }
