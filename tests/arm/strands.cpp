@@ -1,9 +1,9 @@
-// Fibers with known stacks, for scripts/test-arm: strands hooks|boost|ucontext [guarded]
+// Fibers with known stacks, for scripts/test-arm: strands hooks|boost|ucontext [GUARDED_END]
 //
 // Twenty are parked under in_beta. One works under in_alpha, on two threads in turn, and under
 // in_gamma in a signal handler. On each thread it leaves one marker and one large allocation.
-// With `guarded`, indirect branches into the preloaded library must hit landing pads, as they must
-// on a system where everything was built with them.
+// With an address in the preloaded library's file, indirect branches to its code below that must
+// hit landing pads, as they must on a system where everything was built with them.
 #include <link.h>
 #include <sys/auxv.h>
 #include <sys/mman.h>
@@ -24,14 +24,16 @@ using namespace workload;
 
 namespace {
 
-int guard_if_preloaded(dl_phdr_info* info, std::size_t, void*) {
+int guard_if_preloaded(dl_phdr_info* info, std::size_t, void* end) {
   if (std::strstr(info->dlpi_name, "fiberscope-preload") == nullptr) return 0;
   const ElfW(Phdr)* code = info->dlpi_phdr;
   while (code->p_type != PT_LOAD || (code->p_flags & PF_X) == 0) ++code;
   const std::uintptr_t low = (info->dlpi_addr + code->p_vaddr) & -getauxval(AT_PAGESZ);
-  const std::size_t size = info->dlpi_addr + code->p_vaddr + code->p_memsz - low;
-  return mprotect(reinterpret_cast<void*>(low), size, PROT_READ | PROT_EXEC | PROT_BTI) == 0 ? 1
-                                                                                             : -1;
+  const std::uintptr_t high =
+      (info->dlpi_addr + std::strtoul(static_cast<char*>(end), nullptr, 16)) &
+      -getauxval(AT_PAGESZ);
+  const int protection = PROT_READ | PROT_EXEC | PROT_BTI;
+  return high > low && mprotect(reinterpret_cast<void*>(low), high - low, protection) == 0 ? 1 : -1;
 }
 
 // The frame of the first swapcontext is long gone when its context is resumed again.
@@ -67,7 +69,7 @@ int guard_if_preloaded(dl_phdr_info* info, std::size_t, void*) {
 }  // namespace
 
 int main(int argc, char** argv) {
-  if (argc < 2 || (argc > 2 && dl_iterate_phdr(guard_if_preloaded, nullptr) != 1)) return 2;
+  if (argc < 2 || (argc > 2 && dl_iterate_phdr(guard_if_preloaded, argv[2]) != 1)) return 2;
   const Runtime runtime = runtime_named(argv[1]);
   if (runtime == Runtime::kUcontext && !resumes_a_context_twice()) return 3;
 

@@ -26,17 +26,20 @@ intptr_t copy_out(char* sp) {
 
 void copy_in(void) { memcpy(current->sp, current->copy, (size_t)(base - current->sp)); }
 
-FRAME static void take_turns(void) {
+FRAME static void crunch(void) { compute_for(TURN_US); }
+FRAME static void grind(void) { compute_for(TURN_US); }
+
+FRAME static void take_turns(void (*work)(void)) {
   while (turns_taken >= 0) {
-    compute_for(TURN_US);
+    work();
     ++turns_taken;
     next = &home;
     swap_copying();
   }
 }
 
-FRAME static void in_red(void) { take_turns(); }
-FRAME static void in_green(void) { take_turns(); }
+FRAME static void in_red(void) { take_turns(crunch); }
+FRAME static void in_green(void) { take_turns(grind); }
 
 FRAME void task_main(void* task) { (task == tasks ? in_red : in_green)(); }
 

@@ -30,7 +30,7 @@ const std::optional<std::uintptr_t> kPointerGuard = []() -> std::optional<std::u
   jmp_buf buffer;
   if (_setjmp(buffer) != 0) return std::nullopt;
   const SavedContext truth = std::exchange(fiberscope_last_setjmp, {});
-  const processor::JumpTarget saved = processor::scrambled_target(buffer);
+  const processor::JumpTarget saved = processor::jump_target(buffer, 0);
   const std::uintptr_t guard = saved.pc ^ truth.pc;
   return (saved.sp ^ guard) == truth.sp ? std::optional(guard) : std::nullopt;
 }();
@@ -38,9 +38,7 @@ const std::optional<std::uintptr_t> kPointerGuard = []() -> std::optional<std::u
 [[gnu::always_inline]] inline void before_longjmp(const SavedContext& from, const void* buffer,
                                                   InterposedSwitch& routine) noexcept {
   if (!kPointerGuard) return;
-  const processor::JumpTarget saved = processor::scrambled_target(buffer);
-  const std::uintptr_t sp = saved.sp ^ *kPointerGuard;
-  const std::uintptr_t pc = saved.pc ^ *kPointerGuard;
+  const auto [sp, pc] = processor::jump_target(buffer, *kPointerGuard);
   // The slow way gets copies, so that the quick one can keep all in registers.
   if (follow_jump_quickly(from, {sp, pc, true}) ||
       follow_jump({from.pc, from.sp, from.fp}, {sp, pc, true}, true)) {

@@ -220,9 +220,9 @@ StubCode write_stub(StubHeader& header, std::span<std::uint8_t> room) noexcept {
   return stub;
 }
 
-JumpTarget scrambled_target(const void* buffer) noexcept {
+JumpTarget jump_target(const void* buffer, std::uintptr_t guard) noexcept {
   const auto* words = static_cast<const std::uintptr_t*>(buffer);
-  return {std::rotr(words[6], 17), std::rotr(words[7], 17)};
+  return {std::rotr(words[6], 17) ^ guard, std::rotr(words[7], 17) ^ guard};
 }
 
 }  // namespace fiberscope::processor
