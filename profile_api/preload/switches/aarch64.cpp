@@ -196,9 +196,4 @@ StubCode write_stub(StubHeader& header, std::span<std::uint8_t> room) noexcept {
   return stub;
 }
 
-JumpTarget jump_target(const void* buffer, std::uintptr_t guard) noexcept {
-  const auto* words = static_cast<const std::uintptr_t*>(buffer);
-  return {words[13] ^ guard, words[11] ^ guard};
-}
-
 }  // namespace fiberscope::processor

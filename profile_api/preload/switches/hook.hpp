@@ -40,13 +40,6 @@ extern const std::uint32_t kElfMachine;
 // Writes the code to `room`, where it will run, and completes the header.
 StubCode write_stub(StubHeader& header, std::span<std::uint8_t> room) noexcept;
 
-// The stack pointer and the pc in a jmp_buf of the C library, which XORs both with `guard`.
-struct JumpTarget {
-  std::uintptr_t sp = 0;
-  std::uintptr_t pc = 0;
-};
-JumpTarget jump_target(const void* buffer, std::uintptr_t guard) noexcept;
-
 }  // namespace processor
 
 extern "C" {

@@ -30,32 +30,51 @@ const std::optional<std::uintptr_t> kPointerGuard = []() -> std::optional<std::u
   jmp_buf buffer;
   if (_setjmp(buffer) != 0) return std::nullopt;
   const SavedContext truth = std::exchange(fiberscope_last_setjmp, {});
-  const processor::JumpTarget saved = processor::jump_target(buffer, 0);
-  const std::uintptr_t guard = saved.pc ^ truth.pc;
-  return (saved.sp ^ guard) == truth.sp ? std::optional(guard) : std::nullopt;
+  const auto [sp, pc] = processor::jump_target(buffer, 0);
+  const std::uintptr_t guard = pc ^ truth.pc;
+  return (sp ^ guard) == truth.sp ? std::optional(guard) : std::nullopt;
 }();
 
-[[gnu::always_inline]] inline void before_longjmp(const SavedContext& from, const void* buffer,
-                                                  InterposedSwitch& routine) noexcept {
-  if (!kPointerGuard) return;
-  const auto [sp, pc] = processor::jump_target(buffer, *kPointerGuard);
-  // The slow way gets copies, so that the quick one can keep all in registers.
-  if (follow_jump_quickly(from, {sp, pc, true}) ||
-      follow_jump({from.pc, from.sp, from.fp}, {sp, pc, true}, true)) {
-    routine.note_use();
+struct WrappedLongjmp {
+  Next<void(void*, int)>& next;
+  InterposedSwitch& routine;
+  Relaxed<bool> has_switched;  // And so the guard is known.
+};
+
+// Apart, and with the context in registers, so that the usual jump has little to save.
+[[gnu::noinline]] void longjmp_slowly(void* buffer, int value, WrappedLongjmp& wrapped,
+                                      std::uintptr_t from_pc, std::uintptr_t from_sp,
+                                      std::uintptr_t from_fp) {
+  if (kPointerGuard) {
+    const auto [sp, pc] = processor::jump_target(buffer, *kPointerGuard);
+    if (follow_jump({from_pc, from_sp, from_fp}, {sp, pc, true}, true)) {
+      wrapped.routine.note_use();
+      wrapped.has_switched.set(true);
+    }
   }
+  wrapped.next.get()(buffer, value);
+}
+
+[[gnu::always_inline]] inline void wrap_longjmp(void* buffer, int value, WrappedLongjmp& wrapped,
+                                                const SavedContext& from) {
+  auto* const next = wrapped.next.known();
+  if (wrapped.has_switched.get() && next != nullptr) {
+    const auto [sp, pc] = processor::jump_target(buffer, *kPointerGuard);
+    if (follow_jump_quickly(from, {sp, pc, true})) return next(buffer, value);
+  }
+  longjmp_slowly(buffer, value, wrapped, from.pc, from.sp, from.fp);
 }
 
 }  // namespace
 }  // namespace fiberscope
 
-#define WRAP_LONGJMP(name)                                                                       \
-  FIBERSCOPE_NEXT(name, void(void*, int));                                                       \
-  static fiberscope::InterposedSwitch routine_##name(#name, fiberscope::SwitchKind::kLongjmp);   \
-  FIBERSCOPE_API void wrapped_##name(void* buffer, int value) __asm__(#name);                    \
-  void wrapped_##name(void* buffer, int value) {                                                 \
-    fiberscope::before_longjmp(fiberscope::caller_context(), buffer, routine_##name);            \
-    next_##name.get()(buffer, value);                                                            \
+#define WRAP_LONGJMP(name)                                                                     \
+  FIBERSCOPE_NEXT(name, void(void*, int));                                                     \
+  static fiberscope::InterposedSwitch routine_##name(#name, fiberscope::SwitchKind::kLongjmp); \
+  static constinit fiberscope::WrappedLongjmp state_##name{next_##name, routine_##name};       \
+  FIBERSCOPE_API void wrapped_##name(void* buffer, int value) __asm__(#name);                  \
+  void wrapped_##name(void* buffer, int value) {                                               \
+    fiberscope::wrap_longjmp(buffer, value, state_##name, fiberscope::caller_context());       \
   }
 
 // NOLINTBEGIN(bugprone-reserved-identifier): the C library's names.

@@ -2,7 +2,6 @@
 #include <elf.h>
 
 #include <algorithm>
-#include <bit>
 #include <cstring>
 
 #include "hook.hpp"
@@ -218,11 +217,6 @@ StubCode write_stub(StubHeader& header, std::span<std::uint8_t> room) noexcept {
   code.relative({0xe9}, reinterpret_cast<const void*>(at + site.displaced_size));  // jmp
   stub.size = static_cast<std::size_t>(code.next() - room.data());
   return stub;
-}
-
-JumpTarget jump_target(const void* buffer, std::uintptr_t guard) noexcept {
-  const auto* words = static_cast<const std::uintptr_t*>(buffer);
-  return {std::rotr(words[6], 17) ^ guard, std::rotr(words[7], 17) ^ guard};
 }
 
 }  // namespace fiberscope::processor

@@ -4,6 +4,7 @@
 #include <ucontext.h>
 #include <unistd.h>
 
+#include <array>
 #include <cstdint>
 
 namespace fiberscope::processor {
@@ -41,5 +42,12 @@ inline std::uintptr_t stack_pointer_of(const ucontext_t& context) noexcept {
 }
 
 inline std::uintptr_t pc_of(const ucontext_t& context) noexcept { return context.uc_mcontext.pc; }
+
+// The stack pointer and the pc in a jmp_buf of the C library, which XORs both with `guard`.
+inline std::array<std::uintptr_t, 2> jump_target(const void* buffer,
+                                                 std::uintptr_t guard) noexcept {
+  const auto* words = static_cast<const std::uintptr_t*>(buffer);
+  return {words[13] ^ guard, words[11] ^ guard};
+}
 
 }  // namespace fiberscope::processor

@@ -76,8 +76,8 @@ inline constexpr unsigned kParkedCacheBits = 16;
 
 // The calls of setjmp that are known to be part of a switch, and not of error handling.
 inline constexpr unsigned kSetjmpSiteBits = 8;
-[[gnu::visibility("hidden")]] extern constinit std::array<Relaxed<std::uintptr_t>,
-                                                          1U << kSetjmpSiteBits>
+[[gnu::visibility(
+    "hidden")]] extern constinit std::array<Relaxed<std::uintptr_t>, 1U << kSetjmpSiteBits>
     switching_setjmps;
 
 [[gnu::always_inline]] inline bool is_switching_setjmp(std::uintptr_t pc) noexcept {

@@ -3,6 +3,8 @@
 
 #include <ucontext.h>
 
+#include <array>
+#include <bit>
 #include <cstddef>
 #include <cstdint>
 
@@ -29,6 +31,13 @@ inline std::uintptr_t stack_pointer_of(const ucontext_t& context) noexcept {
 
 inline std::uintptr_t pc_of(const ucontext_t& context) noexcept {
   return static_cast<std::uintptr_t>(context.uc_mcontext.gregs[REG_RIP]);
+}
+
+// The stack pointer and the pc in a jmp_buf of the C library, which XORs both with `guard`.
+inline std::array<std::uintptr_t, 2> jump_target(const void* buffer,
+                                                 std::uintptr_t guard) noexcept {
+  const auto* words = static_cast<const std::uintptr_t*>(buffer);
+  return {std::rotr(words[6], 17) ^ guard, std::rotr(words[7], 17) ^ guard};
 }
 
 }  // namespace fiberscope::processor
