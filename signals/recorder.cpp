@@ -71,7 +71,7 @@ Recorder::Recorder(Writer& writer)
 }
 
 StackId Recorder::record(Sample sample, const Capture& capture, std::span<const Frame> frames,
-                      bool task_is_described) {
+                         bool task_is_described) {
   sample.task = capture.task.id;
   sample.drop = capture.drop;
   if (sample.task != TaskId{} && !task_is_described) describe(capture.task);
@@ -199,7 +199,10 @@ void Recorder::follow_modules(const Tick& tick) {
   if (tick.time >= (met_unknown_code_ ? earliest_refresh_ : latest_refresh_)) refresh_modules();
 }
 
-bool Recorder::learn_new_code() { return Clock::now() >= earliest_refresh_ && refresh_modules(); }
+bool Recorder::learn_new_code() {
+  return (shared_code_map::lacks_a_load() || Clock::now() >= earliest_refresh_) &&
+         refresh_modules();
+}
 
 bool Recorder::refresh_modules() {
   const Clock::time_point began = Clock::now();

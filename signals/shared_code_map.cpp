@@ -15,6 +15,7 @@ Owner* owner = nullptr;
 std::atomic<const LoadedModules*> at_first_start;  // Any thread may ask it.
 std::atomic<const CodeMap*> published;
 std::atomic<int> pins;
+std::atomic<bool> load_is_pending;
 std::uint64_t publications = 0;
 
 void publish() {
@@ -36,7 +37,12 @@ const CodeMap& current() noexcept { return *published.load(std::memory_order_rel
 
 std::uint64_t version() noexcept { return publications; }
 
+void note_load() noexcept { load_is_pending.store(true); }
+
+bool lacks_a_load() noexcept { return load_is_pending.load(); }
+
 bool refresh() {
+  load_is_pending.store(false);
   // A handler that pins after this load will see the current map, which is kept.
   if (pins.load() == 0) owner->maps.erase(owner->maps.begin(), owner->maps.end() - 1);
   constexpr std::size_t kMostMaps = 16;

@@ -56,7 +56,8 @@ void expect_every_task(const Seen& seen) {
   EXPECT_EQ(depths.size(), kWaiters) << waiting.text();
   EXPECT_EQ(waiting.through("task_main").size(), waiting.size()) << waiting.text();
   EXPECT_GT(seen.through("run_turns").in(TaskState::kParked).size(), 0U) << seen.text();
-  expect_roots(seen);
+  // A plugin's start-up code has no unwind entry.
+  expect_roots(seen.where([](auto& sample) { return !sample.through("on_module_loaded"); }));
 }
 
 SwitchRoutine routine_named(const Seen& seen, std::string_view name) {
@@ -78,6 +79,8 @@ struct Mechanism {
   std::string routine;
   std::string_view how = SwitchRoutine::kRedirected;
 };
+
+void PrintTo(const Mechanism& mechanism, std::ostream* out) { *out << mechanism.name; }
 
 class OwnScheduler : public testing::TestWithParam<Mechanism> {};
 INSTANTIATE_TEST_SUITE_P(

@@ -19,7 +19,8 @@ void release_stub(std::uintptr_t stub) {
   munmap(reinterpret_cast<void*>(stub - stub % page_size()), page_size());
 }
 
-// Only below the module: above a program lies its heap, which a mapping would keep from growing.
+// It asks only for places below the module: above a program lies its heap, which a mapping would
+// keep from growing. Where the kernel picks another place, any mapping would have gone.
 void* map_page_near(const dl_phdr_info& module, std::uintptr_t site) noexcept {
   const auto loaded = std::ranges::find(std::span(module.dlpi_phdr, module.dlpi_phnum),
                                         ElfW(Word){PT_LOAD}, &ElfW(Phdr)::p_type);
@@ -34,7 +35,7 @@ void* map_page_near(const dl_phdr_info& module, std::uintptr_t site) noexcept {
                       MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
     if (page == MAP_FAILED) break;
     const auto got = reinterpret_cast<std::uintptr_t>(page);
-    if (got < start && site - got <= processor::kStubReach) return page;
+    if (std::max(site, got) - std::min(site, got) <= processor::kStubReach) return page;
     munmap(page, page_size());
   }
   return nullptr;

@@ -17,6 +17,10 @@ const CodeMap& current() noexcept;
 std::uint64_t version() noexcept;
 // Whether the modules changed.
 bool refresh();
+// Any thread may say that a module has been loaded. Only the preload library learns of that.
+void note_load() noexcept;
+// Whether that was said since the last refresh began.
+bool lacks_a_load() noexcept;
 
 // Async-signal-safe.
 class Pin {
