@@ -28,7 +28,7 @@ void with_a_huge_frame(void) {
 }
 
 // The last step of throwing an exception.
-void to_a_landing_pad(long offset, void* handler) {
+void to_a_landing_pad(size_t offset, void* handler) {
   __builtin_unwind_init();
   use(handler);
   __builtin_eh_return(offset, handler);

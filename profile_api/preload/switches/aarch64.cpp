@@ -165,9 +165,8 @@ StubCode write_stub(StubHeader& header, std::span<std::uint8_t> room) noexcept {
 
   if (site.kind == SwitchKind::kCopy) {
     // The routine has signed its return address by now, and the wrapper gives it another.
-    const std::uint32_t before = at > header.bias + site.start
-                                     ? *reinterpret_cast<const std::uint32_t*>(at - 4)
-                                     : 0;
+    const std::uint32_t before =
+        at > header.bias + site.start ? *reinterpret_cast<const std::uint32_t*>(at - 4) : 0;
     const bool is_signed = (before & 0xffffffbf) == 0xd503233f;  // paciasp or pacibsp
     header.hook = reinterpret_cast<std::uintptr_t>(fiberscope_hook_copying);
     if (is_signed) code.word(before | 0x80);  // autiasp or autibsp

@@ -95,7 +95,8 @@ class AtSite {
 constexpr std::size_t kStackArguments = 8;
 
 template <std::size_t... kIndexes>
-FIBERSCOPE_ON_HOST_STACK CopyResult call_original(const std::uintptr_t* call, std::uintptr_t original,
+FIBERSCOPE_ON_HOST_STACK CopyResult call_original(const std::uintptr_t* call,
+                                                  std::uintptr_t original,
                                                   std::index_sequence<kIndexes...>) {
   using Routine = CopyResult (*)(decltype(kIndexes)...);
   return reinterpret_cast<Routine>(original)(
@@ -104,8 +105,8 @@ FIBERSCOPE_ON_HOST_STACK CopyResult call_original(const std::uintptr_t* call, st
 
 }  // namespace
 
-[[gnu::used]] FIBERSCOPE_ON_HOST_STACK void fiberscope_on_switch(const std::uintptr_t* registers,
-                                                                 const StubHeader& header) noexcept {
+[[gnu::used]] FIBERSCOPE_ON_HOST_STACK void fiberscope_on_switch(
+    const std::uintptr_t* registers, const StubHeader& header) noexcept {
   if (header.site.kind != SwitchKind::kSwap ||
       !follow_swap_quickly(AtSite(registers, header).swap())) {
     follow_slowly(registers, header);

@@ -26,7 +26,7 @@ struct StubHeader {
 
 struct StubCode {
   std::size_t size = 0;
-  std::size_t hooked_at = 0;          // From here on, the hook has run.
+  std::size_t hooked_at = 0;           // From here on, the hook has run.
   std::array<std::uint8_t, 5> jump{};  // For the site.
   std::size_t jump_size = 0;
 };
