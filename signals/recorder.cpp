@@ -33,7 +33,12 @@ StackEnd stack_end(WalkEnd end) {
 }
 
 Location location_of(Frame frame) {
-  if (frame.module_id() != 0) return {frame.module_id(), frame.address()};
+  if (frame.module_id() != 0) {
+    for (const auto& module : shared_code_map::current().modules()) {
+      if (module->id == frame.module_id()) return {module->id, frame.address_in(*module)};
+    }
+    return {frame.module_id(), frame.address()};
+  }
   // A walk names the unloadable modules it knows. What lies at that address now may be another.
   const Module* module = shared_code_map::current().module_at(frame.address());
   if (module == nullptr || module->unloadable) return {0, frame.address()};

@@ -44,7 +44,7 @@ std::string_view clock_name(const CycleClock& clock) {
 std::uintptr_t address_of(Frame frame) {
   if (frame.module_id() == 0) return frame.address();
   for (const auto& module : shared_code_map::current().modules()) {
-    if (module->id == frame.module_id()) return module->bias + frame.address();
+    if (module->id == frame.module_id()) return module->bias + frame.address_in(*module);
   }
   return 0;
 }

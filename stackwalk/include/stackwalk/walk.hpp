@@ -19,7 +19,8 @@ class Frame {
   Frame() = default;
   static Frame absolute(std::uintptr_t address) noexcept { return Frame(address & ~kRelative); }
   static Frame within(const Module& module, std::uintptr_t address) noexcept {
-    return Frame(kRelative | std::uint64_t{module.id} << kIdShift | (address - module.bias));
+    return Frame(kRelative | std::uint64_t{module.id} << kIdShift |
+                 ((address - module.bias) & kAddressMask));
   }
 
   // Zero for an absolute address.
@@ -27,7 +28,12 @@ class Frame {
     return relative() ? static_cast<std::uint32_t>((bits_ & ~kRelative) >> kIdShift) : 0;
   }
   [[nodiscard]] std::uintptr_t address() const noexcept {
-    return relative() ? bits_ & ((std::uint64_t{1} << kIdShift) - 1) : bits_;
+    return relative() ? bits_ & kAddressMask : bits_;
+  }
+  // The whole file address, of which address() lacks the top in a module linked above 64 GiB.
+  [[nodiscard]] std::uintptr_t address_in(const Module& module) const noexcept {
+    const std::uintptr_t first = module.code.low - module.bias;
+    return first + ((bits_ - first) & kAddressMask);
   }
   [[nodiscard]] std::uint64_t bits() const noexcept { return bits_; }
   bool operator==(const Frame&) const = default;
@@ -35,6 +41,7 @@ class Frame {
  private:
   static constexpr std::uint64_t kRelative = std::uint64_t{1} << 63;
   static constexpr unsigned kIdShift = 36;
+  static constexpr std::uint64_t kAddressMask = (std::uint64_t{1} << kIdShift) - 1;
 
   explicit Frame(std::uint64_t bits) noexcept : bits_(bits) {}
   [[nodiscard]] bool relative() const noexcept { return (bits_ & kRelative) != 0; }
