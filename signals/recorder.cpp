@@ -33,12 +33,15 @@ StackEnd stack_end(WalkEnd end) {
 }
 
 Location location_of(Frame frame) {
-  if (frame.module_id() != 0) return {frame.module_id(), frame.address()};
+  if (frame.module_id() != 0) {
+    for (const auto& module : shared_code_map::current().modules()) {
+      if (module->id == frame.module_id()) return {module->id, frame.address_in(*module)};
+    }
+    return {frame.module_id(), frame.address()};
+  }
   // A walk names the unloadable modules it knows. What lies at that address now may be another.
   const Module* module = shared_code_map::current().module_at(frame.address());
-  if (module == nullptr || (module->unloadable && Frame::can_be_within(*module))) {
-    return {0, frame.address()};
-  }
+  if (module == nullptr || module->unloadable) return {0, frame.address()};
   return {module->id, frame.address() - module->bias};
 }
 
@@ -73,7 +76,7 @@ Recorder::Recorder(Writer& writer)
 }
 
 StackId Recorder::record(Sample sample, const Capture& capture, std::span<const Frame> frames,
-                      bool task_is_described) {
+                         bool task_is_described) {
   sample.task = capture.task.id;
   sample.drop = capture.drop;
   if (sample.task != TaskId{} && !task_is_described) describe(capture.task);
@@ -201,7 +204,10 @@ void Recorder::follow_modules(const Tick& tick) {
   if (tick.time >= (met_unknown_code_ ? earliest_refresh_ : latest_refresh_)) refresh_modules();
 }
 
-bool Recorder::learn_new_code() { return Clock::now() >= earliest_refresh_ && refresh_modules(); }
+bool Recorder::learn_new_code() {
+  return (shared_code_map::lacks_a_load() || Clock::now() >= earliest_refresh_) &&
+         refresh_modules();
+}
 
 bool Recorder::refresh_modules() {
   const Clock::time_point began = Clock::now();

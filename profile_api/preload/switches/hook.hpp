@@ -26,7 +26,7 @@ struct StubHeader {
 
 struct StubCode {
   std::size_t size = 0;
-  std::size_t hooked_at = 0;          // From here on, the hook has run.
+  std::size_t hooked_at = 0;           // From here on, the hook has run.
   std::array<std::uint8_t, 5> jump{};  // For the site.
   std::size_t jump_size = 0;
 };
@@ -39,13 +39,6 @@ extern const std::uint32_t kElfMachine;
 
 // Writes the code to `room`, where it will run, and completes the header.
 StubCode write_stub(StubHeader& header, std::span<std::uint8_t> room) noexcept;
-
-// The stack pointer and the pc in a jmp_buf of the C library, each still XORed with its secret.
-struct JumpTarget {
-  std::uintptr_t sp = 0;
-  std::uintptr_t pc = 0;
-};
-JumpTarget scrambled_target(const void* buffer) noexcept;
 
 }  // namespace processor
 

@@ -18,13 +18,9 @@ class Frame {
  public:
   Frame() = default;
   static Frame absolute(std::uintptr_t address) noexcept { return Frame(address & ~kRelative); }
-  // False for the rare module that is linked to lie above 64 GiB. Its frames stay absolute.
-  static bool can_be_within(const Module& module) noexcept {
-    return (module.code.high - module.bias) >> kIdShift == 0;
-  }
   static Frame within(const Module& module, std::uintptr_t address) noexcept {
-    if (!can_be_within(module)) return absolute(address);
-    return Frame(kRelative | std::uint64_t{module.id} << kIdShift | (address - module.bias));
+    return Frame(kRelative | std::uint64_t{module.id} << kIdShift |
+                 ((address - module.bias) & kAddressMask));
   }
 
   // Zero for an absolute address.
@@ -32,7 +28,12 @@ class Frame {
     return relative() ? static_cast<std::uint32_t>((bits_ & ~kRelative) >> kIdShift) : 0;
   }
   [[nodiscard]] std::uintptr_t address() const noexcept {
-    return relative() ? bits_ & ((std::uint64_t{1} << kIdShift) - 1) : bits_;
+    return relative() ? bits_ & kAddressMask : bits_;
+  }
+  // The whole file address, of which address() lacks the top in a module linked above 64 GiB.
+  [[nodiscard]] std::uintptr_t address_in(const Module& module) const noexcept {
+    const std::uintptr_t first = module.code.low - module.bias;
+    return first + ((bits_ - first) & kAddressMask);
   }
   [[nodiscard]] std::uint64_t bits() const noexcept { return bits_; }
   bool operator==(const Frame&) const = default;
@@ -40,6 +41,7 @@ class Frame {
  private:
   static constexpr std::uint64_t kRelative = std::uint64_t{1} << 63;
   static constexpr unsigned kIdShift = 36;
+  static constexpr std::uint64_t kAddressMask = (std::uint64_t{1} << kIdShift) - 1;
 
   explicit Frame(std::uint64_t bits) noexcept : bits_(bits) {}
   [[nodiscard]] bool relative() const noexcept { return (bits_ & kRelative) != 0; }
