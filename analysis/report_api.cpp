@@ -2,8 +2,8 @@
 
 #include "analysis/reports.hpp"
 #include "analysis/symbolize.hpp"
-#include "inspect/exit_judge.hpp"
 #include "fiberscope/report.h"
+#include "inspect/exit_judge.hpp"
 
 using namespace fiberscope;
 

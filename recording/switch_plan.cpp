@@ -16,7 +16,8 @@ sockaddr_un Contact::address() const {
 
 std::string Contact::encode() const {
   std::string text;
-  for (const std::uint64_t number : {socket, key, user, seccomp_filters, std::uint64_t{may_patch}}) {
+  for (const std::uint64_t number :
+       {socket, key, user, seccomp_filters, std::uint64_t{may_patch}}) {
     text += std::to_string(number) + '\n';
   }
   for (const std::string& name : named) text += name + '\n';
@@ -37,8 +38,8 @@ std::optional<Contact> Contact::decode(std::string_view text) {
     }
     ++line;
   }
-  return Contact{numbers[0], numbers[1], numbers[2], numbers[3], numbers[4] != 0,
-                 {line, lines.end()}};
+  return Contact{numbers[0], numbers[1],      numbers[2],
+                 numbers[3], numbers[4] != 0, {line, lines.end()}};
 }
 
 std::uint64_t seccomp_filters() {

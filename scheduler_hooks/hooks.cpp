@@ -105,7 +105,9 @@ void fiberscope_task_holder(fiberscope_task* waiter, fiberscope_task* holder) {
 
 void fiberscope_task_stack_copy(fiberscope_task* task, const void* from, const void* copy,
                                 std::size_t size) {
-  Task* record = task != nullptr ? record_of(task) : this_worker != nullptr ? this_worker->root : nullptr;
+  Task* record = task != nullptr          ? record_of(task)
+                 : this_worker != nullptr ? this_worker->root
+                                          : nullptr;
   if (record == nullptr || record == &untracked) return;
   shared_stacks::use_runtimes_copy(*record, address_of(from), address_of(copy), size);
 }

@@ -27,7 +27,8 @@ class Capturer {
 
   Capture run() noexcept {
     const Task* task = worker_.running();
-    if (const auto place = stop_.registers.interrupted ? switch_code::place_of(pc()) : std::nullopt) {
+    if (const auto place =
+            stop_.registers.interrupted ? switch_code::place_of(pc()) : std::nullopt) {
       return task != nullptr ? in_switch_routine(*task, *place) : dropped(DropReason::kMidSwitch);
     }
     if (const auto capture = still_leaving(task)) return *capture;
@@ -43,7 +44,9 @@ class Capturer {
   }
 
  private:
-  [[nodiscard]] std::uintptr_t pc() const noexcept { return stop_.registers.values[processor::kPc]; }
+  [[nodiscard]] std::uintptr_t pc() const noexcept {
+    return stop_.registers.values[processor::kPc];
+  }
   [[nodiscard]] std::uintptr_t sp() const noexcept { return stop_.registers.sp(); }
 
   [[nodiscard]] Capture dropped(DropReason reason) const noexcept {

@@ -10,9 +10,9 @@
 #include "signals/handler.hpp"
 #include "signals/listener_thread.hpp"
 #include "signals/shared_code_map.hpp"
-#include "signals/unfollowed.hpp"
 #include "signals/suspend_slot.hpp"
 #include "signals/task_round.hpp"
+#include "signals/unfollowed.hpp"
 #include "stackwalk/safe_read.hpp"
 
 namespace fiberscope {

@@ -20,9 +20,8 @@ bool mark_is_intact(const Task& task, std::uintptr_t sp, StackMemory& memory, st
   memory.restrict_to({start, mark + kMarkBytes});
   std::uintptr_t id = 0;
   std::uintptr_t seal = 0;
-  return memory.read(start, id) &&
-         memory.read(mark + offsetof(StackMark, id), id) && TaskId{id} == task.id.get() &&
-         memory.read(mark + offsetof(StackMark, seal), seal) &&
+  return memory.read(start, id) && memory.read(mark + offsetof(StackMark, id), id) &&
+         TaskId{id} == task.id.get() && memory.read(mark + offsetof(StackMark, seal), seal) &&
          seal == (mark ^ StackMark::kScramble);
 }
 
@@ -103,8 +102,8 @@ Captured capture_stack(const Task& task, TaskWord word, StackMemory copy, Sampli
     const StackBounds bounds = bounds_of(task);
     const bool shared = task.has(Task::kSharesStack);
     const auto walked =
-        shared ? walk_shared(task, word, sampling) :
-        task.found() || !sampling.handler_is_ours
+        shared ? walk_shared(task, word, sampling)
+        : task.found() || !sampling.handler_is_ours
             ? walk(shared_code_map::current(), registers_of(context), bounds, copy, sampling.frames)
             : walk_leased(task, word, context, bounds, sampling);
     if (!walked) return Captured::kMoved;

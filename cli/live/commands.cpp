@@ -1,11 +1,11 @@
 #include "commands.hpp"
 
 #include "../failure.hpp"
+#include "../program_files.hpp"
 #include "../record/child.hpp"
 #include "../record/output_claim.hpp"
 #include "../record/program.hpp"
 #include "recording/sink.hpp"
-#include "../program_files.hpp"
 #include "target.hpp"
 
 namespace fiberscope {

@@ -76,8 +76,9 @@ class FinderServer {
             : inspect::find_switches(*file, tables, contact_.named);
     const finder::Answer answer{sites.size(), tables.bytes.size(), tables.address};
     std::string bytes;
-    for (const auto part : {std::span<const std::byte>(std::as_bytes(std::span(&answer, 1))),
-                            std::as_bytes(std::span(sites)), std::as_bytes(std::span(tables.bytes))}) {
+    for (const auto part :
+         {std::span<const std::byte>(std::as_bytes(std::span(&answer, 1))),
+          std::as_bytes(std::span(sites)), std::as_bytes(std::span(tables.bytes))}) {
       bytes.append(reinterpret_cast<const char*>(part.data()), part.size());
     }
     return bytes;
@@ -133,8 +134,8 @@ void detach(int listener, int leash) {
 Finder::Finder(const SwitchOptions& options) {
   std::random_device random;
   const auto number = [&] { return std::uint64_t{random()} << 32 | random(); };
-  const finder::Contact contact{number(),          number(),     geteuid(), finder::seccomp_filters(),
-                                options.may_patch, options.named};
+  const finder::Contact contact{
+      number(), number(), geteuid(), finder::seccomp_filters(), options.may_patch, options.named};
   // If any of this fails, the library finds nobody there, and the recording says so.
   setenv(finder::kVariable, contact.encode().c_str(), 1);
   const sockaddr_un address = contact.address();

@@ -74,9 +74,9 @@ class ArmTranslation {
   }
   [[nodiscard]] Register value_at(std::size_t index) const {
     const ArmRegister held = register_at(index);
-    const bool is_plain = held.is_whole && operands_[index].shift.value == 0 &&
-                          (operands_[index].ext == ARM64_EXT_INVALID ||
-                           operands_[index].ext == ARM64_EXT_UXTX);
+    const bool is_plain =
+        held.is_whole && operands_[index].shift.value == 0 &&
+        (operands_[index].ext == ARM64_EXT_INVALID || operands_[index].ext == ARM64_EXT_UXTX);
     return is_plain ? held.number : kUnknown;
   }
   [[nodiscard]] bool is_comparison() const {
@@ -134,8 +134,8 @@ class ArmTranslation {
                           raw_.id == ARM64_INS_LDP || raw_.id == ARM64_INS_LDAR ||
                           raw_.id == ARM64_INS_STR || raw_.id == ARM64_INS_STUR ||
                           raw_.id == ARM64_INS_STP || raw_.id == ARM64_INS_STLR;
-    result_.steps.push_back({.from = memory.index == ARM64_REG_INVALID ? base : kUnknown,
-                             .offset = memory.disp});
+    result_.steps.push_back(
+        {.from = memory.index == ARM64_REG_INVALID ? base : kUnknown, .offset = memory.disp});
     for (std::size_t index = 0; index < at; ++index) {
       const auto offset = static_cast<std::int64_t>(8 * index);
       if (is_store) {

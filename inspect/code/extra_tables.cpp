@@ -105,7 +105,8 @@ class TableWriter {
   }
 
   std::size_t common_entry(const Fde& fde) {
-    const auto [place, is_new] = written_.try_emplace(fde.initial_instructions.rest().data(), size());
+    const auto [place, is_new] =
+        written_.try_emplace(fde.initial_instructions.rest().data(), size());
     if (!is_new) return place->second;
     write_entry([&] {
       append<std::uint32_t>(0);

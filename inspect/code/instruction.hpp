@@ -46,8 +46,8 @@ struct Instruction {
   std::vector<Step> steps;   // Those of a call leave out the return address.
 
   bool is_padding = false;
-  bool is_landing_pad = false;  // An indirect call must find it in place.
-  bool is_movable = true;       // It does the same at another address, given `relative_at`.
+  bool is_landing_pad = false;   // An indirect call must find it in place.
+  bool is_movable = true;        // It does the same at another address, given `relative_at`.
   std::uint8_t relative_at = 0;  // Where it has a 32-bit offset from the pc; zero if nowhere.
   bool reads_vectors = false;    // Vector registers that a call does not preserve.
 

@@ -138,9 +138,7 @@ class X86Translation {
         return true;
       case X86_INS_HLT:
       case X86_INS_UD2: result_.flow = Flow::kTrap; return true;
-      case X86_INS_INT3:
-        result_.flow = Flow::kTrap;
-        return result_.is_padding = true;
+      case X86_INS_INT3: result_.flow = Flow::kTrap; return result_.is_padding = true;
       case X86_INS_NOP: return result_.is_padding = true;
       case X86_INS_ENDBR64: return result_.is_landing_pad = true;
       case X86_INS_SYSCALL:
@@ -278,7 +276,8 @@ bool may_write_rsp(const std::uint8_t* at) {
     case 0x87: return rm_is_sp || reg == kSp;  // xchg
     case 0x94: return true;                    // xchg with rax
     case 0x8b: return reg == kSp;              // mov
-    case 0x8d: return reg == kSp && (rm != kBp || mode == 0) && (rm != kSp || at[3] != 0x24);  // lea
+    case 0x8d:
+      return reg == kSp && (rm != kBp || mode == 0) && (rm != kSp || at[3] != 0x24);  // lea
     default: return false;
   }
 }

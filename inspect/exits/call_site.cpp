@@ -56,7 +56,8 @@ class PathWalk {
     const auto first = std::ranges::prev(here, kCloseBy, paths_.instructions.begin());
     return std::any_of(first, here, [&](std::uint64_t address) {
       const Instruction earlier = code_.decode(address);
-      return earlier.flow == Flow::kNext && std::ranges::any_of(earlier.steps, [&](const Step& step) {
+      return earlier.flow == Flow::kNext &&
+             std::ranges::any_of(earlier.steps, [&](const Step& step) {
                return step.writes(code_.convention().sp);
              });
     });
@@ -115,10 +116,9 @@ CallSite study_call_site(ProgramCode& program, Location frame) {
     site.call = before.address;
     site.is_direct = callee.kind != Callee::kIndirect;
     whole = walk(site.function, site.function.address, IndirectCalls::kPass);
-    site.follows_indirect_call =
-        whole.instructions.contains(site.call) &&
-        !walk(site.function, site.function.address, IndirectCalls::kStop)
-             .instructions.contains(site.call);
+    site.follows_indirect_call = whole.instructions.contains(site.call) &&
+                                 !walk(site.function, site.function.address, IndirectCalls::kStop)
+                                      .instructions.contains(site.call);
     // What comes after a call that cannot return belongs to another path.
     site.after.runs_out = program.outcome_of(callee).kind >= Callee::kAborts;
   } else {

@@ -8,7 +8,7 @@ namespace fiberscope::inspect {
 // The paths through one function that begin at one place in it.
 struct Paths {
   std::set<std::uint64_t> instructions;
-  std::set<std::uint64_t> calls;  // Those that return, by address.
+  std::set<std::uint64_t> calls;          // Those that return, by address.
   std::set<std::uint64_t> library_calls;  // Those of `calls` that go to the C or C++ runtime.
   bool may_switch = false;
   bool returns = false;

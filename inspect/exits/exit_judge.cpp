@@ -39,8 +39,9 @@ bool is_dead_end(Sites sites, Root root) {
     if (after.returns) continue;
     // A body may wait and then abort on purpose, as a watchdog does.
     const Sites outer = sites.subspan(index + 1);
-    const bool is_in_body = std::ranges::any_of(
-        outer, [](const CallSite* site) { return site == nullptr || (site->call != 0 && !site->is_direct); });
+    const bool is_in_body = std::ranges::any_of(outer, [](const CallSite* site) {
+      return site == nullptr || (site->call != 0 && !site->is_direct);
+    });
     return !after.exits && (after.aborts || after.runs_out) &&
            (!is_in_body || is_dead_end(outer, root));
   }
@@ -58,7 +59,8 @@ bool only_returns(Sites sites) {
 bool is_in_last_resort(Sites sites) {
   for (auto site = sites.rbegin(); site != sites.rend() && is_direct(*site); ++site) {
     const Paths& after = (*site)->after;
-    if (!after.returns && !after.throws && (after.aborts || after.exits) && !(*site)->is_in_loop()) {
+    if (!after.returns && !after.throws && (after.aborts || after.exits) &&
+        !(*site)->is_in_loop()) {
       return true;
     }
   }
@@ -80,7 +82,7 @@ class ExitJudge {
     if (suspect.entry && program_.module(suspect.entry->module) == nullptr) {
       return Verdict::kUndecided;
     }
-    const Root root = suspect.entry                     ? Root::kEndsTask
+    const Root root = suspect.entry                      ? Root::kEndsTask
                       : suspect.returns_to == Location{} ? Root::kCrashes
                                                          : Root::kUnknown;
     if (sites.empty()) return Verdict::kWaiting;
@@ -118,7 +120,8 @@ class ExitJudge {
 
   const CallSite& site_at(Location frame) {
     auto known = sites_.find(frame);
-    if (known == sites_.end()) known = sites_.emplace(frame, study_call_site(program_, frame)).first;
+    if (known == sites_.end())
+      known = sites_.emplace(frame, study_call_site(program_, frame)).first;
     return known->second;
   }
 
@@ -133,7 +136,7 @@ class ExitJudge {
     return sites.back()->function == entry
                ? sites.back()->follows_indirect_call
                : tail_calls_after_indirect_call(program_, entry,
- {Callee::kFunction, sites.back()->function});
+                                                {Callee::kFunction, sites.back()->function});
   }
 
   Verdict verdict_on_launcher(Sites sites, std::size_t index, Root root) {
@@ -150,12 +153,12 @@ class ExitJudge {
     const bool is_outermost = outer.empty() || is_dead_end(outer, root);
     if (!is_outermost) return Verdict::kWaiting;
 
-    const bool is_one_shot = never_switches(&launcher) &&
-                             (root != Root::kEndsTask || !launcher.after.returns);
+    const bool is_one_shot =
+        never_switches(&launcher) && (root != Root::kEndsTask || !launcher.after.returns);
     const bool repeats_last_switch = !launcher.after.returns && launcher.after.calls.size() == 1 &&
                                      launcher.after.calls.contains(launcher.call);
-    const bool is_pooled = !launcher.after.returns && launcher.is_in_loop() &&
-                           launcher.after.has_indirect_call;
+    const bool is_pooled =
+        !launcher.after.returns && launcher.is_in_loop() && launcher.after.has_indirect_call;
     const bool is_past_body = launcher.follows_indirect_call &&
                               std::ranges::all_of(inner, is_direct) &&
                               (is_one_shot || repeats_last_switch || is_pooled);

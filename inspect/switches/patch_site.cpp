@@ -70,8 +70,7 @@ class SiteChooser {
     if (!run_.begins_at_entry || first_of_block() != run_.first) return false;
     Evaluator prologue(rules_);
     listing_.run(prologue, run_.first, index);
-    const Value link =
-        rules_.link != kUnknown ? prologue[rules_.link] : prologue.load({rules_.sp});
+    const Value link = rules_.link != kUnknown ? prologue[rules_.link] : prologue.load({rules_.sp});
     return prologue[rules_.sp] == Value{rules_.sp} && prologue[rules_.fp] == Value{rules_.fp} &&
            link == prologue.return_address();
   }
@@ -129,12 +128,13 @@ class SiteChooser {
     std::size_t size = 0;
     for (std::size_t index = first; size < rules_.jump_size; ++index) {
       if (index == listing_.size() || listing_[index].flow != Flow::kNext ||
-          !listing_[index].is_movable || (listing_[index].relative_at != 0 && site.relative_at != 0)) {
+          !listing_[index].is_movable ||
+          (listing_[index].relative_at != 0 && site.relative_at != 0)) {
         return "it has no room for a jump";
       }
       // Its own last jump is not that of a `switch` statement.
-      const bool may_be_a_case = !site.at_entry && listing_.computed_jumps() >
-                                                       (listing_[run_.last].flow == Flow::kJump);
+      const bool may_be_a_case =
+          !site.at_entry && listing_.computed_jumps() > (listing_[run_.last].flow == Flow::kJump);
       if (index != first &&
           (listing_.is_joined(index) || listing_.is_branched_to(index) || may_be_a_case)) {
         return "other code may jump into the middle of it";

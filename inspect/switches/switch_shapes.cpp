@@ -25,7 +25,11 @@ bool shifts_frames(const Listing& listing, std::size_t pivot) {
 class ShapeJudge {
  public:
   ShapeJudge(const Listing& listing, const StraightRun& run)
-      : listing_(listing), run_(run), rules_(listing.convention()), before_(rules_), after_(rules_) {
+      : listing_(listing),
+        run_(run),
+        rules_(listing.convention()),
+        before_(rules_),
+        after_(rules_) {
     listing.run(before_, run.first, run.pivot);
     after_ = before_;
     listing.run(after_, run.pivot, run.last + 1);
@@ -171,12 +175,11 @@ class ShapeJudge {
 
   // A frame pointer of zero ends a chain of frames.
   [[nodiscard]] bool starts_a_stack() const {
-    const bool never_returns =
-        last().flow == Flow::kTrap && run_.last > run_.pivot &&
-        listing_[run_.last - 1].flow == Flow::kCall && listing_[run_.last - 1].target == 0;
+    const bool never_returns = last().flow == Flow::kTrap && run_.last > run_.pivot &&
+                               listing_[run_.last - 1].flow == Flow::kCall &&
+                               listing_[run_.last - 1].target == 0;
     const bool jumps = last().flow == Flow::kJump && last().target == 0;
-    return (jumps || never_returns) && after_[rules_.fp] == Value{kZero} &&
-           new_sp_.symbol != kZero;
+    return (jumps || never_returns) && after_[rules_.fp] == Value{kZero} && new_sp_.symbol != kZero;
   }
 
   const Listing& listing_;

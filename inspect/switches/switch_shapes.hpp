@@ -21,7 +21,7 @@ struct SwitchShape {
   bool resumes_at_return = false;
   bool calls_on_top = false;  // It jumps to a function that returns into the arriving task.
   std::int64_t popped_after_call = 0;  // Bytes, if it calls a helper on the arriving stack.
-  RecordLayout layout;        // Of a longjmp.
+  RecordLayout layout;                 // Of a longjmp.
 };
 
 // With `is_named`, the user has said that it is a switch, so less evidence is asked for.

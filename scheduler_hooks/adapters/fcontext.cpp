@@ -140,7 +140,8 @@ Transfer pass_through(void* to, void* data, OnTop function, const Fcontext* real
   }
   Task* arriving = read_label(to);
   if (arriving != nullptr) spend_label(to);
-  if (arriving == nullptr || !arriving->holds(address_of(to)) || is_displaced(*arriving)) [[unlikely]] {
+  if (arriving == nullptr || !arriving->holds(address_of(to)) || is_displaced(*arriving))
+      [[unlikely]] {
     arriving = search_for(*worker, to);
   }
   if (arriving == nullptr) [[unlikely]] {
@@ -197,12 +198,13 @@ void* fiberscope_fcontext_make(void* top, std::size_t size, FiberEntry entry,
   Task* leaving = worker != nullptr ? worker->running() : nullptr;
   if (leaving == nullptr || !leaving->holds(from.sp) || worker->jump.priming ||
       may_be_control_record(data, leaving->stack_high.get()) || worker->is_waiting() ||
-      adapters_stood_down.get() || function == arrive || leaving->has(Task::kSharesStack)) [[unlikely]] {
+      adapters_stood_down.get() || function == arrive || leaving->has(Task::kSharesStack))
+      [[unlikely]] {
     return switch_in_general(to, data, function, real);
   }
   Task* arriving = read_label(to);
-  if (arriving == nullptr || arriving->load(std::memory_order_relaxed).phase() != Phase::kParked || is_displaced(*arriving))
-      [[unlikely]] {
+  if (arriving == nullptr || arriving->load(std::memory_order_relaxed).phase() != Phase::kParked ||
+      is_displaced(*arriving)) [[unlikely]] {
     return switch_in_general(to, data, function, real);
   }
   spend_label(to);

@@ -213,9 +213,8 @@ void follow_swap(const Swap& swap, const Landing& landing) noexcept {
   const ErrnoGuard errno_guard;
   // A handler's frames stay on the alternate stack, where no task can be walked from.
   const bool in_handler = worker->alternate_stack.holds(swap.from.sp);
-  Task* leaving = in_handler
-                      ? worker->running()
-                      : catch_up(*worker, find_own_stack(*worker, swap.from), swap.from.sp);
+  Task* leaving = in_handler ? worker->running()
+                             : catch_up(*worker, find_own_stack(*worker, swap.from), swap.from.sp);
   if (leaving != nullptr) {
     if (!in_handler) leaving->extend_down_to(swap.saved.sp);
     const std::uintptr_t old_record = TaskTable::parking_of(*leaving).get().record;
@@ -244,9 +243,9 @@ bool follow_jump(const SavedContext& from, const Landing& landing, bool setjmp_i
            (landing.sp >= from.sp && landing.sp <= high);
   };
   // Most jumps only handle an error, and stay on their stack.
-  const bool trusted = leaving != nullptr && leaving->has_estimated_stack() &&
-                       !unknown_stacks::any_met.get() &&
-                       leaving->stack_high.get() - from.sp <= kTrustedGrowth + leaving->stack_size.get();
+  const bool trusted =
+      leaving != nullptr && leaving->has_estimated_stack() && !unknown_stacks::any_met.get() &&
+      leaving->stack_high.get() - from.sp <= kTrustedGrowth + leaving->stack_size.get();
   if (arriving == nullptr && leaving != nullptr && (trusted || leaving->holds(from.sp)) &&
       is_own(leaving, leaving->stack_high.get())) {
     return false;
@@ -260,7 +259,8 @@ bool follow_jump(const SavedContext& from, const Landing& landing, bool setjmp_i
            (!task.has_estimated_stack() || landing.sp <= task.stack().entry_sp);
   };
   if (arriving == nullptr) arriving = find_parked(*worker, landing.sp, has_that_frame);
-  const bool in_handler = (leaving == nullptr || !leaving->holds(from.sp)) && is_on_alternate_stack();
+  const bool in_handler =
+      (leaving == nullptr || !leaving->holds(from.sp)) && is_on_alternate_stack();
   if (in_handler && arriving == nullptr) return false;
   if (!in_handler) {
     const Whereabouts here = find_own_stack(*worker, from);

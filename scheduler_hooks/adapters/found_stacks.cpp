@@ -92,7 +92,8 @@ FIBERSCOPE_ON_HOST_STACK Task* revive_by_mark(StackMark& mark, std::uintptr_t po
   if (mark.id == TaskId{} || adapters_stood_down.get()) return nullptr;
   const auto high = reinterpret_cast<std::uintptr_t>(&mark);
   shared_stacks::note_shared(high);
-  if (Task* occupant = stack_index::find(high, high); occupant != nullptr && occupant->stack_high.get() == high) {
+  if (Task* occupant = stack_index::find(high, high);
+      occupant != nullptr && occupant->stack_high.get() == high) {
     stack_index::remove(*occupant);
     occupant->flags.fetch_or(Task::kSharesStack);
     shared_stacks::remember(*occupant);
@@ -125,8 +126,8 @@ void end_found_task(Task& task) noexcept {
 Task* task_holding(const Worker& worker, std::uintptr_t sp) noexcept {
   constexpr std::uintptr_t kLargestSearched = std::uintptr_t{64} << 20;
   const bool on_thread_stack = worker.root != nullptr && worker.root->holds(sp);
-  Task* holder =
-      stack_index::find(sp, on_thread_stack ? worker.root->stack_high.get() : sp + kLargestSearched);
+  Task* holder = stack_index::find(
+      sp, on_thread_stack ? worker.root->stack_high.get() : sp + kLargestSearched);
   return holder == nullptr && on_thread_stack ? worker.root : holder;
 }
 

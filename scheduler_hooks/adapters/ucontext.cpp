@@ -34,7 +34,8 @@ void enter_fiber(Launch* launch, void (*entry)(), TaskId id, Word first, Word se
 
 // A context from getcontext resumes in the program's own code, where no second half will run, so
 // it runs early.
-void arrive_early_if_needed(Worker& worker, const ucontext_t& to, const SavedContext& from) noexcept {
+void arrive_early_if_needed(Worker& worker, const ucontext_t& to,
+                            const SavedContext& from) noexcept {
   const std::uintptr_t pc = processor::pc_of(to);
   if (pc == swap_resumes_at.get() || pc == reinterpret_cast<std::uintptr_t>(enter_fiber)) return;
   worker.departure.set(worker.running(), from);
@@ -137,8 +138,8 @@ Task* leave_for_ucontext(const ucontext_t& to, const SavedContext& from) noexcep
   if (worker == nullptr) return;
   const std::uintptr_t sp = processor::caller_stack_pointer();
   // Coroutines that share one stack, by copying it, each bring their own mark back.
-  const bool is_it =
-      task != nullptr && task->holds(sp) && (!task->has_mark() || carries_its_mark(*task, has_word));
+  const bool is_it = task != nullptr && task->holds(sp) &&
+                     (!task->has_mark() || carries_its_mark(*task, has_word));
   worker->end_switch(is_it ? task : task_copied_back(sp));
 }
 

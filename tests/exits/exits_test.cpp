@@ -31,7 +31,8 @@ class Exits : public testing::TestWithParam<const char*> {
 };
 
 TEST_P(Exits, OfUcontexts) {
-  expect_parked(kEach, {"ends_with_swap", "ends_with_yield", "aborts_after_swap", "yields_for_ever"});
+  expect_parked(kEach,
+                {"ends_with_swap", "ends_with_yield", "aborts_after_swap", "yields_for_ever"});
 }
 
 TEST_P(Exits, OfFcontexts) { expect_parked(kEach, {"fcontext_returns", "fcontext_inlined"}); }
@@ -39,7 +40,8 @@ TEST_P(Exits, OfFcontexts) { expect_parked(kEach, {"fcontext_returns", "fcontext
 TEST_P(Exits, InPools) { expect_parked(kEach, {"pooled", "fcontext_pooled"}); }
 
 TEST_P(Exits, AreNotSeenInEntryFunctionsThatWait) {
-  expect_parked(2 * kEach, {"goes_on_after_virtual_call", "only_parks", "parks_in_tail_call", "exits_when_woken"});
+  expect_parked(2 * kEach, {"goes_on_after_virtual_call", "only_parks", "parks_in_tail_call",
+                            "exits_when_woken"});
 }
 
 INSTANTIATE_TEST_SUITE_P(Built, Exits,

@@ -1,7 +1,8 @@
 // Unwind tables for the code that an unwinder cannot find any for in the loaded module.
 //
 // -fno-asynchronous-unwind-tables leaves a function's entry in .debug_frame, which is not loaded
-// and may be in a separate debug file. Linking without --eh-frame-hdr leaves .eh_frame with no index.
+// and may be in a separate debug file. Linking without --eh-frame-hdr leaves .eh_frame with no
+// index.
 #pragma once
 
 #include <cstdint>

@@ -46,7 +46,8 @@ class FinderConnection {
     cmsghdr* rights = CMSG_FIRSTHDR(&message);
     *rights = {CMSG_LEN(sizeof file), SOL_SOCKET, SCM_RIGHTS};
     std::memcpy(CMSG_DATA(rights), &file, sizeof file);
-    return TEMP_FAILURE_RETRY(syscall(SYS_sendmsg, socket_, &message, MSG_NOSIGNAL)) == sizeof query;
+    return TEMP_FAILURE_RETRY(syscall(SYS_sendmsg, socket_, &message, MSG_NOSIGNAL)) ==
+           sizeof query;
   }
 
   template <typename T>

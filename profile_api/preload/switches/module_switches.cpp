@@ -47,10 +47,10 @@ bool is_program(const dl_phdr_info& module) { return module.dlpi_name[0] == '\0'
 
 // The kernel's code, the loader and this library.
 bool needs_no_search(const dl_phdr_info& module) {
-  return std::ranges::any_of(std::array<std::uintptr_t, 3>{
-                                 getauxval(AT_SYSINFO_EHDR), getauxval(AT_BASE),
-                                 reinterpret_cast<std::uintptr_t>(&follow_switches_of)},
-                             [&](std::uintptr_t address) { return module_holds(module, address); });
+  return std::ranges::any_of(
+      std::array<std::uintptr_t, 3>{getauxval(AT_SYSINFO_EHDR), getauxval(AT_BASE),
+                                    reinterpret_cast<std::uintptr_t>(&follow_switches_of)},
+      [&](std::uintptr_t address) { return module_holds(module, address); });
 }
 
 std::string path_of(const dl_phdr_info& module) {
@@ -80,9 +80,9 @@ bool is_file_of(const dl_phdr_info& module, long file) {
 }
 
 Findings search(const finder::Contact& contact, const dl_phdr_info& module) {
-  const long file = syscall(SYS_openat, AT_FDCWD,
-                            is_program(module) ? "/proc/self/exe" : module.dlpi_name,
-                            O_RDONLY | O_CLOEXEC | O_NONBLOCK);
+  const long file =
+      syscall(SYS_openat, AT_FDCWD, is_program(module) ? "/proc/self/exe" : module.dlpi_name,
+              O_RDONLY | O_CLOEXEC | O_NONBLOCK);
   if (file < 0) return {.failure = "its file could not be opened"};
   Findings findings = is_file_of(module, file)
                           ? ask_finder(contact, static_cast<int>(file))

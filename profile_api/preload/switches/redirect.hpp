@@ -1,5 +1,5 @@
-// Overwrites a few bytes of a switch routine with a jump to a stub; see hook.hpp. Only the process's
-// private copy of the page changes. No thread may be in the module's code meanwhile.
+// Overwrites a few bytes of a switch routine with a jump to a stub; see hook.hpp. Only the
+// process's private copy of the page changes. No thread may be in the module's code meanwhile.
 #pragma once
 
 #include <link.h>

@@ -72,8 +72,8 @@ struct SwitchSite {
   // The return address and the frame pointer at `address` are those of the routine's caller. If
   // not, the switch is inlined in a larger function, which is walked from `address`.
   bool at_entry = false;
-  bool resumes_at_return = false;  // A task that left here goes on at its return address.
-  bool has_setjmp = false;         // Of a longjmp or a launch: its saves are seen too.
+  bool resumes_at_return = false;    // A task that left here goes on at its return address.
+  bool has_setjmp = false;           // Of a longjmp or a launch: its saves are seen too.
   bool only_through_loader = false;  // It is exported, and its own module never calls it directly.
 
   // The instructions that a jump at `address` overwrites.

@@ -73,9 +73,9 @@ struct TaskStack {
 
 struct alignas(64) Task {
   static constexpr std::uint8_t kRenamed = 1;
-  static constexpr std::uint8_t kHasHolder = 2;  // It is in TaskTable::holder_of().
-  static constexpr std::uint8_t kHasNotes = 4;   // They are in TaskTable::notes_of().
-  static constexpr std::uint8_t kInLog = 8;      // An event names it, so its end is logged too.
+  static constexpr std::uint8_t kHasHolder = 2;     // It is in TaskTable::holder_of().
+  static constexpr std::uint8_t kHasNotes = 4;      // They are in TaskTable::notes_of().
+  static constexpr std::uint8_t kInLog = 8;         // An event names it, so its end is logged too.
   static constexpr std::uint8_t kSharesStack = 16;  // See shared_stacks.hpp.
   // While it is parked, its context cannot be trusted: it may have run or been overwritten unseen.
   static constexpr std::uint8_t kFramesUnknown = 32;

@@ -21,7 +21,7 @@ class Recorder {
 
   // Completes `sample` from the capture, and writes it. Returns its stack.
   StackId record(Sample sample, const Capture& capture, std::span<const Frame> frames,
-              bool task_is_described = false);
+                 bool task_is_described = false);
   // Writes a SuspectStack, unless there is one for that stack. An address of zero stands for none.
   void note_suspect(StackId stack, std::uintptr_t returns_to, std::uintptr_t entry);
   std::uint32_t wait_id(const char* reason, std::uintptr_t object, TaskId holder = {});

@@ -73,11 +73,11 @@ struct StackBounds {
 
 // What a walk within estimated bounds found at its outer end.
 enum class RootFound : std::uint8_t {
-  kNo,       // It was cut short.
-  kLikely,   // Code without unwind information, or a word that is no address of code.
-  kPlanted,  // A return address that is null, or that follows no call.
+  kNo,        // It was cut short.
+  kLikely,    // Code without unwind information, or a word that is no address of code.
+  kPlanted,   // A return address that is null, or that follows no call.
   kDeclared,  // Unwind information that says so.
-  kEntry,    // It passed StackBounds::entry_sp.
+  kEntry,     // It passed StackBounds::entry_sp.
 };
 
 struct Walk {
