@@ -159,7 +159,7 @@ std::size_t count_unjudged_tasks(const Profile& profile) {
   if (stacks.empty()) return 0;
   std::unordered_set<TaskId> tasks;
   for (const Sample& sample : profile.samples) {
-    if (sample.state == TaskState::kParked && stacks.contains(sample.stack)) {
+    if (sample.state == SampleState::kParked && stacks.contains(sample.stack)) {
       tasks.insert(sample.task);
     }
   }
@@ -174,7 +174,7 @@ SwitchCoverage::SwitchCoverage(const Profile& profile)
     // Nothing is known of a missed tick, not even that the worker was running.
     if (!sample.worker || sample.drop == DropReason::kMissedTick) continue;
     const bool is_unknown = sample.drop == DropReason::kUnknownStack;
-    const bool runs = sample.state == TaskState::kRunning || is_unknown;
+    const bool runs = sample.state == SampleState::kRunning || is_unknown;
     all_ns += sample.weight_ns;
     running_ns += runs ? sample.weight_ns : 0;
     unknown_stack_ns += is_unknown ? sample.weight_ns : 0;

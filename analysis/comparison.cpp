@@ -70,7 +70,7 @@ Side measure(const Selection& selection, const DiffOptions& options, const char*
     const Estimate estimate{seen.time * scale, seen.variance * scale * scale,
                             seen.in_system * scale};
     side.all += estimate;
-    if (sample.state == TaskState::kRunning) side.doubtful += estimate.time * weigher.doubt();
+    if (sample.state == SampleState::kRunning) side.doubtful += estimate.time * weigher.doubt();
     by_stack[StackKey::of(sample)] += estimate;
     by_name[grouper.value_of(Dimension::kTaskName, sample)] += estimate;
   }

@@ -15,7 +15,7 @@ std::vector<Deadlock> find_deadlocks(const Profile& profile, const TaskSnapshot&
     for (const Sample* sample : group.samples) {
       const WaitInfo* wait = wait_of(profile, *sample);
       // A task that has been woken may still carry its last wait.
-      if (wait != nullptr && wait->holder != TaskId{} && sample->state == TaskState::kParked) {
+      if (wait != nullptr && wait->holder != TaskId{} && sample->state == SampleState::kParked) {
         waiters[sample->task] = {sample, wait->holder};
       }
     }

@@ -71,7 +71,7 @@ std::string state_label(const Profile& profile, const Sample& sample) {
 }
 
 std::string context_label(const Profile& profile, const Sample& sample) {
-  const Context& context = profile.context(sample.context);
+  const LabelSet& context = profile.context(sample.context);
   std::vector<std::string> parts;
   if (!context.zones.empty())
     parts.push_back(fmt::format("in {}", fmt::join(context.zones, " / ")));
@@ -127,7 +127,7 @@ std::string Grouper::label(const Dimension& dimension, std::uint64_t value) cons
       return worker_label(
           profile_, value == 0 ? std::nullopt : std::optional(static_cast<WorkerId>(value - 1)));
     case Dimension::kTask: return task_label(profile_, TaskId{value});
-    case Dimension::kState: return std::string(name_of(static_cast<TaskState>(value)));
+    case Dimension::kState: return std::string(name_of(static_cast<SampleState>(value)));
     case Dimension::kProcess:
       return process_label(value < processes_.size() ? &processes_[value] : nullptr);
     case Dimension::kZone: return named("zone", " ");

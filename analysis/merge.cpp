@@ -218,7 +218,7 @@ class Merger {
     return (start_ns_ + round * part_->header.period_ns) / whole_.header.period_ns;
   }
 
-  // For a Sample or an Occasion.
+  // For a Sample or an EventOrigin.
   template <typename Record>
   void move(Record& record) {
     record.cycles = moved(record.cycles);

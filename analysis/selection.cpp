@@ -95,7 +95,7 @@ class Sieve {
   bool in_chosen_context(std::uint32_t id) {
     const auto [chosen, is_new] = contexts_.try_emplace(id);
     if (!is_new) return chosen->second;
-    const Context& context = profile_.context(id);
+    const LabelSet& context = profile_.context(id);
     const auto is_chosen = [&](const std::string& zone) { return matches(filter_.zone, zone); };
     const auto is_there = [&](const LabelPattern& wanted) {
       return std::ranges::any_of(context.labels, [&](const auto& label) {
@@ -158,8 +158,8 @@ unsigned parse_states(std::string_view text) {
   unsigned states = 0;
   for (const std::string_view item : split_list(text)) {
     unsigned state = 0;
-    constexpr auto kCount = static_cast<unsigned>(TaskState::kCount);
-    while (state < kCount && name_of(static_cast<TaskState>(state)) != item) ++state;
+    constexpr auto kCount = static_cast<unsigned>(SampleState::kCount);
+    while (state < kCount && name_of(static_cast<SampleState>(state)) != item) ++state;
     if (state == kCount) {
       throw UserError(fmt::format(
           "unknown state '{}': expected running, sleeping, ready, parked or new", item));
@@ -194,7 +194,7 @@ bool has_outsiders(const Profile& profile) {
          !std::ranges::all_of(profile.workers, is_foreign);
 }
 
-Sample as_sample(const Occasion& occasion) {
+Sample as_sample(const EventOrigin& occasion) {
   return {.cycles = occasion.cycles,
           .ticks = 0,
           .task = occasion.task,

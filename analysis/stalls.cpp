@@ -30,7 +30,7 @@ class Holds {
     if (is_free(sample)) return Hold::kFree;
     if (may_await_work(sample)) {
       // If awake there, it may be a busy fiber that wakes a thread, or an idle one just woken.
-      return sample.state == TaskState::kSleeping ? Hold::kFree : Hold::kCannotTell;
+      return sample.state == SampleState::kSleeping ? Hold::kFree : Hold::kCannotTell;
     }
     if (frames_of(sample).in_uv_run || is_in_fiber(sample)) return Hold::kHolds;
     // A walk that was cut may have stopped short of uv_run.
@@ -39,7 +39,7 @@ class Holds {
   }
 
   [[nodiscard]] bool is_assumed_idle(const Sample& sample) const {
-    return sample.state == TaskState::kSleeping && !is_free(sample) && may_await_work(sample);
+    return sample.state == SampleState::kSleeping && !is_free(sample) && may_await_work(sample);
   }
 
  private:
@@ -106,9 +106,9 @@ Stall describe(const Turn& turn, std::uint64_t period) {
     const Round begin = std::max(end, sample->round);
     end = std::max(begin, end_of(*sample));
     const std::uint64_t ns = (end - begin) * period;
-    (sample->state == TaskState::kSleeping ? stall.blocked_ns
-     : sample->off_core                    ? stall.descheduled_ns
-                                           : stall.computing_ns) += ns;
+    (sample->state == SampleState::kSleeping ? stall.blocked_ns
+     : sample->off_core                      ? stall.descheduled_ns
+                                             : stall.computing_ns) += ns;
     if (const std::uint64_t sum = by_stack[sample->stack] += ns; sum >= most) {
       most = sum;
       stall.example = sample;

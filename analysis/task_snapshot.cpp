@@ -30,7 +30,7 @@ Round telling_round(const Selection& selection, Round last) {
 }
 
 std::uint64_t time_waited(const Sample& sample, Round round, std::uint64_t period) {
-  if (sample.state == TaskState::kRunning) return 0;
+  if (sample.state == SampleState::kRunning) return 0;
   return (round - std::min(round, sample.round)) * period +
          std::uint64_t{sample.rested_ms} * 1'000'000;
 }
@@ -105,7 +105,7 @@ TaskSnapshot snapshot_tasks(const Selection& selection, std::optional<std::uint6
   TaskSnapshot snapshot{.time_ns = round * period, .moved_from_end = !at_ns && wanted != last};
 
   Lookalikes lookalikes(profile);
-  std::map<std::tuple<TaskState, std::size_t, std::string_view>, TaskGroup> groups;
+  std::map<std::tuple<SampleState, std::size_t, std::string_view>, TaskGroup> groups;
   std::uint64_t extra_ns = 0;
   for (const Sample* sample : samples_in(selection, round)) {
     const WaitInfo* wait = wait_of(profile, *sample);

@@ -181,7 +181,7 @@ class Replay {
   }
 
   void take_on_worker(const TraceEvent& event, std::uint64_t now) {
-    Lane& lane = lanes_[*event.worker];
+    Lane& lane = samplers_[*event.worker];
     if (event.kind == Kind::kGap) {
       if (Life* life = running_on(*event.worker, lane)) {
         close(*life, lane.last_event_ns);
@@ -217,11 +217,11 @@ class Replay {
   const SpanVisitor& visit_;
   std::vector<Gaps> gaps_;  // By process.
   std::unordered_map<TaskId, Life> lives_;
-  std::unordered_map<WorkerId, Lane> lanes_;
+  std::unordered_map<WorkerId, Lane> samplers_;
 };
 
 bool has_state(const Filter& filter, SpanKind kind) {
-  constexpr std::array kStates = {TaskState::kRunning, TaskState::kReady, TaskState::kParked};
+  constexpr std::array kStates = {SampleState::kRunning, SampleState::kReady, SampleState::kParked};
   if (kind == SpanKind::kUnknown) return filter.states == Filter().states;
   return (filter.states >> static_cast<unsigned>(kStates.at(static_cast<std::size_t>(kind))) &
           1U) != 0;

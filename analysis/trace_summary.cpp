@@ -51,7 +51,7 @@ void find_rivals(const Selection& selection, const TaskSpan& delay, TaskStory& s
                                      (sample.round + sample.ticks) * period);
     if (ns == 0 || sample.dropped() || !ran.contains(sample.task)) continue;
     const LoopFrames loop = frames[static_cast<std::size_t>(sample.stack)];
-    const bool thread_sleeps = sample.state == TaskState::kSleeping && !loop.in_uv_run &&
+    const bool thread_sleeps = sample.state == SampleState::kSleeping && !loop.in_uv_run &&
                                profile.task(sample.task).is_thread && sample.worker != delay.worker;
     if (!sample.idle && !loop.polls && !loop.dispatches && !thread_sleeps) continue;
     const std::uint64_t idle = std::min(ns, ran[sample.task]);

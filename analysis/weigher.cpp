@@ -9,7 +9,7 @@ namespace fiberscope {
 namespace {
 
 bool runs_on_worker(const Sample& sample) {
-  return sample.worker && sample.state == TaskState::kRunning;
+  return sample.worker && sample.state == SampleState::kRunning;
 }
 
 struct RunningTime {

@@ -25,7 +25,8 @@ add_executable(fiberscope_command
   values.cpp
   view.cpp)
 target_link_libraries(fiberscope_command PRIVATE
-  fiberscope_command_line fiberscope_analysis fiberscope_inspect fiberscope_viewer Threads::Threads)
+  fiberscope_command_line fiberscope_analysis fiberscope_control fiberscope_inspect
+  fiberscope_viewer Threads::Threads)
 fiberscope_batch(fiberscope_command)
 fiberscope_sanitize(fiberscope_command)
 add_dependencies(fiberscope_command

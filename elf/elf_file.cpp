@@ -10,7 +10,7 @@
 
 #include <filesystem>
 
-#include "recording/chunk.hpp"
+#include "recording/format/chunk.hpp"
 
 namespace fiberscope {
 

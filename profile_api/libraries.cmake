@@ -61,7 +61,8 @@ if(NOT FIBERSCOPE_SANITIZE)
   target_sources(fiberscope_preload PRIVATE $<TARGET_OBJECTS:fiberscope_heap>)
 
   set(objects ${api_objects} $<TARGET_OBJECTS:fiberscope_heap>)
-  set(modules fiberscope_signals fiberscope_stackwalk fiberscope_recording)
+  set(modules fiberscope_control fiberscope_signals fiberscope_collector
+    fiberscope_stackwalk fiberscope_recording)
   list(TRANSFORM modules REPLACE ".+" "$<TARGET_FILE:\\0>" OUTPUT_VARIABLE archives)
   set(seal ${PROJECT_SOURCE_DIR}/cmake/seal.cmake)
   add_custom_command(OUTPUT fiberscope.o

@@ -12,6 +12,7 @@ class ListenerClaim {
   ListenerClaim(const ListenerClaim&) = delete;
   ListenerClaim& operator=(const ListenerClaim&) = delete;
   ~ListenerClaim();
+  static void reset_after_fork() noexcept;
 };
 
 }  // namespace fiberscope

@@ -3,7 +3,7 @@
 
 #include "fiberscope/session.h"
 #include "recording/settings.hpp"
-#include "signals/sample_callback.hpp"
+#include "sample_callback.hpp"
 
 namespace fiberscope {
 

@@ -2,7 +2,7 @@
 #pragma once
 
 #include "fiberscope/session.h"
-#include "signals/sample_callback.hpp"
+#include "sample_callback.hpp"
 
 namespace fiberscope {
 
@@ -10,8 +10,8 @@ template <typename Visit>
 auto with_plain_sample(const ShownSample& shown, Visit visit) {
   const Sample& sample = shown.sample;
   std::vector<const char*> texts;
-  for (const std::string& zone : shown.context.zones) texts.push_back(zone.c_str());
-  for (const auto& [key, value] : shown.context.labels)
+  for (const std::string& zone : shown.labels.zones) texts.push_back(zone.c_str());
+  for (const auto& [key, value] : shown.labels.labels)
     texts.insert(texts.end(), {key.c_str(), value.c_str()});
   return visit(
       fiberscope_sample{.cycles = static_cast<std::uint64_t>(sample.cycles),
@@ -26,11 +26,11 @@ auto with_plain_sample(const ShownSample& shown, Visit visit) {
                         .end = name_of(sample.end).data(),
                         .stack = shown.stack.data(),
                         .depth = shown.stack.size(),
-                        .phase = shown.context.phase.c_str(),
+                        .phase = shown.labels.phase.c_str(),
                         .zones = texts.data(),
-                        .zone_count = shown.context.zones.size(),
-                        .labels = texts.data() + shown.context.zones.size(),
-                        .label_count = shown.context.labels.size()});
+                        .zone_count = shown.labels.zones.size(),
+                        .labels = texts.data() + shown.labels.zones.size(),
+                        .label_count = shown.labels.labels.size()});
 }
 
 }  // namespace fiberscope

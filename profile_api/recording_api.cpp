@@ -2,7 +2,7 @@
 
 #include "c_errors.hpp"
 #include "plain_sample.hpp"
-#include "recording/sink.hpp"
+#include "recording/sinks/sink.hpp"
 
 using namespace fiberscope;
 
@@ -80,8 +80,8 @@ fiberscope_status fiberscope_recording_visit(const fiberscope_recording* recordi
       shown.task_pointer = profile.task(sample.task).pointer;
       shown.task_name = profile.task_name(sample.task);
       process_addresses(profile, sample.stack, shown.stack);
-      shown.context = profile.context(sample.context);
-      shown.context.phase = profile.phase(sample.context, sample.worker);
+      shown.labels = profile.context(sample.context);
+      shown.labels.phase = profile.phase(sample.context, sample.worker);
       with_plain_sample(shown, [&](const fiberscope_sample& plain) { visit(&plain, context); });
     }
   });

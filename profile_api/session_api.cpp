@@ -3,8 +3,8 @@
 #include "c_errors.hpp"
 #include "listener_claim.hpp"
 #include "options.hpp"
+#include "profiler.hpp"
 #include "recording_api.hpp"
-#include "signals/profiler.hpp"
 
 using namespace fiberscope;
 

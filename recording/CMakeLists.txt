@@ -1,26 +1,24 @@
 fiberscope_module(recording
-  carry_over.cpp
-  chunk.cpp
-  control.cpp
-  control_client.cpp
   events.cpp
   finished_tasks.cpp
-  keeping.cpp
+  format/chunk.cpp
+  format/read_annotations.cpp
+  format/read_file.cpp
+  format/read_records.cpp
+  format/reader.cpp
+  format/switch_records.cpp
+  format/symbol_records.cpp
+  format/write_annotations.cpp
+  format/writer.cpp
   profile.cpp
-  read_annotations.cpp
-  read_file.cpp
-  read_records.cpp
-  reader.cpp
-  ring_sink.cpp
-  rolling_sink.cpp
   settings.cpp
-  sink.cpp
+  sinks/carry_over.cpp
+  sinks/retention.cpp
+  sinks/ring_sink.cpp
+  sinks/rolling_sink.cpp
+  sinks/sink.cpp
+  sinks/window.cpp
   switch_plan.cpp
-  switch_records.cpp
-  symbol_records.cpp
-  thread_mask.cpp
-  window.cpp
-  write_annotations.cpp
-  writer.cpp)
+  thread_mask.cpp)
 fiberscope_batch(fiberscope_recording)
 target_include_directories(fiberscope_recording SYSTEM PUBLIC ${PROTOZERO_INCLUDE_DIR})

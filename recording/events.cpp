@@ -8,7 +8,7 @@ namespace {
 template <typename Enum, typename Row = std::string_view>
 using Table = std::array<Row, static_cast<std::size_t>(Enum::kCount)>;
 
-constexpr Table<TaskState> kStates = {"running", "sleeping", "ready", "parked", "new"};
+constexpr Table<SampleState> kStates = {"running", "sleeping", "ready", "parked", "new"};
 
 constexpr Table<StackEnd> kEnds = {
     "root",          "frame_pointer",    "depth_limit", "no_unwind_info", "unknown_code",
@@ -40,7 +40,7 @@ constexpr Table<DropReason, Reason> kReasons = {{
 
 }  // namespace
 
-std::string_view name_of(TaskState state) { return kStates.at(static_cast<std::size_t>(state)); }
+std::string_view name_of(SampleState state) { return kStates.at(static_cast<std::size_t>(state)); }
 std::string_view name_of(StackEnd end) { return kEnds.at(static_cast<std::size_t>(end)); }
 std::string_view name_of(DropReason reason) {
   return kReasons.at(static_cast<std::size_t>(reason)).name;

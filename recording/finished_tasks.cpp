@@ -1,6 +1,7 @@
 // Takes out the samples of tasks that only looked parked, because they had finished.
 #include <algorithm>
 #include <unordered_set>
+#include <utility>
 
 #include "recording/profile.hpp"
 
@@ -74,7 +75,7 @@ class Lives {
 void remove_samples(const std::unordered_set<StackId>& exits, Lives& lives, Profile& profile) {
   std::size_t kept = 0;
   for (Sample sample : profile.samples) {
-    if (sample.state != TaskState::kParked || sample.dropped() || !exits.contains(sample.stack)) {
+    if (sample.state != SampleState::kParked || sample.dropped() || !exits.contains(sample.stack)) {
       sample.task = lives.at(sample.task, sample.cycles);
       profile.samples[kept++] = sample;
       continue;

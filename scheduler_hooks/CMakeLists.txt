@@ -4,27 +4,28 @@ fiberscope_module(scheduler_hooks
   adapters/followed_switches.cpp
   adapters/found_stacks.cpp
   adapters/stack_index.cpp
+  adapters/switch_code.cpp
   adapters/ucontext.cpp
-  alternate_stack.cpp
-  event_log.cpp
+  events/event_log.cpp
+  events/trace.cpp
   hooks.cpp
   markers.cpp
+  registry/alternate_stack.cpp
+  registry/shared_stacks.cpp
+  registry/stack_lease.cpp
+  registry/task_notes.cpp
+  registry/task_table.cpp
+  registry/unknown_stacks.cpp
+  registry/wait_gate.cpp
+  registry/worker.cpp
   runtime.cpp
-  shared_stacks.cpp
-  stack_lease.cpp
-  switch_code.cpp
-  task_notes.cpp
-  task_table.cpp
-  trace.cpp
-  unknown_stacks.cpp
-  wait_gate.cpp
-  worker.cpp)
+  ${FIBERSCOPE_PROCESSOR}.cpp)
 fiberscope_runs_on_fibers(fiberscope_scheduler_hooks)
 
 # For programs whose Boost.Context is linked statically, which nothing can interpose.
 add_library(fiberscope_static_boost STATIC adapters/static_boost.cpp)
 fiberscope_publish(fiberscope_static_boost fiberscope-static-boost)
-target_include_directories(fiberscope_static_boost PRIVATE include)
+target_include_directories(fiberscope_static_boost PRIVATE include ../base/include)
 target_link_libraries(fiberscope_static_boost PUBLIC fiberscope)
 # Asking for the wrappers up front makes their place on the command line irrelevant.
 target_link_options(fiberscope_static_boost INTERFACE
@@ -36,6 +37,7 @@ target_link_options(fiberscope_static_boost INTERFACE
 fiberscope_shared_library(fiberscope_check fiberscope-check ${PROJECT_SOURCE_DIR}/cmake/api.map
   check/hooks.cpp check/rules.cpp)
 target_link_libraries(fiberscope_check PUBLIC fiberscope PRIVATE ${CMAKE_DL_LIBS})
+target_include_directories(fiberscope_check PRIVATE ../base/include)
 # Nothing but dlsym refers to the real hooks.
 target_link_options(fiberscope_check PRIVATE "LINKER:--no-as-needed")
 # The halves of a switch are passed on by tail calls, whatever the build type.

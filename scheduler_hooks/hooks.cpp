@@ -2,8 +2,8 @@
 
 #include <algorithm>
 
-#include "scheduler_hooks/found_stacks.hpp"
-#include "scheduler_hooks/worker.hpp"
+#include "scheduler_hooks/adapters/found_stacks.hpp"
+#include "scheduler_hooks/registry/worker.hpp"
 
 namespace fiberscope {
 namespace {
@@ -57,7 +57,7 @@ void fiberscope_worker_stop() {
   Worker* worker = this_worker;
   if (worker == nullptr) return;
   worker->says_idle.set(true);
-  worker->idle.enter(caller_context(), worker->signal_in_flight);
+  worker->idle.enter(caller_registers(), worker->signal_in_flight);
 }
 
 void fiberscope_worker_busy() {
@@ -129,7 +129,7 @@ void fiberscope_task_end(fiberscope_task* task) {
 }
 
 [[gnu::noinline]] void fiberscope_switch_begin() {
-  const SavedContext context = caller_context();
+  const SavedRegisters context = caller_registers();
   Worker* worker = this_worker;
   if (worker == nullptr) [[unlikely]] {
     return begin_first_switch(context.pc, context.sp, context.fp);
@@ -139,7 +139,7 @@ void fiberscope_task_end(fiberscope_task* task) {
 
 void fiberscope_switch_context(const void* pc, const void* sp, const void* fp) {
   if (Task* task = running_task()) {
-    task->context.set({address_of(pc), address_of(sp), address_of(fp)});
+    task->registers.set({address_of(pc), address_of(sp), address_of(fp)});
   }
 }
 
@@ -148,7 +148,7 @@ void fiberscope_switch_context(const void* pc, const void* sp, const void* fp) {
 [[gnu::noinline]] void fiberscope_switch_end(fiberscope_task* arrived) {
   // The first half has made the thread a worker, unless memory has run out.
   if (Worker* worker = this_worker) [[likely]] {
-    worker->end_switch(arrived != nullptr ? record_of(arrived) : worker->root, Phase::kParked,
+    worker->end_switch(arrived != nullptr ? record_of(arrived) : worker->root, TaskState::kParked,
                        processor::caller_stack_pointer());
   }
 }

@@ -4,7 +4,7 @@
 
 #include <algorithm>
 
-#include "scheduler_hooks/event_log.hpp"
+#include "scheduler_hooks/events/event_log.hpp"
 
 int fiberscope_private_markers_on = 0;
 
@@ -12,7 +12,7 @@ namespace fiberscope {
 namespace {
 
 constexpr std::size_t kMostFields = 32;
-static_assert(1 + ContextWords::kMost + 2 + event_log::kDeepestStack + 2 +
+static_assert(1 + LabelWords::kMost + 2 + event_log::kDeepestStack + 2 +
                   (1 + kMostFields) * (2 + TailWriter::kMostTextWords) <=
               TailWriter::kMostWords);
 
@@ -23,10 +23,10 @@ void put_field(const fiberscope_field& field, TailWriter& tail) noexcept {
   tail.text(field.value.text != nullptr ? std::string_view(field.value.text, field.length) : "");
 }
 
-void log_marker(const SavedContext& from, fiberscope_interval begun, const char* name,
+void log_marker(const SavedRegisters& from, fiberscope_interval begun, const char* name,
                 const fiberscope_field* fields, std::size_t count, unsigned flags) noexcept {
   const bool with_stack = (flags & FIBERSCOPE_WITH_STACK) != 0;
-  event_log::put_occasion(event_log::Kind::kMarker, from, with_stack, [&](TailWriter& tail) {
+  event_log::put_with_origin(event_log::Kind::kMarker, from, with_stack, [&](TailWriter& tail) {
     tail.word(begun.stamp);
     tail.word(begun.worker);
     tail.text(name);
@@ -56,7 +56,7 @@ using namespace fiberscope;
 
 [[gnu::noinline]] void fiberscope_mark(const char* name, const fiberscope_field* fields,
                                        size_t count, unsigned flags) {
-  if (fiberscope_markers_on() != 0) log_marker(caller_context(), {}, name, fields, count, flags);
+  if (fiberscope_markers_on() != 0) log_marker(caller_registers(), {}, name, fields, count, flags);
 }
 
 [[gnu::noinline]] fiberscope_interval fiberscope_interval_begin() {
@@ -68,7 +68,7 @@ using namespace fiberscope;
                                                const fiberscope_field* fields, size_t count,
                                                unsigned flags) {
   if (begun.stamp != 0 && fiberscope_markers_on() != 0)
-    log_marker(caller_context(), begun, name, fields, count, flags);
+    log_marker(caller_registers(), begun, name, fields, count, flags);
 }
 
 [[gnu::noinline]] void fiberscope_counter(const char* name, double value) {
@@ -98,7 +98,7 @@ using namespace fiberscope;
 
 [[gnu::noinline]] size_t fiberscope_label_get(const char* key, char* value, size_t size) {
   const TaskNotes* notes = key != nullptr ? notes_if_any() : nullptr;
-  const LabelSet::Text text = notes != nullptr ? notes->labels().text() : LabelSet::Text{};
+  const PackedLabels::Text text = notes != nullptr ? notes->labels().text() : PackedLabels::Text{};
   std::string_view found;
   for_each_label({text.data(), text.size()}, [&](std::string_view a_key, std::string_view its) {
     if (a_key == key) found = its;
@@ -108,4 +108,4 @@ using namespace fiberscope;
   return found.size();
 }
 
-static_assert(FIBERSCOPE_LABEL_BYTES == sizeof(LabelSet::Text));
+static_assert(FIBERSCOPE_LABEL_BYTES == sizeof(PackedLabels::Text));

@@ -1,15 +1,15 @@
 // As in markers.cpp, none of these may be inlined.
 #include "fiberscope/runtime.h"
 
-#include "scheduler_hooks/event_log.hpp"
+#include "scheduler_hooks/events/event_log.hpp"
 
 using namespace fiberscope;
 
 [[gnu::noinline]] const char* fiberscope_phase(const char* name) {
   Worker* worker = this_or_new_worker();
   if (worker == nullptr) return nullptr;
-  const char* before = worker->phase.get();
-  worker->phase.set(name);
+  const char* before = worker->runtime_phase.get();
+  worker->runtime_phase.set(name);
   return before;
 }
 

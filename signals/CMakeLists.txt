@@ -1,35 +1,25 @@
 fiberscope_module(signals
-  allocation_ledger.cpp
-  allocation_sampler.cpp
   blanket_mask.cpp
-  capture.cpp
-  control_socket.cpp
-  cycle_clock.cpp
-  event_drain.cpp
-  guest.cpp
   handler.cpp
   listener.cpp
   listener_thread.cpp
-  logged_stack.cpp
   pause_histogram.cpp
   pending_signal.cpp
-  profiler.cpp
-  recorder.cpp
-  routine_list.cpp
   run.cpp
-  sample_callback.cpp
-  shared_code_map.cpp
-  stack_table.cpp
+  sample_observer.cpp
   suspend_slot.cpp
   task_round.cpp
   task_walk.cpp
-  thread_probe.cpp
   tick_schedule.cpp
-  unfollowed.cpp
-  waiting_ticks.cpp
-  worker_lane.cpp
-  worker_round.cpp
-  ${FIBERSCOPE_PROCESSOR}.cpp)
+  worker/capture.cpp
+  worker/sampled_worker.cpp
+  worker/sleep.cpp
+  worker/stack_request.cpp
+  worker/thread_probe.cpp
+  worker/turn_tracker.cpp
+  worker/unfollowed.cpp
+  worker/waiting_ticks.cpp
+  worker/worker_sampler.cpp
+  worker_round.cpp)
 fiberscope_batch(fiberscope_signals)
-target_link_libraries(fiberscope_signals
-  PUBLIC fiberscope_scheduler_hooks fiberscope_stackwalk fiberscope_recording)
+target_link_libraries(fiberscope_signals PUBLIC fiberscope_collector)

@@ -4,7 +4,7 @@
 #include <bit>
 #include <cstring>
 
-#include "scheduler_hooks/worker.hpp"
+#include "scheduler_hooks/registry/worker.hpp"
 #include "signals/pending_signal.hpp"
 
 namespace fiberscope::blanket_mask {

@@ -7,8 +7,8 @@
 #include <cstring>
 #include <system_error>
 
-#include "scheduler_hooks/errno_guard.hpp"
-#include "scheduler_hooks/stack_lease.hpp"
+#include "base/errno_guard.hpp"
+#include "scheduler_hooks/registry/stack_lease.hpp"
 #include "signals/blanket_mask.hpp"
 #include "signals/listener_thread.hpp"
 #include "signals/suspend_slot.hpp"
@@ -56,8 +56,8 @@ void on_signal(int signal, siginfo_t* info, void* raw_context) {
     const ErrnoGuard errno_guard;
     // Cleared before the request is read: the listener posts a request and then looks at this.
     if (ours) worker->signal_in_flight.store(0);
-    for (const auto& seat : worker->samplers) {
-      if (SuspendSlot* slot = seat.load()) slot->answer(*worker, context);
+    for (const auto& place : worker->suspend_slots) {
+      if (SuspendSlot* slot = place.load()) slot->answer(*worker, context);
     }
   }
   if (ours) {
@@ -77,6 +77,19 @@ bool is_installed(const struct sigaction& action) noexcept {
 }
 
 long membarrier(int command) noexcept { return syscall(SYS_membarrier, command, 0, 0); }
+
+class SelfSignaller final : public WaitGate::ExitObserver {
+  void on_exit() const noexcept override {
+    // In a forked child, the request that asked for this is the parent's.
+    if (listener_tid.load() != 0) send(gettid());
+  }
+};
+constexpr SelfSignaller kSelfSignaller;
+
+class ListenerAsHolder final : public StackLease::Holder {
+  void revoke_walk() const noexcept override { handler::revoke_walk(); }
+};
+constexpr ListenerAsHolder kListenerAsHolder;
 
 }  // namespace
 
@@ -99,7 +112,6 @@ void install(int signal) {
   }
   active_signal.store(signal);
   membarrier(MEMBARRIER_CMD_REGISTER_PRIVATE_EXPEDITED);
-  stack_lease.set_revoke(revoke_walk);
 }
 
 bool restore_if_reset() {
@@ -124,10 +136,9 @@ bool send(pid_t tid) noexcept {
   return syscall(SYS_rt_tgsigqueueinfo, info.si_pid, tid, signal_number(), &info) == 0;
 }
 
-void send_to_self() noexcept {
-  // In a forked child, the request that asked for this is the parent's.
-  if (listener_tid.load() != 0) send(gettid());
-}
+const WaitGate::ExitObserver& self_signaller() noexcept { return kSelfSignaller; }
+
+const StackLease::Holder& lease_holder() noexcept { return kListenerAsHolder; }
 
 bool is_ours(const siginfo_t& info) noexcept {
   return info.si_code == SI_QUEUE && info.si_value.sival_ptr == &active_signal;
@@ -137,9 +148,12 @@ void receive(int signal, siginfo_t* info, void* context) { on_signal(signal, inf
 
 void begin_listening() noexcept { listener_tid.store(gettid()); }
 
-RevocableScope::RevocableScope() noexcept { change_signal_mask(SIG_UNBLOCK, signal_number()); }
+RevocableScope::RevocableScope(bool handler_is_ours) noexcept : is_open_(handler_is_ours) {
+  if (is_open_) change_signal_mask(SIG_UNBLOCK, signal_number());
+}
 
 RevocableScope::~RevocableScope() {
+  if (!is_open_) return;
   change_signal_mask(SIG_BLOCK, signal_number());
   if (took_foreign_signal.exchange(false)) kill(getpid(), signal_number());
 }

@@ -6,14 +6,12 @@
 #include <system_error>
 #include <utility>
 
-#include "signals/event_drain.hpp"
+#include "scheduler_hooks/own_work.hpp"
 #include "signals/handler.hpp"
 #include "signals/listener_thread.hpp"
-#include "signals/shared_code_map.hpp"
-#include "signals/suspend_slot.hpp"
-#include "signals/task_round.hpp"
-#include "signals/unfollowed.hpp"
-#include "stackwalk/safe_read.hpp"
+#include "signals/worker/unfollowed.hpp"
+#include "stackwalk/self/safe_read.hpp"
+#include "stackwalk/self/shared_code_map.hpp"
 
 namespace fiberscope {
 namespace {
@@ -80,8 +78,6 @@ bool wait_for_post(sem_t& semaphore, Clock::time_point deadline) noexcept {
 }
 
 std::shared_ptr<Listener> Listener::shared() {
-  static pthread_once_t once = PTHREAD_ONCE_INIT;
-  pthread_once(&once, [] { pthread_atfork(nullptr, nullptr, forget_after_fork); });
   const std::lock_guard lock(the_shared().mutex);
   if (auto listener = the_shared().listener.lock()) return listener;
   while (thread_exists.load()) pause_briefly();
@@ -90,18 +86,9 @@ std::shared_ptr<Listener> Listener::shared() {
   return listener;
 }
 
-void Listener::forget_after_fork() noexcept {
+void Listener::reset_after_fork() noexcept {
   new (&the_shared()) Shared;
   thread_exists.store(false);
-  handler::end_listening();
-  shared_code_map::reset_after_fork();
-  TaskRound::forget_after_fork();
-  EventDrain::forget_after_fork();
-  for (Worker* worker = first_worker(); worker != nullptr; worker = worker->next) {
-    for (const auto& seat : worker->samplers) {
-      if (SuspendSlot* slot = seat.load()) slot->reset_after_fork();
-    }
-  }
 }
 
 Listener::Listener() {
@@ -143,6 +130,7 @@ void Listener::call(const std::function<void()>& command) {
 }
 
 void Listener::main() noexcept {
+  const OwnWork own_work;
   tid_ = gettid();
   own_descriptors_ = isolate_listener_thread();
   const MemoryFile memory_file(own_descriptors_);
@@ -150,19 +138,19 @@ void Listener::main() noexcept {
   for (Clock::time_point next_look = started_ + 1s; !stopping_.load();) {
     const Clock::time_point now = Clock::now();
     set_coarse_time(now);
-    obey();
+    handle_request();
     if (now >= next_look) {
       end_process_if_alone();
       next_look = now + 1s;
     }
     Clock::time_point due = next_look;
-    for (Duty* duty : duties_) due = std::min(due, duty->work());
+    for (ListenerJob* job : jobs_) due = std::min(due, job->work());
     wait_for_post(doorbell_, due);
   }
   handler::end_listening();
 }
 
-void Listener::obey() noexcept {
+void Listener::handle_request() noexcept {
   const auto* command = command_.load();
   if (command == nullptr) return;
   try {
@@ -174,10 +162,10 @@ void Listener::obey() noexcept {
   sem_post(&reply_);
 }
 
-// The program's last thread left without a word, and so without running any exit handler.
+// The program's last thread left by the bare system call, which runs no exit handler.
 void Listener::end_process_if_alone() noexcept try {
   if (!is_last_thread()) return;
-  for (Duty* duty : duties_) duty->conclude();
+  for (ListenerJob* job : jobs_) job->conclude();
   syscall(SYS_exit_group, 0);
 } catch (const std::bad_alloc&) {
   return;

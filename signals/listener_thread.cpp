@@ -13,7 +13,7 @@
 
 #include "recording/events.hpp"
 #include "scheduler_hooks/own_work.hpp"
-#include "signals/thread_probe.hpp"
+#include "signals/worker/thread_probe.hpp"
 
 namespace fiberscope {
 namespace {
@@ -57,9 +57,7 @@ bool leave_descriptor_table() noexcept {
 }  // namespace
 
 pthread_t start_own_thread(void* (*body)(void*), void* argument) {
-  static pthread_once_t once = PTHREAD_ONCE_INIT;
   const OwnWork own_work;
-  pthread_once(&once, [] { pthread_atfork(nullptr, nullptr, [] { own_threads.store(0); }); });
   sigset_t all;
   sigset_t before;
   sigfillset(&all);
@@ -84,6 +82,8 @@ void join_own_thread(pthread_t thread) noexcept {
   pthread_join(thread, nullptr);
   pthread_setcancelstate(before, nullptr);
 }
+
+void reset_own_threads_after_fork() noexcept { own_threads.store(0); }
 
 bool is_starting_own_thread() noexcept { return starting; }
 

@@ -7,8 +7,8 @@
 #include <atomic>
 #include <cstdint>
 
-#include "scheduler_hooks/errno_guard.hpp"
-#include "scheduler_hooks/worker.hpp"
+#include "base/errno_guard.hpp"
+#include "scheduler_hooks/registry/worker.hpp"
 #include "signals/handler.hpp"
 
 namespace fiberscope::pending_signal {

@@ -4,17 +4,18 @@
 
 #include <utility>
 
-#include "scheduler_hooks/copying_switches.hpp"
+#include "collector/routine_list.hpp"
+#include "scheduler_hooks/adapters/copying_switches.hpp"
 #include "signals/handler.hpp"
-#include "signals/routine_list.hpp"
-#include "signals/shared_code_map.hpp"
 
 namespace fiberscope {
 namespace {
 
 using namespace std::chrono_literals;
 
+// The most that a killed program loses.
 constexpr auto kFlushInterval = 100ms;
+// A thread's event ring holds this long of the fastest switching.
 constexpr auto kDrainInterval = 2ms;
 
 std::uint64_t count_ns(Clock::duration duration) {
@@ -41,41 +42,52 @@ std::string_view clock_name(const CycleClock& clock) {
   return clock.uses_counter() ? "cycles" : "monotonic";
 }
 
-std::uintptr_t address_of(Frame frame) {
-  if (frame.module_id() == 0) return frame.address();
-  for (const auto& module : shared_code_map::current().modules()) {
-    if (module->id == frame.module_id()) return module->bias + frame.address_in(*module);
-  }
-  return 0;
-}
-
 }  // namespace
 
-Run::Run(const Settings& settings, Sink& sink, const Listener& listener, std::size_t seat,
-         SampleCallback* callback)
+Run::Run(const Settings& settings, Sink& sink, const Listener& listener, std::size_t recording_slot,
+         SampleObserver* observer)
     : settings_(settings),
       sink_(sink),
-      callback_(callback),
+      observer_(observer),
       info_(info_for(settings)),
       writer_(sink,
               {.pid = static_cast<std::uint32_t>(getpid()),
                .run = settings.run,
                .period_ns = count_ns(settings.period())},
-              sink.lets_go() ? UINT64_MAX : settings.limit_bytes, [this] { return status(); }),
-      sampling_{settings, recorder_, clock_, pauses_, listener.has_own_descriptors(), seat} {
+              sink.evicts_old_data() ? UINT64_MAX : settings.limit_bytes,
+              [this] { return status(); }),
+      sampling_{settings,      recorder_, clock_, pauses_, listener.has_own_descriptors(),
+                recording_slot} {
   if (settings.all_tasks) tasks_.emplace(sampling_, start_, listener.started());
-  if (callback != nullptr) recorder_.set_tap(std::bind_front(&Run::show, this));
+  if (observer != nullptr) recorder_.set_tap(std::bind_front(&Run::show, this));
   constructed_ = true;
   describe();
   if (settings.first_flush == 0ms) flush();
 }
 
-Clock::time_point Run::do_duties() {
+// Suspend each worker in reverse round-robin, then walk the parked tasks. Each of them gets one
+// sample for the tick from Recorder::record(): a stack, or else the reason why it was dropped.
+void Run::take_round(bool last) {
+  const Tick tick = begin_round();
+  const handler::RevocableScope revocable(sampling_.handler_is_ours);
+
+  const Clock::time_point began = Clock::now();
+  workers_.suspend_each_in_reverse(tick);
+  schedule_.rest_after(began, Clock::now());
+
+  if (!tasks_) return;
+  // However long the last round takes, it describes the moment at which it began.
+  const Cycles stamp = clock_.now();
+  if (last) end_ = clock_.read_both();
+  tasks_->walk_parked_tasks(tick, stamp, last);
+}
+
+Clock::time_point Run::work() {
   const Clock::time_point now = Clock::now();
   // Before the tick, so that a safepoint takes only the ticks that came before it.
   if (EventDrain::drain() || settings_.trace || settings_.spawn_stacks) last_event_ = now;
-  if (!sampling_.paused && Clock::now() >= schedule_.due()) tick(false);
-  if (callback_ != nullptr) callback_->collect(std::bind_front(&Writer::retract, &writer_));
+  if (!sampling_.paused && Clock::now() >= schedule_.due()) take_round(false);
+  if (observer_ != nullptr) observer_->collect(std::bind_front(&Writer::retract, &writer_));
   if (now >= next_flush_) flush();
   if (flushed_) cut_if_due();
   if (sampling_.paused) return next_flush_;
@@ -110,9 +122,9 @@ void Run::cut_if_due() {
   sink_.cut(due);
 }
 
-void Run::reconsider() {
-  events_.reconsider();
-  workers_.reconsider(schedule_.rounds());
+void Run::apply_settings() {
+  events_.apply_settings(sampling_.paused);
+  workers_.apply_settings(schedule_.rounds());
   describe();
 }
 
@@ -121,7 +133,7 @@ void Run::set_paused(bool paused) {
   if (paused) workers_.await_answers();
   skip_paused_rounds();
   sampling_.paused = paused;
-  reconsider();
+  apply_settings();
   if (paused && tasks_) tasks_->close_all();
   // The statuses tell where each pause lies.
   flush();
@@ -144,30 +156,22 @@ void Run::finish() {
   events_.finish();
   skip_paused_rounds();
   // A last round leaves no task to an estimate, and owns up to ticks that were missed at the end.
-  if (!sampling_.paused && (tasks_ || Clock::now() >= schedule_.due())) tick(true);
+  if (!sampling_.paused && (tasks_ || Clock::now() >= schedule_.due())) take_round(true);
   if (!end_) end_ = clock_.read_both();
   workers_.finish(schedule_.rounds());
-  if (callback_ != nullptr) callback_->finish(std::bind_front(&Writer::retract, &writer_));
+  if (observer_ != nullptr) observer_->finish(std::bind_front(&Writer::retract, &writer_));
   describe_routines();
   if (flushed_ || task_table.fibers_created() != fibers_before_) writer_.flush(true);
 }
 
 void Run::show(const Sample& sample, const Capture& capture, std::span<const Frame> frames) {
-  callback_->offer([&] {
+  observer_->offer([&] {
+    const WorkerSampler* sampler = sample.worker ? workers_.find(*sample.worker) : nullptr;
+    ShownSample shown = to_shown_sample(sampling_, sample, capture, frames,
+                                        sampler != nullptr ? &sampler->info() : nullptr);
     const auto cycles = static_cast<double>(static_cast<std::uint64_t>(sample.cycles) -
                                             static_cast<std::uint64_t>(first_.cycles));
-    ShownSample shown{.sample = sample,
-                      .time_ns = static_cast<std::uint64_t>(cycles / clock_.cycles_per_ns()),
-                      .task_pointer = capture.task.pointer,
-                      .task_name = std::string(capture.task.name.view()),
-                      .context = recorder_.decode_context(capture.context)};
-    if (sample.weight_ns == 0) shown.sample.weight_ns = sample.ticks * count_ns(settings_.period());
-    for (const Frame frame : frames) shown.stack.push_back(address_of(frame));
-    if (const WorkerLane* lane = sample.worker ? workers_.find(*sample.worker) : nullptr) {
-      shown.tid = lane->info().tid;
-      if (capture.task.origin == Origin::kThread) shown.task_name = lane->info().name;
-      if (lane->info().foreign && shown.context.phase.empty()) shown.context.phase = kForeignPhase;
-    }
+    shown.time_ns = static_cast<std::uint64_t>(cycles / clock_.cycles_per_ns());
     return shown;
   });
 }
@@ -185,24 +189,13 @@ void Run::describe_routines() {
   }
 }
 
-void Run::tick(bool last) {
+Tick Run::begin_round() {
   const Tick tick = schedule_.take(clock_.read_both().time);
-  if (info_.clock != clock_name(clock_)) reconsider();
+  if (info_.clock != clock_name(clock_)) apply_settings();
   writer_.advance_to(tick.round + 1);
   sampling_.handler_is_ours = handler::restore_if_reset();
-  recorder_.follow_modules(tick);
-  // Otherwise the program's handler would run on this thread.
-  std::optional<handler::RevocableScope> revocable;
-  if (sampling_.handler_is_ours) revocable.emplace();
-  const Clock::time_point began = Clock::now();
-  workers_.take(tick);
-  const Clock::time_point ended = Clock::now();
-  schedule_.rest_after(ended, ended - began);
-  if (!tasks_) return;
-  // However long the last round takes, it describes the moment at which it began.
-  const Cycles stamp = clock_.now();
-  if (last) end_ = clock_.read_both();
-  tasks_->take(tick, stamp, last);
+  recorder_.follow_modules(tick.round, tick.time);
+  return tick;
 }
 
 Status Run::status() {
@@ -217,7 +210,7 @@ Status Run::status() {
   status.paused = sampling_.paused;
   status.parked_unlisted = any_copying_task.get();
   events_.add_losses_to(status);
-  status.missed_callbacks = callback_ != nullptr ? callback_->missed() : 0;
+  status.missed_callbacks = observer_ != nullptr ? observer_->missed() : 0;
   status.fibers = task_table.fibers_created();
   status.listener_cpu_ns = read_cpu_ns(CLOCK_THREAD_CPUTIME_ID).value_or(0);
   status.memory_bytes = memory_bytes();

@@ -2,12 +2,13 @@
 
 #include <sys/mman.h>
 
+#include <cassert>
 #include <new>
 
+#include "scheduler_hooks/processor.hpp"
 #include "scheduler_hooks/spin.hpp"
 #include "signals/handler.hpp"
-#include "signals/processor.hpp"
-#include "signals/shared_code_map.hpp"
+#include "stackwalk/self/shared_code_map.hpp"
 
 namespace fiberscope {
 namespace {
@@ -15,7 +16,9 @@ namespace {
 using namespace std::chrono_literals;
 
 // Neither side ever sleeps for the other: a wake-up costs more than the walk that it would save.
+// A signal reaches a thread on another core in about 10 microseconds.
 constexpr auto kLongestAwait = 20us;
+// Enough for a cold walk of a usual stack, and the most that a worker is ever held up.
 constexpr auto kLongestHold = 50us;
 
 }  // namespace
@@ -27,7 +30,16 @@ SuspendSlot* SuspendSlot::create() noexcept {
   return memory == MAP_FAILED ? nullptr : new (memory) SuspendSlot;
 }
 
+void SuspendSlot::reset_all_after_fork() noexcept {
+  for (Worker* worker = first_worker(); worker != nullptr; worker = worker->next) {
+    for (const auto& place : worker->suspend_slots) {
+      if (SuspendSlot* slot = place.load()) slot->finish();
+    }
+  }
+}
+
 void SuspendSlot::request(bool awaited, std::uint32_t max_depth) noexcept {
+  assert(state_.load() == State::kIdle && max_depth <= frames_.size());
   max_depth_.set(max_depth);
   state_.store(awaited ? State::kAwaited : State::kPending);
 }
@@ -50,7 +62,7 @@ void SuspendSlot::answer(const Worker& worker, const ucontext_t& context) noexce
   if (state != State::kAwaited && state != State::kPending) return;
   const std::uint64_t began = processor::read_cycles();
   if (worker.call.delivering()) {
-    stop_.registers = registers_of(worker.call.context());
+    stop_.registers = registers_of(worker.call.registers());
   } else {
     stop_.registers = Registers::of_signal(context);
   }
@@ -83,7 +95,7 @@ void SuspendSlot::walk_self(void* slot) noexcept {
   const auto frames = std::span(self.frames_).first(self.max_depth_.get());
   std::array<std::byte, std::size_t{8} << 10> scratch;
   self.capture_ =
-      capture_worker(*this_worker, self.stop_, pin.map(), {frames, self.context_, scratch});
+      capture_worker(*this_worker, self.stop_, pin.map(), {frames, self.labels_, scratch});
 }
 
 }  // namespace fiberscope

@@ -3,7 +3,7 @@
 #include <algorithm>
 #include <utility>
 
-#include "scheduler_hooks/found_stacks.hpp"
+#include "scheduler_hooks/adapters/found_stacks.hpp"
 #include "signals/task_walk.hpp"
 
 namespace fiberscope {
@@ -14,7 +14,7 @@ using namespace std::chrono_literals;
 constexpr std::size_t kBatch = 64;
 constexpr std::size_t kFewestDrawn = 16;
 
-std::array<TaskRound*, kSeats> all_rounds{};
+std::array<TaskRound*, kMaxConcurrentRecordings> all_rounds{};
 
 // Unused budget is saved up for this long, so that a burst of new tasks is soon caught up with.
 Clock::duration most_credit(const Settings& settings) {
@@ -32,14 +32,14 @@ TaskRound::TaskRound(Sampling& sampling, Clock::time_point start, Clock::time_po
       watched_since_(watched_since),
       credit_(most_credit(sampling.settings)),
       credited_until_(start) {
-  all_rounds[sampling.seat] = this;
+  all_rounds[sampling.recording_slot] = this;
 }
 
-TaskRound::~TaskRound() { all_rounds[sampling_.seat] = nullptr; }
+TaskRound::~TaskRound() { all_rounds[sampling_.recording_slot] = nullptr; }
 
-void TaskRound::forget_after_fork() noexcept { all_rounds = {}; }
+void TaskRound::reset_after_fork() noexcept { all_rounds = {}; }
 
-void TaskRound::take(const Tick& tick, Cycles stamp, bool last) {
+void TaskRound::walk_parked_tasks(const Tick& tick, Cycles stamp, bool last) {
   gather_changes(tick);
   last_round_ = last;
   next_round_ = tick.round + 1;
@@ -72,7 +72,7 @@ void TaskRound::take(const Tick& tick, Cycles stamp, bool last) {
     missed.round = tick.first_missed();
     missed.ticks = tick.missed;
     missed.weight_ns = weight_ns_ * tick.missed;
-    missed.state = TaskState::kParked;
+    missed.state = SampleState::kParked;
     sampling_.recorder.record(missed, {.drop = DropReason::kMissedTick}, {});
   }
 }
@@ -181,13 +181,13 @@ void TaskRound::visit_batch(std::uint64_t weight_ns) {
   for (std::size_t i = 0; i < batch_.size() + 2 * kAhead; ++i) {
     if (i < batch_.size()) {
       const Task& task = task_table.at(batch_[i]);
-      __builtin_prefetch(&task.word);
+      __builtin_prefetch(&task.state_word);
       __builtin_prefetch(&task.name);
     }
     if (i - kAhead < batch_.size()) {
       const Task& task = task_table.at(batch_[i - kAhead]);
-      const std::uintptr_t sp = task.context.get().sp;
-      if (sp != 0 && task.load(std::memory_order_relaxed).phase() != Phase::kRunning) {
+      const std::uintptr_t sp = task.registers.get().sp;
+      if (sp != 0 && task.load(std::memory_order_relaxed).state() != TaskState::kRunning) {
         prefetch_stack(sp, task.stack_high.get());
       }
     }
@@ -204,7 +204,7 @@ void TaskRound::visit(std::uint32_t slot, std::uint64_t weight_ns) {
     revisit_.push_back(slot);
   } else {
     state.unsettled = 0;
-    const bool unready = look.outcome == Outcome::kSettled && look.state == TaskState::kParked;
+    const bool unready = look.outcome == Outcome::kSettled && look.state == SampleState::kParked;
     if (!last_round_) unconfirmed_.push_back({look.word, slot, unready});
   }
   if (look.outcome == Outcome::kRunning || look.outcome == Outcome::kGone) return;
@@ -227,7 +227,7 @@ void TaskRound::visit(std::uint32_t slot, std::uint64_t weight_ns) {
       weight_ns != 0 ? weight_ns : static_cast<std::uint64_t>(sampling_.settings.period().count());
   const StackId stack =
       sampling_.recorder.record(sample, look.capture, sampling_.frames, described);
-  if (look.suspicion && look.state == TaskState::kParked) {
+  if (look.suspicion && look.state == SampleState::kParked) {
     sampling_.recorder.note_suspect(stack, look.suspicion->returns_to, look.suspicion->entry);
   }
 }

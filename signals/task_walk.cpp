@@ -1,10 +1,10 @@
 #include "signals/task_walk.hpp"
 
-#include "scheduler_hooks/found_stacks.hpp"
-#include "scheduler_hooks/stack_lease.hpp"
+#include "scheduler_hooks/adapters/found_stacks.hpp"
+#include "scheduler_hooks/registry/stack_lease.hpp"
 #include "signals/handler.hpp"
-#include "signals/shared_code_map.hpp"
-#include "stackwalk/safe_read.hpp"
+#include "stackwalk/self/safe_read.hpp"
+#include "stackwalk/self/shared_code_map.hpp"
 
 namespace fiberscope {
 namespace {
@@ -18,19 +18,19 @@ bool mark_is_intact(const Task& task, std::uintptr_t sp, StackMemory& memory, st
   const std::uintptr_t mark = task.stack_high.get();
   const std::uintptr_t start = mark + kMarkBytes - sp <= room ? sp : mark;
   memory.restrict_to({start, mark + kMarkBytes});
-  std::uintptr_t id = 0;
-  std::uintptr_t seal = 0;
-  return memory.read(start, id) && memory.read(mark + offsetof(StackMark, id), id) &&
-         TaskId{id} == task.id.get() && memory.read(mark + offsetof(StackMark, seal), seal) &&
-         seal == (mark ^ StackMark::kScramble);
+  std::uintptr_t found = 0;
+  return memory.read(start, found) &&
+         carries_its_mark(task, [&](std::uintptr_t address, std::uint64_t word) {
+           return memory.read(address, found) && found == word;
+         });
 }
 
 // Nothing if the task moved on first.
-std::optional<Walk> walk_leased(const Task& task, TaskWord word, const SavedContext& context,
+std::optional<Walk> walk_leased(const Task& task, StateWord word, const SavedRegisters& context,
                                 const StackBounds& bounds, Sampling& sampling) {
   std::optional<Walk> walked;
   const bool finished = handler::revocably([&] {
-    stack_lease.acquire(task);
+    stack_lease.acquire(task, handler::lease_holder());
     if (task.load(std::memory_order_seq_cst) != word) return;
     walked = walk(shared_code_map::current(), registers_of(context), bounds, StackMemory(),
                   sampling.frames);
@@ -40,7 +40,7 @@ std::optional<Walk> walk_leased(const Task& task, TaskWord word, const SavedCont
 }
 
 // For a task that takes turns with others on one stack. Nothing if it moved on first.
-std::optional<Walk> walk_shared(const Task& task, TaskWord word, Sampling& sampling) {
+std::optional<Walk> walk_shared(const Task& task, StateWord word, Sampling& sampling) {
   using Place = shared_stacks::Frames::Place;
   const shared_stacks::Frames frames = shared_stacks::frames_of(task, word);
   if (frames.place == Place::kMoving) return std::nullopt;
@@ -51,7 +51,7 @@ std::optional<Walk> walk_shared(const Task& task, TaskWord word, Sampling& sampl
     bounds.range.high = std::min(bounds.range.high, frames.high);
     bounds.estimated = false;
   }
-  return walk(shared_code_map::current(), registers_of(task.context.get()), bounds,
+  return walk(shared_code_map::current(), registers_of(task.registers.get()), bounds,
               StackMemory(sampling.scratch, frames.shift), sampling.frames);
 }
 
@@ -64,7 +64,7 @@ bool is_overwritten(const Task& task, const Walk& walked) {
   if (walked.end == WalkEnd::kRoot && walked.root != RootFound::kDeclared) {
     return walked.root_sp + kPlantedWords <= task.stack().entry_sp;
   }
-  return !safe_read<std::uintptr_t>(task.context.get().sp - sizeof(std::uintptr_t));
+  return !safe_read<std::uintptr_t>(task.registers.get().sp - sizeof(std::uintptr_t));
 }
 
 // Nothing announces the end of such a task, and one that has finished looks parked.
@@ -85,15 +85,15 @@ std::optional<TaskLook::Suspicion> suspect(const Task& task, const Walk& walked)
 
 enum class Captured : std::uint8_t { kYes, kMoved, kOverwritten };
 
-Captured capture_stack(const Task& task, TaskWord word, StackMemory copy, Sampling& sampling,
+Captured capture_stack(const Task& task, StateWord word, StackMemory copy, Sampling& sampling,
                        TaskLook& look) {
-  const SavedContext context = task.context.get();
+  const SavedRegisters context = task.registers.get();
   Capture& capture = look.capture;
   if (look.stale_sticky && sampling.settings.skip_stale_sticky) {
     capture.drop = DropReason::kStaleSticky;
   } else if (task.is_stackless() || task.has(Task::kFramesUnknown)) {
     look.end = StackEnd::kNoContext;
-  } else if (word.phase() == Phase::kNew) {
+  } else if (word.state() == TaskState::kNew) {
     sampling.frames[0] = entry_frame(shared_code_map::current(), context.pc);
     capture.walk.depth = context.pc != 0 ? 1 : 0;
   } else if (context.sp == 0) {
@@ -136,14 +136,14 @@ bool has_ended_unannounced(const Task& task, std::uintptr_t sp, StackMemory& cop
 TaskLook look_once(Task& task, Sampling& sampling) {
   TaskLook look;
   // Pairs with the releases in Worker::end_switch() and TaskTable::create().
-  const TaskWord word = look.word = task.load(std::memory_order_acquire);
-  if (word.phase() == Phase::kRunning) return look;
+  const StateWord word = look.word = task.load(std::memory_order_acquire);
+  if (word.state() == TaskState::kRunning) return look;
   StackMemory copy(sampling.scratch);
   const auto gone = [&] {
     return TaskLook{TaskTable::watch(task, word) ? Outcome::kGone : Outcome::kRunning, word};
   };
-  if (word.phase() == Phase::kFree ||
-      has_ended_unannounced(task, task.context.get().sp, copy, sampling.scratch.size())) {
+  if (word.state() == TaskState::kFree ||
+      has_ended_unannounced(task, task.registers.get().sp, copy, sampling.scratch.size())) {
     return gone();
   }
   look.capture.task = task.identity();
@@ -155,29 +155,29 @@ TaskLook look_once(Task& task, Sampling& sampling) {
   look.resting_since = task.resting_since.get();
   if (const TaskNotes* notes = TaskTable::notes_of(task)) {
     // They change only while the task runs, which the second read of the word will tell.
-    sampling.context[0] = 0;
-    const std::size_t size = notes->copy_to(sampling.context.data(), nullptr).value_or(0);
-    look.capture.context = std::span(sampling.context).first(size);
+    sampling.labels[0] = 0;
+    const std::size_t size = notes->copy_to(sampling.labels.data(), nullptr).value_or(0);
+    look.capture.labels = std::span(sampling.labels).first(size);
   }
-  if (word.phase() != Phase::kParked) look.state = TaskState::kNew;
+  if (word.state() != TaskState::kParked) look.state = SampleState::kNew;
 
   const Captured captured = capture_stack(task, word, copy, sampling, look);
   if (captured == Captured::kOverwritten) return gone();
   // Setting the watch is also the second read of the word.
   if (captured == Captured::kMoved || !TaskTable::watch(task, word)) {
-    const bool same_task = task.load(std::memory_order_acquire).phase() != Phase::kFree &&
+    const bool same_task = task.load(std::memory_order_acquire).state() != TaskState::kFree &&
                            task.id.get() == look.capture.task.id;
     look.outcome = Outcome::kMoved;
     look.capture.drop = same_task ? DropReason::kResumedDuringWalk : DropReason::kTaskFinished;
     // What was read may be half of the slot's next occupant.
     look.capture.task = {};
-    look.capture.context = {};
+    look.capture.labels = {};
     look.suspicion.reset();
     return look;
   }
   look.outcome = Outcome::kSettled;
-  if (look.state == TaskState::kParked && task.ready.get()) {
-    look.state = TaskState::kReady;
+  if (look.state == SampleState::kParked && task.ready.get()) {
+    look.state = SampleState::kReady;
     look.wait_reason = nullptr;
   }
   return look;
@@ -198,7 +198,7 @@ bool has_lost_its_stack(const Task& task) {
   std::array<std::byte, 1024> scratch;
   StackMemory copy(scratch);
   if (has_ended_unannounced(task, task.stack_high.get(), copy, scratch.size())) return true;
-  const SavedContext context = task.context.get();
+  const SavedRegisters context = task.registers.get();
   if (!task.has_estimated_stack() || task.has(Task::kSharesStack) || context.sp == 0) return false;
   std::array<Frame, 8> frames;
   return is_overwritten(

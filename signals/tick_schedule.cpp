@@ -34,7 +34,8 @@ void TickSchedule::skip_to(Clock::time_point now) {
   draw();
 }
 
-void TickSchedule::rest_after(Clock::time_point now, Clock::duration cost) {
+void TickSchedule::rest_after(Clock::time_point began, Clock::time_point now) {
+  const Clock::duration cost = now - began;
   // The lesser of two, so that one round that was preempted does not count as costly.
   const Clock::duration usual = std::min(cost, last_cost_);
   // Going to sleep and waking are rest too. For a short round they are most of it.

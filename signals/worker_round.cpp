@@ -7,42 +7,51 @@
 
 namespace fiberscope {
 
-void WorkerRound::take(const Tick& tick) {
+void WorkerRound::suspend_each_in_reverse(const Tick& tick) {
   follow_workers(tick.first_missed());
-  if (sampling_.settings.shuffle) std::ranges::shuffle(lanes_, sampling_.random);
-  WorkerLane* most_overdue = nullptr;
+  if (sampling_.settings.shuffle) std::ranges::shuffle(samplers_, sampling_.random);
+  WorkerSampler* most_overdue = nullptr;
   Clock::time_point due = tick.time;
-  for (const auto& lane : lanes_) {
-    if (!lane->alive()) {
+  for (const auto& sampler : samplers_) {
+    if (!sampler->alive()) {
       list_version_.reset();
       continue;
     }
-    lane->visit(tick);
-    if (lane->next_name_check() < due) due = (most_overdue = lane.get())->next_name_check();
+    sampler->sample(tick);
+    if (sampler->next_name_check() < due) due = (most_overdue = sampler.get())->next_name_check();
   }
   // A thread's name is in a file, which is too slow to read for more than one in a round.
-  if (most_overdue != nullptr) most_overdue->reconsider(tick.round + 1);
+  if (most_overdue != nullptr) most_overdue->apply_settings(tick.round + 1);
 }
 
-void WorkerRound::reconsider(Round next) {
-  for (const auto& lane : lanes_) lane->reconsider(next);
+void WorkerRound::apply_settings(Round next) {
+  for (const auto& sampler : samplers_) sampler->apply_settings(next);
 }
 
-WorkerLane* WorkerRound::find(WorkerId id) const {
-  const auto found = std::ranges::find(lanes_, id, &WorkerLane::id);
-  return found != lanes_.end() ? found->get() : nullptr;
+WorkerSampler* WorkerRound::find(WorkerId id) const {
+  const auto found = std::ranges::find(samplers_, id, &WorkerSampler::id);
+  return found != samplers_.end() ? found->get() : nullptr;
+}
+
+void WorkerRound::on_safepoint(WorkerId worker, Cycles when, TaskId task, const Walk& walk,
+                               std::span<const Frame> frames) {
+  if (WorkerSampler* sampler = find(worker)) {
+    sampler->ticks().record_at_safepoint(when, task, walk, frames);
+  }
 }
 
 void WorkerRound::record_waiting_ticks(Clock::duration least) {
-  for (const auto& lane : lanes_) lane->ticks().record_without_frames(least);
+  for (const auto& sampler : samplers_) sampler->ticks().record_without_frames(least);
 }
 
 void WorkerRound::await_answers() {
-  // Workers that wait for a core answer as soon as they get one.
+  // Workers that wait for a core answer as soon as they get one, which takes a few time slices.
   using namespace std::chrono_literals;
   const Clock::time_point deadline = Clock::now() + 50ms;
-  const auto unanswered = [](const auto& lane) { return lane->alive() && lane->awaits_answer(); };
-  while (std::ranges::any_of(lanes_, unanswered) && Clock::now() < deadline) {
+  const auto unanswered = [](const auto& sampler) {
+    return sampler->alive() && sampler->awaits_answer();
+  };
+  while (std::ranges::any_of(samplers_, unanswered) && Clock::now() < deadline) {
     std::this_thread::sleep_for(100us);
   }
 }
@@ -50,8 +59,8 @@ void WorkerRound::await_answers() {
 void WorkerRound::finish(Round next) {
   await_answers();
   follow_workers(next);
-  for (const auto& lane : lanes_) lane->finish(next);
-  lanes_.clear();
+  for (const auto& sampler : samplers_) sampler->finish(next);
+  samplers_.clear();
 }
 
 void WorkerRound::follow_workers(Round next) {
@@ -59,26 +68,26 @@ void WorkerRound::follow_workers(Round next) {
   if (std::exchange(list_version_, version) == version) return;
 
   std::unordered_set<WorkerId> known;
-  for (const auto& lane : lanes_) {
-    if (lane->alive()) {
-      known.insert(lane->id());
-      lane->notice_rename(next);
+  for (const auto& sampler : samplers_) {
+    if (sampler->alive()) {
+      known.insert(sampler->id());
+      sampler->notice_rename(next);
     } else {
-      lane->finish(next);
+      sampler->finish(next);
     }
   }
-  std::erase_if(lanes_, [&](const auto& lane) { return !known.contains(lane->id()); });
+  std::erase_if(samplers_, [&](const auto& sampler) { return !known.contains(sampler->id()); });
   for (Worker* worker = first_worker(); worker != nullptr; worker = worker->next) {
     const auto id = worker->id();
     if (!id || known.contains(*id)) continue;
-    auto& seat = worker->samplers[sampling_.seat];
-    if (seat.load() == nullptr) seat.store(SuspendSlot::create());
-    SuspendSlot* slot = seat.load();
+    auto& place = worker->suspend_slots[sampling_.recording_slot];
+    if (place.load() == nullptr) place.store(SuspendSlot::create());
+    SuspendSlot* slot = place.load();
     if (slot == nullptr) continue;
-    lanes_.push_back(std::make_unique<WorkerLane>(sampling_, *worker, *id, *slot));
-    lanes_.back()->reconsider(next);
+    samplers_.push_back(std::make_unique<WorkerSampler>(sampling_, *worker, *id, *slot));
+    samplers_.back()->apply_settings(next);
   }
-  std::ranges::sort(lanes_, std::greater{}, &WorkerLane::id);
+  std::ranges::sort(samplers_, std::greater{}, &WorkerSampler::id);
 }
 
 }  // namespace fiberscope

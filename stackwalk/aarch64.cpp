@@ -3,7 +3,7 @@
 #include <csignal>
 
 #include "stackwalk/implied_row.hpp"
-#include "stackwalk/safe_read.hpp"
+#include "stackwalk/self/safe_read.hpp"
 
 namespace fiberscope {
 namespace {

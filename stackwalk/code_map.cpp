@@ -2,7 +2,7 @@
 
 #include <algorithm>
 
-#include "stackwalk/added_tables.hpp"
+#include "stackwalk/self/added_tables.hpp"
 
 namespace fiberscope {
 namespace {

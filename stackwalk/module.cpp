@@ -2,7 +2,7 @@
 
 #include <algorithm>
 
-#include "stackwalk/safe_read.hpp"
+#include "stackwalk/self/safe_read.hpp"
 
 namespace fiberscope {
 namespace {

@@ -5,7 +5,7 @@
 #include <optional>
 #include <span>
 
-#include "stackwalk/safe_read.hpp"
+#include "stackwalk/self/safe_read.hpp"
 
 namespace fiberscope {
 namespace {

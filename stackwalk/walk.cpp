@@ -3,10 +3,10 @@
 #include <algorithm>
 #include <utility>
 
-#include "stackwalk/added_tables.hpp"
 #include "stackwalk/cfi_expression.hpp"
 #include "stackwalk/implied_row.hpp"
-#include "stackwalk/safe_read.hpp"
+#include "stackwalk/self/added_tables.hpp"
+#include "stackwalk/self/safe_read.hpp"
 
 namespace fiberscope {
 namespace {

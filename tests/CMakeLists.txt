@@ -44,7 +44,7 @@ fiberscope_test(stackwalk
   SOURCES stackwalk/libdw_test.cpp stackwalk/made_up_test.cpp stackwalk/oracle_test.cpp
   LIBRARIES fiberscope_stackwalk test_work PkgConfig::LIBDW)
 fiberscope_test(session
-  SOURCES session/api_test.cpp session/keeping_test.cpp session/markers_test.cpp
+  SOURCES session/api_test.cpp session/retention_test.cpp session/markers_test.cpp
     session/runtime_test.cpp session/tasks_test.cpp session/trace_test.cpp session/workers_test.cpp
   LIBRARIES test_fibers fiberscope::report
   PROGRAMS fiberscope_command)
@@ -67,6 +67,7 @@ endforeach()
 add_subdirectory(programs)
 fiberscope_test(record
   SOURCES record/command_test.cpp record/guide_test.cpp record/live_test.cpp record/runtimes_test.cpp
+  LIBRARIES fiberscope_control
   PROGRAMS fiberscope_command fiberscope_libraries example-lua example-server boost-fiber
     boost-fiber-static boost-fiber-wrapped boost-coroutines simulation ucontext-session fully-static
     boost-profiled uv-loop locked-allocator hazard-host)

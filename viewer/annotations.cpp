@@ -96,7 +96,7 @@ std::uint32_t Contexts::row_of(const Sample& sample) {
     const std::uint64_t value = grouper_.value_of(dimension, sample, depth);
     if (value != 0) tags.push_back(tag_of(dimension, value));
   };
-  const Context& context = profile_.context(sample.context);
+  const LabelSet& context = profile_.context(sample.context);
   for (std::size_t depth = 0; depth < context.zones.size(); ++depth) add(Dimension::kZone, depth);
   for (const auto& label : context.labels) add({Dimension::kLabel, label.first});
   if (with_phases_) add(Dimension::kPhase);
@@ -160,7 +160,7 @@ Annotations::Annotations(const Selection& selection)
 }
 
 void Annotations::number(Numbering<TaskId>& tasks, Numbering<WorkerId>& workers) const {
-  const auto add = [&](const Occasion& occasion) {
+  const auto add = [&](const EventOrigin& occasion) {
     tasks.add(occasion.task);
     if (occasion.worker) workers.add(*occasion.worker);
   };
@@ -182,10 +182,12 @@ void Annotations::write(Json& json, const Numbering<TaskId>& tasks,
                         const Numbering<WorkerId>& workers, CallTrees& trees,
                         Contexts& contexts) const {
   const auto write_occasions = [&](auto& table) {
-    table.numbers("task", [&](const Occasion* row) { return tasks.row_of(row->task); });
-    table.numbers("worker", [&](const Occasion* row) { return workers.row_of(row->worker); });
-    table.numbers("stack", [&](const Occasion* row) { return trees.row_of(StackKey::of(*row)); });
-    table.numbers("context", [&](const Occasion* row) { return contexts.row_of(as_sample(*row)); });
+    table.numbers("task", [&](const EventOrigin* row) { return tasks.row_of(row->task); });
+    table.numbers("worker", [&](const EventOrigin* row) { return workers.row_of(row->worker); });
+    table.numbers("stack",
+                  [&](const EventOrigin* row) { return trees.row_of(StackKey::of(*row)); });
+    table.numbers("context",
+                  [&](const EventOrigin* row) { return contexts.row_of(as_sample(*row)); });
   };
   std::unordered_map<std::string_view, std::size_t> kinds;
   for (const auto& entry : counts_) kinds.try_emplace(entry.first, kinds.size());

@@ -13,9 +13,9 @@ namespace fiberscope {
 namespace {
 
 // The page numbers a span of an unknown kind after every state.
-TaskState state_of(SpanKind kind) {
-  constexpr std::array kStates = {TaskState::kRunning, TaskState::kReady, TaskState::kParked,
-                                  TaskState::kCount};
+SampleState state_of(SpanKind kind) {
+  constexpr std::array kStates = {SampleState::kRunning, SampleState::kReady, SampleState::kParked,
+                                  SampleState::kCount};
   return kStates.at(static_cast<std::size_t>(kind));
 }
 

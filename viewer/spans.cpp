@@ -83,7 +83,7 @@ Span overflow_span(const Profile& profile, Loss loss, CallTrees& trees) {
           .cycles = profile.status.cycles,
           .stack = trees.row_of({.drop = DropReason::kBufferFull}),
           // Its states are unknown, so it must not pass for running time.
-          .state = TaskState::kParked,
+          .state = SampleState::kParked,
           .drop = DropReason::kBufferFull};
 }
 

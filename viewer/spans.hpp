@@ -21,7 +21,7 @@ struct Span {
   std::uint32_t stack = 0;    // From CallTrees.
   std::uint32_t context = 0;  // From Contexts.
   std::uint32_t wait = 0;
-  TaskState state = TaskState::kRunning;
+  SampleState state = SampleState::kRunning;
   DropReason drop = DropReason::kNone;
   bool open = false;  // Any weight beyond its length belongs to its first round.
 };

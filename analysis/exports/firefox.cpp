@@ -21,7 +21,7 @@ enum MarkerPhase : std::uint8_t { kInstant, kInterval };
 
 // After "other" come the states, in their order. A frame without a category has its caller's.
 constexpr std::array kColours = {"grey", "blue", "transparent", "orange", "purple", "green"};
-static_assert(kColours.size() == static_cast<std::size_t>(TaskState::kCount) + 1);
+static_assert(kColours.size() == static_cast<std::size_t>(SampleState::kCount) + 1);
 
 double milliseconds(std::uint64_t ns) { return static_cast<double>(ns) / 1e6; }
 
@@ -150,7 +150,7 @@ class ThreadWriter {
     std::vector<Row> rows;
     for (const TaskRun& run : track_.runs) {
       rows.push_back({strings_.intern(task_kind(profile_, run.task)), run.begin_ns, run.end_ns,
-                      1 + static_cast<int>(TaskState::kRunning)});
+                      1 + static_cast<int>(SampleState::kRunning)});
     }
     for (const Marker* marker : track_.markers) {
       rows.push_back(
@@ -200,7 +200,7 @@ class ThreadWriter {
   void write_frames() {
     std::map<std::uint32_t, unsigned> categories;
     for (unsigned state = 0; state + 1 < kColours.size(); ++state) {
-      categories[stacks_.mark(name_of(static_cast<TaskState>(state))).site] = state + 1;
+      categories[stacks_.mark(name_of(static_cast<SampleState>(state))).site] = state + 1;
     }
     const auto category_of = [&](const StackFrame& frame) {
       const auto found = categories.find(frame.site);
@@ -343,7 +343,7 @@ void write_meta(Json& json, const Profile& profile, const Schemas& schemas) {
   json.key("categories").array([&] {
     for (std::size_t i = 0; i < kColours.size(); ++i) {
       json.object([&] {
-        json.field("name", i == 0 ? "other" : name_of(static_cast<TaskState>(i - 1)));
+        json.field("name", i == 0 ? "other" : name_of(static_cast<SampleState>(i - 1)));
         json.field("color", kColours[i]).key("subcategories").array_of(std::array{"Other"});
       });
     }

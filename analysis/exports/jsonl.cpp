@@ -160,7 +160,7 @@ void JsonEvents::write_owner(Json& json, const Sample& sample) {
 }
 
 void JsonEvents::write_context(Json& json, const Sample& sample) {
-  const Context& context = profile_.context(sample.context);
+  const LabelSet& context = profile_.context(sample.context);
   const std::string_view phase = profile_.phase(sample.context, sample.worker);
   json.field("phase", phase.empty() ? std::nullopt : std::optional(phase));
   json.key("zones").array_of(context.zones);

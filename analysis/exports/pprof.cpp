@@ -223,7 +223,7 @@ class PprofWriter {
       add_label("wait_reason", printable(wait->second.reason));
     }
     add_label("phase", printable(profile_.phase(sample.context, sample.worker)));
-    const Context& context = profile_.context(sample.context);
+    const LabelSet& context = profile_.context(sample.context);
     for (const std::string& zone : context.zones) add_label("zone", printable(zone));
     for (const auto& [key, value] : context.labels) {
       const bool is_taken = std::ranges::count(kOwnLabels, key) != 0;

@@ -14,7 +14,7 @@ std::vector<TaskRun> sampled_runs(const Profile& profile, const Track& track) {
   std::vector<TaskRun> runs;
   for (const Sample* sample : track.samples) {
     const TaskId task = shown_task(*sample);
-    if (sample->dropped() || sample->state != TaskState::kRunning || task == TaskId{} ||
+    if (sample->dropped() || sample->state != SampleState::kRunning || task == TaskId{} ||
         profile.task(task).is_thread) {
       continue;
     }
@@ -54,7 +54,7 @@ Tracks::Tracks(const Selection& selection, Layout layout, std::size_t most)
   PairMap numbers;
   for (const Sample& sample : selection.samples()) {
     const bool is_active =
-        by_workers ? sample.worker.has_value() : sample.state == TaskState::kRunning;
+        by_workers ? sample.worker.has_value() : sample.state == SampleState::kRunning;
     const Dimension dimension = by_workers && is_active ? Dimension::kWorker : by_tasks;
     const std::uint64_t value = grouper.value_of(dimension, sample);
     const std::uint64_t process = by_workers ? grouper.value_of(Dimension::kProcess, sample) : 0;

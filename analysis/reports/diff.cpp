@@ -62,8 +62,9 @@ void print_side(Output& out, std::string_view which, const Selection& selection)
 
 std::string states_of(const Filter& filter) {
   std::vector<std::string_view> names;
-  for (unsigned state = 0; state < static_cast<unsigned>(TaskState::kCount); ++state) {
-    if ((filter.states >> state & 1U) != 0) names.push_back(name_of(static_cast<TaskState>(state)));
+  for (unsigned state = 0; state < static_cast<unsigned>(SampleState::kCount); ++state) {
+    if ((filter.states >> state & 1U) != 0)
+      names.push_back(name_of(static_cast<SampleState>(state)));
   }
   return fmt::format("{}", fmt::join(names, ", "));
 }

@@ -36,7 +36,7 @@ std::map<WorkerId, Usage> usage_of(const Selection& selection) {
     Usage& usage = workers[*sample.worker];
     if (sample.dropped()) {
       usage.dropped += sample.weight_ns;
-    } else if (sample.state == TaskState::kSleeping) {
+    } else if (sample.state == SampleState::kSleeping) {
       usage.sleeping += sample.weight_ns;
     } else {
       (own_stacks.contains(sample.task) ? usage.on_own_stack : usage.in_tasks) += sample.weight_ns;

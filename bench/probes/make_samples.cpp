@@ -2,8 +2,8 @@
 // tasks, 2,000 functions and 5,000 stacks of 25 frames.
 #include <random>
 
+#include "recording/format/writer.hpp"
 #include "recording/profile.hpp"
-#include "recording/writer.hpp"
 
 using namespace fiberscope;
 

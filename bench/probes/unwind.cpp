@@ -4,8 +4,8 @@
 #include <libunwind.h>
 
 #include "frames.hpp"
-#include "scheduler_hooks/saved_context.hpp"
-#include "stackwalk/loaded_modules.hpp"
+#include "scheduler_hooks/registry/saved_registers.hpp"
+#include "stackwalk/self/loaded_modules.hpp"
 #include "stackwalk/walk.hpp"
 
 namespace {
@@ -24,7 +24,7 @@ void measure(benchmark::State& state, Unwind unwind) {
 }
 
 [[gnu::noinline]] std::size_t walk_caller(const CodeMap& code, std::span<Frame> frames) {
-  const SavedContext caller = caller_context();
+  const SavedRegisters caller = caller_registers();
   return walk(code, Registers::at(ReturnAddress{caller.pc}, caller.sp, caller.fp),
               {{caller.sp, UINTPTR_MAX}}, StackMemory(), frames)
       .depth;

@@ -5,7 +5,7 @@
 #include "../record/child.hpp"
 #include "../record/output_claim.hpp"
 #include "../record/program.hpp"
-#include "recording/sink.hpp"
+#include "recording/sinks/sink.hpp"
 #include "target.hpp"
 
 namespace fiberscope {

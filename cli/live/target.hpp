@@ -1,7 +1,7 @@
 // A live process, as --pid names it.
 #pragma once
 
-#include "recording/control.hpp"
+#include "control/ask.hpp"
 
 namespace fiberscope {
 

@@ -68,7 +68,7 @@ void print_lists(Output& out, const Profile& profile, std::size_t rows) {
   using Label = std::optional<std::string>;
 
   const auto hot = heaviest(profile, rows / 2, [&](const Sample& sample) {
-    if (sample.state != TaskState::kRunning) return Label();
+    if (sample.state != SampleState::kRunning) return Label();
     const bool named = !profile.task_name(sample.task).empty();
     return Label(named ? task_kind(profile, sample.task) : task_label(profile, shown_task(sample)));
   });

@@ -9,7 +9,7 @@
 #include "child.hpp"
 #include "output_claim.hpp"
 #include "program.hpp"
-#include "recording/keeping.hpp"
+#include "recording/sinks/retention.hpp"
 #include "run_files.hpp"
 
 namespace fiberscope {

@@ -48,7 +48,7 @@ RunFile describe(const std::string& path, const Profile& profile) {
                .duration_ns = profile.duration_ns(),
                .finished = profile.finished()};
   for (const Sample& sample : profile.samples) {
-    if (sample.state == TaskState::kRunning && !sample.dropped())
+    if (sample.state == SampleState::kRunning && !sample.dropped())
       file.running_ns += sample.weight_ns;
   }
   return file;

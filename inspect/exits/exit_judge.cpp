@@ -198,7 +198,7 @@ class ExitJudge {
       if (seen.insert(suspect.stack).second) parked_stacks_.push_back(frames_of(suspect));
     }
     for (const Sample& sample : profile_.samples) {
-      if (sample.state == TaskState::kParked && seen.insert(sample.stack).second) {
+      if (sample.state == SampleState::kParked && seen.insert(sample.stack).second) {
         parked_stacks_.push_back(frames_of({sample.stack}));
       }
     }

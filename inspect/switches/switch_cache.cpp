@@ -9,7 +9,7 @@
 #include <sstream>
 
 #include "inspect/switch_finder.hpp"
-#include "recording/chunk.hpp"
+#include "recording/format/chunk.hpp"
 
 namespace fiberscope::inspect {
 namespace {

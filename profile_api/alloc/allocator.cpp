@@ -7,7 +7,7 @@
 #include <utility>
 
 #include "../preload/next_function.hpp"
-#include "signals/allocation_tap.hpp"
+#include "collector/allocation_tap.hpp"
 
 namespace fiberscope {
 namespace {
@@ -95,7 +95,7 @@ Function* real(Next<Function>& next) noexcept {
 [[gnu::always_inline]] inline void* note(void* block, std::size_t size,
                                          std::uint64_t interval) noexcept {
   if (interval != 0 && block != nullptr)
-    tap.calls.load()->sampled(block, size, interval, caller_context());
+    tap.calls.load()->sampled(block, size, interval, caller_registers());
   return block;
 }
 

@@ -6,7 +6,7 @@ namespace fiberscope {
 
 [[gnu::noinline]] CallScope::CallScope() noexcept : worker_(this_worker) {
   if (worker_ == nullptr) return;
-  entry_ = worker_->call.enter(caller_context(), worker_->signal_in_flight);
+  entry_ = worker_->call.enter(caller_registers(), worker_->signal_in_flight);
   if (entry_.blocked_signal != 0) return;
   entry_.blocked_signal = blanket_mask::close_for_wait();
   if (entry_.blocked_signal != 0) worker_->call.unblock_on_leaving(entry_.blocked_signal);

@@ -4,7 +4,7 @@
 
 #include <csignal>
 
-#include "scheduler_hooks/worker.hpp"
+#include "scheduler_hooks/registry/worker.hpp"
 
 namespace fiberscope {
 

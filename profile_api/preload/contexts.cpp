@@ -7,7 +7,7 @@
 #include "fiberscope/hooks.h"
 #include "interposed_switch.hpp"
 #include "next_function.hpp"
-#include "scheduler_hooks/found_stacks.hpp"
+#include "scheduler_hooks/adapters/found_stacks.hpp"
 #include "swap.hpp"
 
 using namespace fiberscope;
@@ -31,7 +31,7 @@ void* fiberscope::next_if_in_libc(const char* name) noexcept {
 
 [[gnu::used]] int fiberscope::fiberscope_swap_with_frame(ucontext_t* from,
                                                          const ucontext_t* to) noexcept {
-  Task* leaving = leave_for_ucontext(*to, caller_context());
+  Task* leaving = leave_for_ucontext(*to, caller_registers());
   return fiberscope_after_swap(next_swapcontext.get()(from, to), leaving);
 }
 
@@ -46,7 +46,7 @@ FIBERSCOPE_API void makecontext(ucontext_t* ucp, void (*func)(), int argc, ...) 
 }
 
 FIBERSCOPE_API int setcontext(const ucontext_t* ucp) noexcept {
-  Task* leaving = leave_for_ucontext(*ucp, caller_context());
+  Task* leaving = leave_for_ucontext(*ucp, caller_registers());
   const int result = next_setcontext.get()(ucp);
   resume_from_ucontext(leaving);  // Reached only if it failed.
   return result;

@@ -8,10 +8,10 @@
 
 #include <array>
 
+#include "base/errno_guard.hpp"
 #include "fiberscope/hooks.h"
 #include "next_function.hpp"
 #include "recorded_process.hpp"
-#include "scheduler_hooks/errno_guard.hpp"
 
 namespace {
 

@@ -5,9 +5,9 @@
 #include <dlfcn.h>
 
 #include "next_function.hpp"
-#include "scheduler_hooks/fcontext_adapter.hpp"
-#include "scheduler_hooks/found_stacks.hpp"
-#include "scheduler_hooks/switch_code.hpp"
+#include "scheduler_hooks/adapters/fcontext_adapter.hpp"
+#include "scheduler_hooks/adapters/found_stacks.hpp"
+#include "scheduler_hooks/adapters/switch_code.hpp"
 
 namespace fiberscope {
 namespace {

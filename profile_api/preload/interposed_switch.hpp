@@ -4,8 +4,8 @@
 
 #include <atomic>
 
+#include "collector/routine_list.hpp"
 #include "recording/switch_plan.hpp"
-#include "signals/routine_list.hpp"
 
 namespace fiberscope {
 

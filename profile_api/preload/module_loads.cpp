@@ -9,8 +9,8 @@
 #include <string_view>
 #include <utility>
 
+#include "base/errno_guard.hpp"
 #include "dynamic_section.hpp"
-#include "scheduler_hooks/errno_guard.hpp"
 
 namespace fiberscope {
 namespace {

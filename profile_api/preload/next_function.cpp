@@ -10,7 +10,7 @@
 #include <cstring>
 #include <string_view>
 
-#include "scheduler_hooks/errno_guard.hpp"
+#include "base/errno_guard.hpp"
 
 namespace fiberscope {
 namespace {

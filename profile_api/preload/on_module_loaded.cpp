@@ -1,7 +1,7 @@
 // All that is done to a module before its constructors run. module_loads.hpp has the rules.
 #include "deep_binding.hpp"
 #include "module_loads.hpp"
-#include "signals/shared_code_map.hpp"
+#include "stackwalk/self/shared_code_map.hpp"
 #include "switches/module_switches.hpp"
 
 namespace fiberscope {

@@ -9,13 +9,14 @@
 #include <cstdlib>
 #include <new>
 
+#include "../fork.hpp"
 #include "fiberscope/hooks.h"
 #include "next_function.hpp"
 #include "recorded_process.hpp"
-#include "scheduler_hooks/worker.hpp"
+#include "scheduler_hooks/registry/worker.hpp"
 #include "signals/blanket_mask.hpp"
 #include "signals/listener_thread.hpp"
-#include "signals/shared_code_map.hpp"
+#include "stackwalk/self/shared_code_map.hpp"
 
 using namespace fiberscope;
 using namespace std::chrono_literals;
@@ -33,12 +34,10 @@ namespace {
 
 // A process ends when its last thread does, and the listener must not be that thread: it would
 // keep the process alive, or run the exit handlers without the program's descriptors.
-std::atomic<long> program_threads{1};
 pthread_key_t thread_exit_key;
 
 // A fork in the middle of another thread's dlopen can leave the loader in a state in which starting
 // a thread aborts. Where that cannot be ruled out, the listener waits for the child to start one.
-bool parent_had_threads = false;
 std::atomic<bool> listener_put_off;
 
 void count_thread_out(void*) {
@@ -57,7 +56,7 @@ void adopt_main_thread() noexcept {
   pthread_once(&once, [] {
     pthread_key_create(&thread_exit_key, count_thread_out);
     become_worker(std::nullopt);
-    pthread_atfork(nullptr, nullptr, [] { parent_had_threads = program_threads.exchange(1) > 1; });
+    watch_forks();
   });
 }
 

@@ -6,10 +6,10 @@
 #include <cstdlib>
 
 #include "../listener_claim.hpp"
+#include "../profiler.hpp"
 #include "../serving.hpp"
-#include "scheduler_hooks/errno_guard.hpp"
+#include "base/errno_guard.hpp"
 #include "signals/blanket_mask.hpp"
-#include "signals/profiler.hpp"
 
 namespace fiberscope::recorded_process {
 namespace {

@@ -2,7 +2,7 @@
 // in the saved context: a program may resume the context again, long after the frame is gone.
 #pragma once
 
-#include "scheduler_hooks/ucontext_adapter.hpp"
+#include "scheduler_hooks/adapters/ucontext_adapter.hpp"
 
 namespace fiberscope {
 

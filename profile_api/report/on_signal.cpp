@@ -6,9 +6,9 @@
 #include <atomic>
 #include <cstdlib>
 
+#include "control/ask.hpp"
 #include "fiberscope/report.h"
 #include "fiberscope/session.h"
-#include "recording/control.hpp"
 
 namespace fiberscope {
 namespace {

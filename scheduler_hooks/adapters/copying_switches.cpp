@@ -1,6 +1,6 @@
-#include "scheduler_hooks/copying_switches.hpp"
+#include "scheduler_hooks/adapters/copying_switches.hpp"
 
-#include "scheduler_hooks/found_stacks.hpp"
+#include "scheduler_hooks/adapters/found_stacks.hpp"
 
 namespace fiberscope {
 
@@ -24,7 +24,7 @@ Task* record_for(Worker& worker, const CopyTicket& ticket, TaskId id, std::uintp
 
 }  // namespace
 
-void before_copying_switch(const SavedContext& from, CopyTicket& ticket) noexcept {
+void before_copying_switch(const SavedRegisters& from, CopyTicket& ticket) noexcept {
   ticket = {};
   Worker* worker = adapters_stood_down.get() ? nullptr : this_worker;
   Task* task = worker != nullptr ? worker->running() : nullptr;

@@ -1,11 +1,11 @@
 // Every jump becomes an ontop_fcontext whose function is the second half of the switch. So no frame
 // of ours stays on a parked stack, and no exception passes through one.
-#include "scheduler_hooks/fcontext_adapter.hpp"
+#include "scheduler_hooks/adapters/fcontext_adapter.hpp"
 
 #include <utility>
 
 #include "fcontext_check.hpp"
-#include "scheduler_hooks/found_stacks.hpp"
+#include "scheduler_hooks/adapters/found_stacks.hpp"
 
 namespace fiberscope {
 namespace {
@@ -54,8 +54,8 @@ FIBERSCOPE_ON_HOST_STACK inline bool is_displaced(const Task& task) noexcept {
 [[gnu::noinline]] Task* search_for(const Worker& worker, const void* context) noexcept {
   Task* task = task_really_holding(worker, address_of(context));
   if (task == nullptr) return task_copied_back(address_of(context));
-  const bool is_new = task->load(std::memory_order_relaxed).phase() == Phase::kNew;
-  const std::uintptr_t sp = is_new ? task->stack_high.get() : task->context.get().sp;
+  const bool is_new = task->load(std::memory_order_relaxed).state() == TaskState::kNew;
+  const std::uintptr_t sp = is_new ? task->stack_high.get() : task->registers.get().sp;
   return sp - address_of(context) < kLargestContext ? task : nullptr;
 }
 
@@ -75,7 +75,7 @@ FIBERSCOPE_ON_HOST_STACK bool is_exit(const Task& task, const void* data) noexce
 [[gnu::always_inline]] inline void finish_switch(Worker& worker, Task* arrived,
                                                  void* left_context) noexcept {
   if (Task* left = worker.running()) write_label(left_context, left);
-  worker.end_switch(arrived, std::exchange(worker.jump.leave_as, Phase::kParked));
+  worker.end_switch(arrived, std::exchange(worker.jump.leave_as, TaskState::kParked));
 }
 
 Transfer arrive(Transfer transfer) {
@@ -90,7 +90,7 @@ Transfer arrive(Transfer transfer) {
                                                                   Transfer transfer) noexcept {
   // How far below the mark Boost starts a stack depends on its version.
   std::uintptr_t address = (top + alignof(StackMark) - 1) & ~(alignof(StackMark) - 1);
-  while (reinterpret_cast<StackMark*>(address)->seal != (address ^ StackMark::kScramble)) {
+  while (reinterpret_cast<StackMark*>(address)->seal != StackMark::seal_at(address)) {
     address += alignof(StackMark);
   }
   auto& mark = *reinterpret_cast<StackMark*>(address);
@@ -116,7 +116,7 @@ void enter_fiber(Transfer transfer) {
   Task* task = worker.running();
   if (task == nullptr || !task->found() || data != nullptr || function != nullptr) return;
   task->origin.set(Origin::kFoundManaged);
-  worker.jump.leave_as = Phase::kPrimed;
+  worker.jump.leave_as = TaskState::kPrimed;
 }
 
 Transfer pass_through(void* to, void* data, OnTop function, const Fcontext* real) {
@@ -131,7 +131,7 @@ Transfer pass_through(void* to, void* data, OnTop function, const Fcontext* real
   Worker* worker = this_or_new_worker();
   if (worker == nullptr) return pass_through(to, data, function, real);
 
-  begin_found_switch(*worker, caller_context());
+  begin_found_switch(*worker, caller_registers());
   if (worker->jump.priming) [[unlikely]] {
     note_priming(*worker, data, function);
   }
@@ -145,13 +145,13 @@ Transfer pass_through(void* to, void* data, OnTop function, const Fcontext* real
     arriving = search_for(*worker, to);
   }
   if (arriving == nullptr) [[unlikely]] {
-    worker->departure.set(worker->running(), caller_context());
-    worker->end_switch(nullptr, std::exchange(worker->jump.leave_as, Phase::kParked));
+    worker->departure.set(worker->running(), caller_registers());
+    worker->end_switch(nullptr, std::exchange(worker->jump.leave_as, TaskState::kParked));
     return pass_through(to, data, function, real);
   }
   worker->jump.to = arriving;
   // ontop_fcontext cannot start a fiber: enter_fiber() is the second half there.
-  if (function == nullptr && arriving->load(std::memory_order_relaxed).phase() == Phase::kNew) {
+  if (function == nullptr && arriving->load(std::memory_order_relaxed).state() == TaskState::kNew) {
     return real->jump(to, data);
   }
   worker->jump.on_top = reinterpret_cast<void*>(function);
@@ -193,7 +193,7 @@ void* fiberscope_fcontext_make(void* top, std::size_t size, FiberEntry entry,
 // register.
 [[gnu::noinline]] Transfer fiberscope_fcontext_switch(void* to, void* data, OnTop function,
                                                       const Fcontext* real) {
-  const SavedContext from = caller_context();
+  const SavedRegisters from = caller_registers();
   Worker* worker = this_worker;
   Task* leaving = worker != nullptr ? worker->running() : nullptr;
   if (leaving == nullptr || !leaving->holds(from.sp) || worker->jump.priming ||
@@ -203,7 +203,8 @@ void* fiberscope_fcontext_make(void* top, std::size_t size, FiberEntry entry,
     return switch_in_general(to, data, function, real);
   }
   Task* arriving = read_label(to);
-  if (arriving == nullptr || arriving->load(std::memory_order_relaxed).phase() != Phase::kParked ||
+  if (arriving == nullptr ||
+      arriving->load(std::memory_order_relaxed).state() != TaskState::kParked ||
       is_displaced(*arriving)) [[unlikely]] {
     return switch_in_general(to, data, function, real);
   }

@@ -8,8 +8,8 @@
 #include <csignal>
 #include <span>
 
-#include "scheduler_hooks/errno_guard.hpp"
-#include "scheduler_hooks/fcontext_adapter.hpp"
+#include "base/errno_guard.hpp"
+#include "scheduler_hooks/adapters/fcontext_adapter.hpp"
 #include "scheduler_hooks/processor.hpp"
 
 namespace fiberscope {

@@ -1,19 +1,19 @@
-#include "scheduler_hooks/followed_switches.hpp"
+#include "scheduler_hooks/adapters/followed_switches.hpp"
 
 #include <sys/syscall.h>
 #include <unistd.h>
 
 #include <algorithm>
 
-#include "scheduler_hooks/errno_guard.hpp"
-#include "scheduler_hooks/shared_stacks.hpp"
-#include "scheduler_hooks/stack_index.hpp"
-#include "scheduler_hooks/unknown_stacks.hpp"
+#include "base/errno_guard.hpp"
+#include "scheduler_hooks/adapters/stack_index.hpp"
+#include "scheduler_hooks/registry/shared_stacks.hpp"
+#include "scheduler_hooks/registry/unknown_stacks.hpp"
 
 namespace fiberscope {
 
 extern "C" {
-constinit thread_local SavedContext fiberscope_last_setjmp;
+constinit thread_local SavedRegisters fiberscope_last_setjmp;
 }
 constinit std::array<Relaxed<Task*>, 1U << kParkedCacheBits> parked_cache;
 constinit std::array<Relaxed<std::uintptr_t>, 1U << kSetjmpSiteBits> switching_setjmps;
@@ -65,7 +65,7 @@ struct Whereabouts {
   std::uintptr_t root_sp = 0;
 };
 
-Whereabouts find_own_stack(Worker& worker, const SavedContext& from) noexcept {
+Whereabouts find_own_stack(Worker& worker, const SavedRegisters& from) noexcept {
   Task* current = worker.running();
   if (current != nullptr && current->holds(from.sp)) return {current};
   const bool may_have_grown = current != nullptr && current->has_estimated_stack() &&
@@ -118,7 +118,7 @@ Task* find_parked(const Worker& worker, std::uintptr_t sp, Accept accept) noexce
     if (task == nullptr || task == worker.running()) return false;
     const bool is_below_entry = !task->has_estimated_stack() || sp <= task->stack().entry_sp;
     // One that was left unseen has no context to compare with.
-    return task->context.get().sp == 0 ? is_below_entry : accept(*task);
+    return task->registers.get().sp == 0 ? is_below_entry : accept(*task);
   };
   Task* holder = task_really_holding(worker, sp);
   if (fits(holder)) return holder;
@@ -141,7 +141,7 @@ Task* revive(const Worker& worker, const shared_stacks::Displaced& old) noexcept
 
 Task* target_of_swap(const Worker& worker, const Parking& loaded, const Landing& landing) noexcept {
   const auto goes_on_here = [&](const Task& task) {
-    const SavedContext context = task.context.get();
+    const SavedRegisters context = task.registers.get();
     if (TaskTable::parking_of(task).get().sp == loaded.sp) {
       return !landing.pc_is_return || context.pc == landing.pc ||
              context.sp + Task::kTopMargin < task.stack_high.get();
@@ -173,11 +173,12 @@ void note_switching_setjmp(std::uintptr_t pc) noexcept {
 }
 
 // The setjmp that the leaving task can be resumed at. One with none has finished.
-std::optional<SavedContext> resumption_point(const Task& task, const SavedContext& from) noexcept {
+std::optional<SavedRegisters> resumption_point(const Task& task,
+                                               const SavedRegisters& from) noexcept {
   // A scheduler saves a few small frames before it jumps. A call further up may as well be a
   // handler for errors around the whole task.
   constexpr std::uintptr_t kCloseBy = 512;
-  const SavedContext saved = fiberscope_last_setjmp;
+  const SavedRegisters saved = fiberscope_last_setjmp;
   if (saved.sp < from.sp || !task.holds(saved.sp)) return std::nullopt;
   if (saved.sp - from.sp <= kCloseBy) note_switching_setjmp(saved.pc);
   const bool is_known = is_switching_setjmp(saved.pc);
@@ -190,14 +191,15 @@ bool is_on_alternate_stack() noexcept {
 }
 
 // Null if another adapter is in the middle of this very switch, or none is wanted.
-Worker* worker_to_follow(const SavedContext& from) noexcept {
+Worker* worker_to_follow(const SavedRegisters& from) noexcept {
   Worker* worker = adapters_stood_down.get() ? nullptr : this_worker;
   if (worker == nullptr || !worker->switching.get()) return worker;
   const Task* task = worker->running();
-  return task == nullptr || task->context.get().sp - from.sp < kSmallestStack ? nullptr : worker;
+  return task == nullptr || task->registers.get().sp - from.sp < kSmallestStack ? nullptr : worker;
 }
 
-void change_over(Worker& worker, Task* leaving, const SavedContext& from, Task* arriving) noexcept {
+void change_over(Worker& worker, Task* leaving, const SavedRegisters& from,
+                 Task* arriving) noexcept {
   fiberscope_last_setjmp.sp = 0;
   worker.departure.set(leaving, from);
   worker.end_switch(arriving);
@@ -225,13 +227,13 @@ void follow_swap(const Swap& swap, const Landing& landing) noexcept {
   }
   // A task may be switched to itself, through a record that is only now being written.
   if (swap.saved.record != 0 && swap.saved.record == swap.loaded.record) return;
-  worker->begin_switch(in_handler ? SavedContext{} : swap.from);
+  worker->begin_switch(in_handler ? SavedRegisters{} : swap.from);
   Task* arriving = cached_task(swap.loaded);
   if (arriving == nullptr) arriving = target_of_swap(*worker, swap.loaded, landing);
   change_over(*worker, leaving, swap.from, arriving);
 }
 
-bool follow_jump(const SavedContext& from, const Landing& landing, bool setjmp_is_seen) noexcept {
+bool follow_jump(const SavedRegisters& from, const Landing& landing, bool setjmp_is_seen) noexcept {
   Worker* worker = worker_to_follow(from);
   if (worker == nullptr) return false;
   // A handler may be jumping out of a wait.
@@ -253,7 +255,7 @@ bool follow_jump(const SavedContext& from, const Landing& landing, bool setjmp_i
 
   const ErrnoGuard errno_guard;
   const auto has_that_frame = [&](const Task& task) {
-    const SavedContext context = task.context.get();
+    const SavedRegisters context = task.registers.get();
     if (landing.sp == context.sp && landing.pc == context.pc) return true;
     return landing.sp >= context.sp &&
            (!task.has_estimated_stack() || landing.sp <= task.stack().entry_sp);
@@ -275,10 +277,10 @@ bool follow_jump(const SavedContext& from, const Landing& landing, bool setjmp_i
   const auto resumable =
       leaving != nullptr && setjmp_is_seen ? resumption_point(*leaving, from) : std::nullopt;
   if (leaving != nullptr) note_parking(*leaving, {resumable ? resumable->sp : 0, 0});
-  worker->begin_switch(resumable.value_or(in_handler ? SavedContext{} : from));
+  worker->begin_switch(resumable.value_or(in_handler ? SavedRegisters{} : from));
   if (arriving == nullptr) {
     arriving = create_task({}, landing.sp, landing.pc, 0, true);
-  } else if (landing.pc == arriving->context.get().pc) {
+  } else if (landing.pc == arriving->registers.get().pc) {
     note_switching_setjmp(landing.pc);
   }
   // Only a running task's stack can have been entered afresh, and then it is ended already.

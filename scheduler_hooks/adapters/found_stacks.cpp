@@ -1,14 +1,13 @@
-#include "scheduler_hooks/found_stacks.hpp"
+#include "scheduler_hooks/adapters/found_stacks.hpp"
 
-#include <linux/futex.h>
 #include <sys/stat.h>
-#include <sys/syscall.h>
 #include <unistd.h>
 
 #include <cstring>
 
-#include "scheduler_hooks/errno_guard.hpp"
-#include "scheduler_hooks/stack_index.hpp"
+#include "base/errno_guard.hpp"
+#include "base/futex_compare.hpp"
+#include "scheduler_hooks/adapters/stack_index.hpp"
 
 namespace fiberscope {
 
@@ -18,13 +17,8 @@ constinit std::atomic<const char*> layout_fault;
 
 namespace {
 
-// Cannot fault. A futex call that is to wake and move nobody only compares, and unlike
-// process_vm_readv it is allowed everywhere.
 bool has_word_if_mapped(std::uintptr_t address, std::uint64_t word) noexcept {
-  const auto has_half = [](std::uintptr_t at, std::uint64_t half) {
-    return syscall(SYS_futex, at, FUTEX_CMP_REQUEUE_PRIVATE, 0, 0L, at, half & 0xffffffffU) == 0;
-  };
-  return has_half(address, word) && has_half(address + 4, word >> 32);
+  return equal_by_futex(address, std::as_bytes(std::span(&word, 1)));
 }
 
 std::pair<dev_t, ino_t> standard_error_file() noexcept {
@@ -78,7 +72,7 @@ FIBERSCOPE_ON_HOST_STACK StackMark& mark_stack(std::uintptr_t low, std::uintptr_
   }
   auto& mark = *reinterpret_cast<StackMark*>(address);
   mark.id = task != nullptr ? task->id.get() : TaskId{};
-  mark.seal = address ^ StackMark::kScramble;
+  mark.seal = StackMark::seal_at(address);
   mark.task = task;
   mark.entry = entry;
   mark.first_data = nullptr;
@@ -110,7 +104,7 @@ Task* task_copied_back(std::uintptr_t sp) noexcept {
   if (!old || sp < old->stack.low || sp > old->stack.high) return nullptr;
   const ErrnoGuard errno_guard;
   const std::uintptr_t high = old->stack.high;
-  if (!has_word_if_mapped(high + offsetof(StackMark, seal), high ^ StackMark::kScramble)) {
+  if (!has_word_if_mapped(high + offsetof(StackMark, seal), StackMark::seal_at(high))) {
     return nullptr;
   }
   Task* task = revive_by_mark(*reinterpret_cast<StackMark*>(high), high);

@@ -1,13 +1,13 @@
-#include "scheduler_hooks/stack_index.hpp"
+#include "scheduler_hooks/adapters/stack_index.hpp"
 
 #include <pthread.h>
 
 #include <algorithm>
 #include <unordered_map>
 
-#include "guarded.hpp"
-#include "scheduler_hooks/found_stacks.hpp"
-#include "scheduler_hooks/shared_stacks.hpp"
+#include "scheduler_hooks/adapters/found_stacks.hpp"
+#include "scheduler_hooks/guarded.hpp"
+#include "scheduler_hooks/registry/shared_stacks.hpp"
 
 namespace fiberscope::stack_index {
 namespace {
@@ -53,14 +53,11 @@ void take_between(std::uintptr_t low, std::uintptr_t high, Take take) noexcept {
   }
 }
 
-[[gnu::constructor]] void watch_forks() {
-  pthread_atfork(nullptr, nullptr, [] {
-    for (auto& shard : shards) shard.reset_after_fork();
-    shared_stacks::reset_after_fork();
-  });
-}
-
 }  // namespace
+
+void reset_after_fork() noexcept {
+  for (auto& shard : shards) shard.reset_after_fork();
+}
 
 bool add(const Task& task) noexcept {
   if (!any_task_found.get()) any_task_found.set(true);
@@ -89,7 +86,7 @@ void evict(std::uintptr_t low, std::uintptr_t high) noexcept {
 void end_resting_tasks() noexcept {
   const auto end_if_resting = [](const Entry& entry) {
     Task& task = task_table.at(entry.slot);
-    const bool rests = task.load(std::memory_order_relaxed).phase() != Phase::kRunning;
+    const bool rests = task.load(std::memory_order_relaxed).state() != TaskState::kRunning;
     if (rests) task_table.end(task);
     return rests;
   };

@@ -1,5 +1,5 @@
 // Linked into the program, where the linker's --wrap sends Boost.Context's calls here.
-#include "scheduler_hooks/fcontext_adapter.hpp"
+#include "scheduler_hooks/adapters/fcontext_adapter.hpp"
 
 using fiberscope::FiberEntry;
 using fiberscope::OnTop;

@@ -1,9 +1,9 @@
 #include <algorithm>
 #include <tuple>
 
-#include "scheduler_hooks/found_stacks.hpp"
+#include "scheduler_hooks/adapters/found_stacks.hpp"
+#include "scheduler_hooks/adapters/ucontext_adapter.hpp"
 #include "scheduler_hooks/processor.hpp"
-#include "scheduler_hooks/ucontext_adapter.hpp"
 
 namespace fiberscope {
 namespace {
@@ -35,7 +35,7 @@ void enter_fiber(Launch* launch, void (*entry)(), TaskId id, Word first, Word se
 // A context from getcontext resumes in the program's own code, where no second half will run, so
 // it runs early.
 void arrive_early_if_needed(Worker& worker, const ucontext_t& to,
-                            const SavedContext& from) noexcept {
+                            const SavedRegisters& from) noexcept {
   const std::uintptr_t pc = processor::pc_of(to);
   if (pc == swap_resumes_at.get() || pc == reinterpret_cast<std::uintptr_t>(enter_fiber)) return;
   worker.departure.set(worker.running(), from);
@@ -124,7 +124,7 @@ FIBERSCOPE_ON_HOST_STACK void make_ucontext(MakeContext real, ucontext_t* contex
   }
 }
 
-Task* leave_for_ucontext(const ucontext_t& to, const SavedContext& from) noexcept {
+Task* leave_for_ucontext(const ucontext_t& to, const SavedRegisters& from) noexcept {
   Worker* worker = adapters_stood_down.get() ? nullptr : this_or_new_worker();
   if (worker == nullptr) return nullptr;
   begin_found_switch(*worker, from);

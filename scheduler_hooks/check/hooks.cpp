@@ -14,7 +14,7 @@ using namespace fiberscope;
     if (next.load() == nullptr) next.store(dlsym(RTLD_NEXT, #hook)); \
     return reinterpret_cast<decltype(&(hook))>(next.load());         \
   }())
-#define THIS_CALL (check::Call{__func__, caller_context()})
+#define THIS_CALL (check::Call{__func__, caller_registers()})
 
 fiberscope_task* fiberscope_task_create(const fiberscope_task_info* info) {
   check::before_create(THIS_CALL, info);

@@ -17,7 +17,7 @@
 #include <set>
 #include <string>
 
-#include "scheduler_hooks/errno_guard.hpp"
+#include "base/errno_guard.hpp"
 
 namespace fiberscope::check {
 namespace {

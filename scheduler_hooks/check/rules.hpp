@@ -5,13 +5,13 @@
 #pragma once
 
 #include "fiberscope/hooks.h"
-#include "scheduler_hooks/saved_context.hpp"
+#include "scheduler_hooks/registry/saved_registers.hpp"
 
 namespace fiberscope::check {
 
 struct Call {
   const char* hook;
-  SavedContext caller;
+  SavedRegisters caller;
 };
 
 void before_create(const Call& call, const fiberscope_task_info* info) noexcept;

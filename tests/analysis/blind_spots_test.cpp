@@ -259,7 +259,7 @@ TEST_F(BlindSpots, AParkedTaskWhoseFramesAreInDoubtIsListedWithoutThem) {
   const std::string path = save({}, [](MadeUp& app) {
     app.add({.ticks = 40,
              .task = app.task("sharer"),
-             .state = TaskState::kParked,
+             .state = SampleState::kParked,
              .end = StackEnd::kNoContext,
              .open = true});
   });

@@ -5,7 +5,7 @@
 
 #include "analysis/merge.hpp"
 #include "command.hpp"
-#include "recording/keeping.hpp"
+#include "recording/sinks/retention.hpp"
 
 namespace fiberscope::test {
 namespace {
@@ -75,8 +75,10 @@ TEST_F(FinishedTasks, AreGoneOnceJudgedAndOthersStay) {
   app.park(pooled, exit, 0, 10);
   app.park(app.task(""), {"entry", "wait"}, 1, 10);
   app.writer().add(SuspectStack{StackId::kEmpty});
-  app.add(
-      {.round = 2, .task = app.task(""), .state = TaskState::kParked, .end = StackEnd::kNoContext});
+  app.add({.round = 2,
+           .task = app.task(""),
+           .state = SampleState::kParked,
+           .end = StackEnd::kNoContext});
   Profile profile = read_profile_file(app.save(path));
   EXPECT_THAT(samples_of(profile), ElementsAre("2 parked 0", "3 parked 1", "4 parked 2"));
 
@@ -152,8 +154,8 @@ class LettingGo : public testing::Test {
     writer->add(RunInfo{.command = {"app"}, .requested_hz = 1000});
     writer->add(routine);
   }
-  void sample(std::uint64_t task, TaskState state, StackId stack, bool unfollowed = false) {
-    const bool is_open = state != TaskState::kRunning;
+  void sample(std::uint64_t task, SampleState state, StackId stack, bool unfollowed = false) {
+    const bool is_open = state != SampleState::kRunning;
     writer->advance_to(now + 1);
     writer->add_task(TaskId{task}, 0, "", std::nullopt, false);
     writer->add(
@@ -161,19 +163,19 @@ class LettingGo : public testing::Test {
                .round = now,
                .task = TaskId{task},
                .stack = stack,
-               .worker = state == TaskState::kParked ? std::nullopt : std::optional(WorkerId{}),
+               .worker = state == SampleState::kParked ? std::nullopt : std::optional(WorkerId{}),
                .state = state,
                .open = is_open,
                .unfollowed = unfollowed});
     ++now;
   }
   void run_task(std::uint64_t task) {
-    sample(task, TaskState::kRunning, writer->add_frame({}, {1, 1}));
+    sample(task, SampleState::kRunning, writer->add_frame({}, {1, 1}));
   }
   void finish_task(std::uint64_t task) {
     const StackId stack = writer->add_frame(writer->add_frame({}, {1, 2}), {1, 3});
     writer->add(SuspectStack{stack, {7, 0x70}});
-    sample(task, TaskState::kParked, stack);
+    sample(task, SampleState::kParked, stack);
   }
   void cut(Sink::Cut kind) {
     writer->flush(kind == Sink::Cut::kFile);
@@ -193,7 +195,7 @@ TEST_F(LettingGo, ARingKeepsWhatWasFoundBeforeItsWindow) {
   writer->add(ModuleInfo{.id = 7, .path = "/plugin", .unloaded = 0});
   run_task(1);
   finish_task(1);
-  sample(2, TaskState::kSleeping, writer->add_frame({}, {1, 4}), true);
+  sample(2, SampleState::kSleeping, writer->add_frame({}, {1, 4}), true);
   for (int segment = 0; segment < 200; ++segment) {
     run_task(3);
     cut(Sink::Cut::kSegment);

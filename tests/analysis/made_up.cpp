@@ -120,7 +120,7 @@ void MadeUp::sleep(WorkerId worker, TaskId task, const Frames& frames, std::uint
        .task = task,
        .stack = stack(frames),
        .worker = worker,
-       .state = TaskState::kSleeping,
+       .state = SampleState::kSleeping,
        .open = true});
 }
 
@@ -135,7 +135,7 @@ void MadeUp::park(TaskId task, const Frames& frames, Round from, Round to,
        .task = task,
        .stack = stack(frames),
        .wait = reason.empty() ? 0 : writer_.add(WaitInfo{reason, 0x77}),
-       .state = TaskState::kParked,
+       .state = SampleState::kParked,
        .open = true});
 }
 
@@ -196,7 +196,7 @@ std::string save_traced(const std::string& path, MadeUpRun run) {
   app.add({.ticks = 7,
            .task = io,
            .worker = second,
-           .state = TaskState::kSleeping,
+           .state = SampleState::kSleeping,
            .open = true,
            .idle = true});
   return app.save(path);
@@ -213,20 +213,20 @@ std::string save_annotated(const std::string& path, Part part, MadeUpRun run) {
   const TaskId first = app.task("request");
   const TaskId second = app.task("request");
   const TaskId script = app.task("script");
-  const Context in_request{"", {"request"}, {{"tenant", "acme"}}};
+  const LabelSet in_request{"", {"request"}, {{"tenant", "acme"}}};
   const std::uint32_t routing = writer.add(in_request);
-  const std::uint32_t parsing = writer.add(Context{"", {"request", "parse"}, in_request.labels});
+  const std::uint32_t parsing = writer.add(LabelSet{"", {"request", "parse"}, in_request.labels});
   const std::uint32_t collecting =
-      writer.add(Context{"gc", {"request", "parse"}, in_request.labels});
+      writer.add(LabelSet{"gc", {"request", "parse"}, in_request.labels});
   const std::uint32_t rendering =
-      writer.add(Context{"", {"request"}, {{"task", "7"}, {"tenant", "globex"}}});
+      writer.add(LabelSet{"", {"request"}, {{"task", "7"}, {"tenant", "globex"}}});
   const auto busy = [&](TaskId task, std::uint32_t context, const char* leaf, int samples) {
     const Sample sample{
         .task = task, .stack = app.stack({"serve", leaf}), .worker = main, .context = context};
     for (; samples > 0; --samples) app.add(sample);
   };
   const auto at = [&](Round round, TaskId task, std::uint32_t context, const Frames& frames = {}) {
-    return Occasion{app.cycles_at(round), task, main, context, app.stack(frames)};
+    return EventOrigin{app.cycles_at(round), task, main, context, app.stack(frames)};
   };
 
   busy(first, routing, "route", 10);
@@ -258,14 +258,14 @@ std::string save_annotated(const std::string& path, Part part, MadeUpRun run) {
            .task = script,
            .stack = app.stack({"~main chunk (game)@1", "~clone@9"}),
            .worker = main,
-           .context = writer.add(Context{"jit"})});
+           .context = writer.add(LabelSet{"jit"})});
   app.add({.ticks = 5, .task = script, .worker = main, .end = StackEnd::kNoSafepoint});
   app.add({.round = 50,
            .ticks = 50,
            .task = app.task("reader"),
            .stack = app.stack({"receive"}),
            .context = rendering,
-           .state = TaskState::kParked,
+           .state = SampleState::kParked,
            .open = true});
   writer.add(Marker{
       at(40, first, parsing, {"serve@3", "fetch@8"}),
@@ -293,7 +293,7 @@ std::string save_awkward_names(const std::string& path) {
   app.run(worker, task, {root, "\"q\\\xc3(\xe2\x80\xae"}, 5);
   app.run(worker, task, {root, "日本語日本語日本語日本語日本語日本語日本語日本語日本語日本語"}, 3);
   const std::string odd = "\x1b[7m;\"\n\t\xff</script>";
-  const std::uint32_t context = app.writer().add(Context{odd, {odd}, {{odd, odd}}});
+  const std::uint32_t context = app.writer().add(LabelSet{odd, {odd}, {{odd, odd}}});
   app.writer().add(Marker{
       {app.cycles_at(1), task, worker, context}, odd, app.cycles_at(2), worker, {{odd, odd}}});
   app.writer().add_counter(odd, {app.cycles_at(1), INFINITY});

@@ -3,8 +3,8 @@
 
 #include <map>
 
+#include "recording/format/writer.hpp"
 #include "recording/profile.hpp"
-#include "recording/writer.hpp"
 
 namespace fiberscope::test {
 

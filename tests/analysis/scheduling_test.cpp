@@ -18,7 +18,7 @@ class Scheduling : public testing::Test {
     like.worker = worker;
     for (; samples > 0; --samples, like.same_turn = true) app.add(like);
   }
-  void wait(TaskId task, TaskId holder, TaskState state = TaskState::kParked) {
+  void wait(TaskId task, TaskId holder, SampleState state = SampleState::kParked) {
     app.add({.ticks = 10,
              .task = task,
              .stack = app.stack({"transfer", "lock"}),
@@ -46,7 +46,7 @@ TEST_F(Scheduling, AStallIsOneTurnAcrossDropsSplitByCause) {
   turn(hog, {"handle", "parse"}, 10);
   app.drop(worker, DropReason::kMissedTick, 5);
   turn(hog, {"handle", "read"}, 1,
-       {.ticks = 30, .state = TaskState::kSleeping, .open = true, .same_turn = true});
+       {.ticks = 30, .state = SampleState::kSleeping, .open = true, .same_turn = true});
   turn(hog, {"handle", "parse"}, 1, {.ticks = 7, .same_turn = true, .off_core = true});
   turn(app.task("sum"), {"add"}, 60);
   turn(app.task("victim"), {"add"}, 1, {.ticks = 40, .off_core = true});
@@ -102,7 +102,7 @@ TEST_F(Scheduling, AStackThatWasEnteredUnseenNeverStalls) {
   EXPECT_THAT(stalls(), ElementsAre("followed 120 30"));
 }
 
-constexpr Sample kAsleep{.ticks = 40, .state = TaskState::kSleeping, .open = true};
+constexpr Sample kAsleep{.ticks = 40, .state = SampleState::kSleeping, .open = true};
 
 TEST_F(Scheduling, AFiberThatWaitsForWorkIsNoStall) {
   for (const Frames& call : std::vector<Frames>{{"ppoll"},
@@ -280,7 +280,7 @@ TEST_F(Scheduling, OnlyCyclesOfParkedTasksAreDeadlocks) {
   for (const auto& [task, holder] : {std::pair(1U, 3U), {2, 4}, {3, 2}, {4, 3}, {6, 5}, {7, 7}}) {
     wait(TaskId{task}, TaskId{holder});
   }
-  wait(TaskId{5}, TaskId{6}, TaskState::kReady);
+  wait(TaskId{5}, TaskId{6}, SampleState::kReady);
   const Value deadlocks = json_of({"tasks", app.save(path)})["deadlocks"];
   ASSERT_EQ(deadlocks.size(), 2U);
   EXPECT_THAT(rows(deadlocks[0], {"task", "task_name", "holder"}),

@@ -11,7 +11,7 @@ namespace {
 constexpr std::size_t kEach = 4;  // As in launchers.c.
 
 std::size_t count_parked_at_end(const Seen& seen) {
-  return seen.in(TaskState::kParked)
+  return seen.in(SampleState::kParked)
       .where([&](const SeenSample& sample) {
         return sample.unclosed && !seen.profile().task(sample.task).is_thread;
       })

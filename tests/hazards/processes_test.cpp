@@ -132,7 +132,7 @@ TEST_P(Processes, UnusualProgramsRunAsTheyWouldAlone) {
   record_well(kFast + Words{"--capture", "inline"}, host("changes_user_often"));
   // A parked one may be walked while it is half copied over, as docs/safety.md says.
   const Seen sharing = record_well(kFast, host("shares_a_stack")).seen;
-  expect_tasks_keep_their_stacks(sharing.in(TaskState::kRunning));
+  expect_tasks_keep_their_stacks(sharing.in(SampleState::kRunning));
 }
 
 FIBERSCOPE_IN_BOTH_MODES(Processes);

@@ -22,7 +22,7 @@ class Signals : public BothModes {};
 TEST_P(Signals, NoWaitReturnsEarly) {
   const Seen seen = record_well(kFast, host("waits")).seen;
   for (const char* wait : {"usleep", "poll", "select", "epoll_wait"}) {
-    EXPECT_GT(seen.in(TaskState::kSleeping).through(wait).size(), 0U) << wait << seen.text();
+    EXPECT_GT(seen.in(SampleState::kSleeping).through(wait).size(), 0U) << wait << seen.text();
   }
 }
 
@@ -32,8 +32,8 @@ TEST_P(Signals, AnIdleLoopsSleepIsNotBilledToItsCallback) {
   const double truth = std::stod(result.out);
   EXPECT_NEAR(seen.through("in_alpha").ticks() / seen.ticks(), truth,
               share_tolerance(truth, seen.effective_size()));
-  EXPECT_GT(seen.in(TaskState::kSleeping).through("epoll_").size(), 30U) << seen.text();
-  EXPECT_EQ(seen.in(TaskState::kSleeping).through("in_alpha").size(), 0U);
+  EXPECT_GT(seen.in(SampleState::kSleeping).through("epoll_").size(), 30U) << seen.text();
+  EXPECT_EQ(seen.in(SampleState::kSleeping).through("in_alpha").size(), 0U);
 }
 
 TEST_P(Signals, ErrnoNeverChanges) {
@@ -44,7 +44,7 @@ TEST_P(Signals, AWorkerThatBlocksTheSignalIsNamedAndCostsTheOthersNothing) {
   const auto [result, seen] = record_well({}, host("blocks_the_signal"));
   EXPECT_THAT(result.err, HasSubstr("signal_blocked: the worker blocks the profiler's signal"));
   EXPECT_GT(seen.through("in_alpha").size(), 30U) << seen.text();
-  EXPECT_EQ(seen.through("in_beta").in(TaskState::kRunning).size(), 0U);
+  EXPECT_EQ(seen.through("in_beta").in(SampleState::kRunning).size(), 0U);
 }
 
 TEST_P(Signals, AReplacedHandlerIsLeftInPeaceAndNamed) {
@@ -87,13 +87,14 @@ TEST_P(Signals, AThousandIdleThreadsAtTheHighestRateBringNoStorm) {
   EXPECT_LT(profile.achieved_hz(), 90'000);
   EXPECT_GT(seen.dropped(DropReason::kMissedTick), 0U);
   // A signal is what makes a running sample. A thread gets a few as it starts and as it ends.
-  EXPECT_LT(seen.in(TaskState::kRunning).size() - seen.on(0).in(TaskState::kRunning).size(), 5000U);
+  EXPECT_LT(seen.in(SampleState::kRunning).size() - seen.on(0).in(SampleState::kRunning).size(),
+            5000U);
 }
 
 TEST(Crowd, AHundredThousandParkedTasksCostAHeartbeatNothing) {
   const auto [result, seen] = record({"--all-tasks"}, host("crowd_and_heartbeat"));
   ASSERT_EQ(result.status, 0) << result;
-  EXPECT_EQ(seen.in(TaskState::kParked).through("fiber_main").task_count(), 100'000U);
+  EXPECT_EQ(seen.in(SampleState::kParked).through("fiber_main").task_count(), 100'000U);
   EXPECT_GT(seen.through("in_gamma").size(), 20U) << seen.text();
   // No worker is stopped more than once in a round.
   EXPECT_LE(seen.on(0).size(), seen.profile().status.rounds_taken);

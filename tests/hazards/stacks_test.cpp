@@ -47,7 +47,7 @@ TEST_P(Stacks, NoInstructionOfASwitchGivesOneTaskAnothersStack) {
     const Seen seen = record_well({"--rate", "5000"}, host("every_instruction", runtime)).seen;
     expect_strands_keep_their_stacks(seen);
     std::set<Location> places;
-    for (const Sample& sample : seen.in(TaskState::kRunning)) {
+    for (const Sample& sample : seen.in(SampleState::kRunning)) {
       places.insert(seen.profile().node(sample.stack).location);
     }
     EXPECT_GT(places.size(), 100U) << seen.text();
@@ -146,7 +146,7 @@ TEST(Lease, AStackThatIsUnmappedInMidWalkIsLetGo) {
   const auto [result, seen] = record(
       kFast + Words{"--all-tasks", "--task-budget", "1", "--depth", "16384"}, host("deep_churn"));
   EXPECT_EQ(result.status, 0) << result;
-  EXPECT_GT(seen.in(TaskState::kParked).through("descend").size(), 0U);
+  EXPECT_GT(seen.in(SampleState::kParked).through("descend").size(), 0U);
 }
 
 TEST(Library, ASessionRunsWhileAThreadHoldsTheLoadersLock) {

@@ -15,15 +15,15 @@ void expect_round_robin(const Seen& seen) {
     EXPECT_EQ(turns.task_count(), 1U) << seen.text();
     EXPECT_EQ(turns.through(name).size(), turns.size());
     EXPECT_EQ(seen.through(name).named(name).size(), seen.through(name).size());
-    EXPECT_GT(turns.in(TaskState::kRunning).size(), 0U);
-    EXPECT_GT(turns.in(TaskState::kReady).size(), 0U);
-    EXPECT_EQ(turns.in(TaskState::kParked).size(), 0U);
+    EXPECT_GT(turns.in(SampleState::kRunning).size(), 0U);
+    EXPECT_GT(turns.in(SampleState::kReady).size(), 0U);
+    EXPECT_EQ(turns.in(SampleState::kParked).size(), 0U);
   }
   // It computes for three times as long. A busy machine stretches the two unequally.
-  const Seen running = seen.in(TaskState::kRunning);
+  const Seen running = seen.in(SampleState::kRunning);
   EXPECT_GT(running.named("heavy").ticks(), running.named("light").ticks());
 
-  const Seen waiting = seen.named("waiter").in(TaskState::kParked);
+  const Seen waiting = seen.named("waiter").in(SampleState::kParked);
   EXPECT_GT(waiting.ticks(), 300) << seen.text();
   for (const SeenSample& sample : waiting) {
     Words leaves = *sample.functions;
@@ -43,7 +43,7 @@ TEST(TwoWorkers, PassTheCheckAndShowTheirFiveTasksAndNoOther) {
   expect_roots(seen);
   EXPECT_EQ(seen.through("crunch").named("cruncher").size(), seen.through("crunch").size());
   EXPECT_EQ(seen.through("crunch").task_count(), 4U) << seen.text();
-  EXPECT_GT(seen.named("sleeper").through("wait_at_gate").in(TaskState::kParked).ticks(), 300);
+  EXPECT_GT(seen.named("sleeper").through("wait_at_gate").in(SampleState::kParked).ticks(), 300);
   // The ucontext adapter finds the first stack before the hooks announce it.
   std::set<TaskId> unended;
   for (const TraceEvent& event : seen.profile().trace) {

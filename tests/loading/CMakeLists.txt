@@ -3,6 +3,7 @@ set(preload ${PROJECT_SOURCE_DIR}/profile_api/preload)
 
 add_library(load-log MODULE load_log.cpp ${preload}/dynamic_section.cpp ${preload}/module_loads.cpp)
 target_include_directories(load-log PRIVATE ${FIBERSCOPE_HEADERS})
+target_link_libraries(load-log PRIVATE fiberscope_base)
 target_link_options(load-log PRIVATE -fno-sanitize=all)
 
 foreach(name linked needed top bare hook)

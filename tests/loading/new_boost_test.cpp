@@ -9,7 +9,7 @@ void expect_every_fiber(const std::string& program) {
   ASSERT_EQ(result.status, 0) << result;
   expect_roots(seen);
   expect_tasks_keep_their_stacks(seen);
-  for (const TaskState state : {TaskState::kRunning, TaskState::kParked}) {
+  for (const SampleState state : {SampleState::kRunning, SampleState::kParked}) {
     EXPECT_EQ(seen.in(state).through("in_alpha").task_count(), 7U) << seen.text();
     EXPECT_EQ(seen.in(state).through("in_beta").task_count(), 4U) << seen.text();
   }

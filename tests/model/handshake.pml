@@ -1,4 +1,4 @@
-/* The suspend handshake and the wait gate: SuspendSlot, WaitGate, WorkerLane and the handler.
+/* The suspend handshake and the wait gate: SuspendSlot, WaitGate, WorkerSampler and the handler.
  *
  * Either side may time out at any moment, a signal may be late without bound, and the listener may
  * stop for good between any two steps: it is never required to finish, and the worker always is.

@@ -8,7 +8,7 @@
 #include <nlohmann/json.hpp>
 #include <thread>
 
-#include "recording/control.hpp"
+#include "control/ask.hpp"
 #include "support/checks.hpp"
 #include "support/sanitized.hpp"
 

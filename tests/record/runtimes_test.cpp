@@ -24,7 +24,7 @@ class Runtime : public BothModes {
     const double truth = std::stod(result.out);
     EXPECT_NEAR(computing.through("in_alpha").ticks() / computing.ticks(), truth,
                 share_tolerance(truth, computing.effective_size()));
-    const Seen waiting = seen.in(TaskState::kParked).through("in_gamma");
+    const Seen waiting = seen.in(SampleState::kParked).through("in_gamma");
     EXPECT_EQ(waiting.through("wait_for_the_end").task_count(), all_tasks() ? 50U : 0U);
     workers_that_computed_.clear();
     for (const Sample& sample : computing) workers_that_computed_.insert(*sample.worker);
@@ -37,7 +37,8 @@ class Runtime : public BothModes {
     expect_tasks_keep_their_stacks(seen);
     EXPECT_GE(seen.through("in_alpha").through("spin_for").task_count(), 10U) << seen.text();
     EXPECT_EQ(seen.through("in_beta").task_count(), 1U);
-    EXPECT_EQ(seen.in(TaskState::kParked).through("in_alpha").task_count(), all_tasks() ? 20U : 0U);
+    EXPECT_EQ(seen.in(SampleState::kParked).through("in_alpha").task_count(),
+              all_tasks() ? 20U : 0U);
   }
 
   std::set<WorkerId> workers_that_computed_;
@@ -60,7 +61,7 @@ TEST_P(Runtime, Coroutine2InsideAsioSpawn) {
   expect_roots(seen);
   expect_tasks_keep_their_stacks(seen);
   EXPECT_EQ(seen.through("burn_cpu").task_count(), 2U) << seen.text();
-  EXPECT_EQ(seen.in(TaskState::kParked).through("in_gamma").task_count(), all_tasks() ? 1U : 0U);
+  EXPECT_EQ(seen.in(SampleState::kParked).through("in_gamma").task_count(), all_tasks() ? 1U : 0U);
 }
 
 TEST_P(Runtime, SimGridOnBoostContexts) { check_simulation("boost"); }
@@ -74,7 +75,7 @@ TEST_P(Runtime, TheExampleServer) {
   EXPECT_GT(computing.size(), 5U) << seen.text();
   EXPECT_EQ(computing.named("compute").size(), computing.size());
   EXPECT_EQ(computing.on(1).size(), 0U);
-  EXPECT_EQ(seen.named("acceptor").in(TaskState::kParked).through("Socket::accept").task_count(),
+  EXPECT_EQ(seen.named("acceptor").in(SampleState::kParked).through("Socket::accept").task_count(),
             all_tasks() ? 1U : 0U);
 }
 
@@ -86,8 +87,8 @@ TEST(Runtimes, UcontextsAreFoundByLinkingFromC) {
   ASSERT_EQ(result.out, "7\n") << result;
   const Seen seen = Seen::in_file(folder / "own.fscope");
   expect_roots(seen);
-  EXPECT_EQ(seen.in(TaskState::kRunning).through("compute").task_count(), 1U) << seen.text();
-  EXPECT_EQ(seen.in(TaskState::kParked).through("wait_for_ever").size(), 1U);
+  EXPECT_EQ(seen.in(SampleState::kRunning).through("compute").task_count(), 1U) << seen.text();
+  EXPECT_EQ(seen.in(SampleState::kParked).through("wait_for_ever").size(), 1U);
 }
 
 TEST(Runtimes, AWrappedAlgorithmAddsReadyTimesNamesAndPins) {
@@ -96,11 +97,11 @@ TEST(Runtimes, AWrappedAlgorithmAddsReadyTimesNamesAndPins) {
     ASSERT_EQ(result.status, 0) << result;
     const Seen takers = seen.named("taker");
     EXPECT_EQ(takers.task_count(), 3U) << seen.text();
-    EXPECT_NEAR(takers.in(TaskState::kReady).ticks() / takers.ticks(), 2.0 / 3,
+    EXPECT_NEAR(takers.in(SampleState::kReady).ticks() / takers.ticks(), 2.0 / 3,
                 share_tolerance(2.0 / 3, takers.effective_size()));
     // Each is parked once it has ended, and for a moment in a yield, before the algorithm is told.
-    EXPECT_LE(takers.in(TaskState::kParked).size(), 3 + takers.size() / 20);
-    EXPECT_GT(seen.named("waiter").in(TaskState::kParked).ticks(), 200);
+    EXPECT_LE(takers.in(SampleState::kParked).size(), 3 + takers.size() / 20);
+    EXPECT_GT(seen.named("waiter").in(SampleState::kParked).ticks(), 200);
 
     const Seen idle = seen.named("dispatcher").where([](auto& sample) { return sample.idle; });
     ASSERT_GT(idle.ticks(), 30) << seen.text();
@@ -160,7 +161,7 @@ TEST(Runtimes, OneWorkerOfTheServerReadsAsTheContractSays) {
 TEST(LuaJit, CoroutinesAreTasksWithLuaFunctionsAndPhases) {
   const auto [result, seen] = record({"--all-tasks"}, {built("example-lua")});
   ASSERT_EQ(result.status, 0) << result;
-  const Seen running = seen.in(TaskState::kRunning);
+  const Seen running = seen.in(SampleState::kRunning);
   for (const auto& [task, function] :
        {std::pair("primes", "count_primes"), std::pair("tables", "build_tables"),
         std::pair("loops", "compile_loops"), std::pair("native", "checksum")}) {
@@ -168,7 +169,7 @@ TEST(LuaJit, CoroutinesAreTasksWithLuaFunctionsAndPhases) {
     EXPECT_EQ(own.through(function).size(), running.through(function).size()) << function;
     EXPECT_GT(own.through(function).ticks(), (own.ticks() - own.in_phase("gc").ticks()) / 2)
         << own.text();
-    EXPECT_GT(seen.named(task).in(TaskState::kReady).size(), 0U) << task;
+    EXPECT_GT(seen.named(task).in(SampleState::kReady).size(), 0U) << task;
   }
   EXPECT_GT(running.named("tables").in_phase("gc").size(), 0U);
   EXPECT_GT(running.named("loops").in_phase("jit").size(), 0U);

@@ -156,7 +156,7 @@ TEST(Zones, SurviveAYieldAndAMigrationAndOnlyLabelsPassToChildren) {
   const Seen seen = finish(session);
 
   const auto both = ElementsAre(Pair("request", "17"), Pair("tenant", "acme"));
-  const std::map<std::string, testing::Matcher<Context>> expected = {
+  const std::map<std::string, testing::Matcher<LabelSet>> expected = {
       {"in_alpha", FieldsAre("", ElementsAre("request", "query"), both)},
       {"in_beta", FieldsAre("", IsEmpty(), both)},
       {"in_gamma", FieldsAre("", ElementsAre("request"), ElementsAre(Pair("tenant", "acme")))}};
@@ -194,7 +194,7 @@ TEST(Zones, AreNeverTornOrAnotherTasksHoweverFastTheyChange) {
   const Seen seen = finish(session);
   for (const auto& [function, letter] : {std::pair("in_alpha", 'a'), std::pair("in_beta", 'b')}) {
     EXPECT_GT(seen.through(function).size(), 300U) << seen.text();
-    const testing::Matcher<Context> own = FieldsAre(
+    const testing::Matcher<LabelSet> own = FieldsAre(
         "", testing::AllOf(testing::Not(IsEmpty()), testing::Each(std::string(1, letter))),
         ElementsAre(
             Pair("value", testing::AnyOf(std::string(90, letter), std::string(7, letter)))));

@@ -51,9 +51,9 @@ TEST(AllTasks, EachAppearsOnceInItsStateAndWeightsAddUpToTaskSeconds) {
 
   EXPECT_EQ(seen.size(), 60U) << seen.text();
   EXPECT_EQ(seen.ending(StackEnd::kRoot).task_count(), 60U);
-  EXPECT_EQ(seen.named("new").in(TaskState::kNew).through("fiber_main").size(), 10U);
-  EXPECT_EQ(seen.named("ready").in(TaskState::kReady).through("in_alpha").size(), 20U);
-  const Seen parked = seen.named("parked").in(TaskState::kParked).through("in_beta");
+  EXPECT_EQ(seen.named("new").in(SampleState::kNew).through("fiber_main").size(), 10U);
+  EXPECT_EQ(seen.named("ready").in(SampleState::kReady).through("in_alpha").size(), 20U);
+  const Seen parked = seen.named("parked").in(SampleState::kParked).through("in_beta");
   ASSERT_EQ(parked.size(), 30U);
   EXPECT_EQ(seen.profile().waits.at(parked.begin()->wait).reason, "lock");
   const auto rounds = static_cast<double>(seen.profile().status.rounds);
@@ -72,8 +72,8 @@ TEST(AllTasks, FollowsATaskFromParkedToReadyToGone) {
   const Seen seen = finish(session).named("one");
 
   ASSERT_EQ(seen.size(), 2U) << seen.text();
-  const Sample parked = *seen.in(TaskState::kParked).begin();
-  const Sample ready = *seen.in(TaskState::kReady).begin();
+  const Sample parked = *seen.in(SampleState::kParked).begin();
+  const Sample ready = *seen.in(SampleState::kReady).begin();
   EXPECT_GE(ready.ticks, 9U);
   EXPECT_LE(ready.round + ready.ticks + 9, seen.profile().status.rounds);
   EXPECT_LE(parked.round + parked.ticks, ready.round);
@@ -95,7 +95,7 @@ TEST(AllTasks, SharesOfWaitingFollowAKnownSplit) {
     fiber.resume();
     in_second += spin_for(320us);
   });
-  const Seen seen = finish(session).named("waiter").in(TaskState::kParked);
+  const Seen seen = finish(session).named("waiter").in(SampleState::kParked);
   ASSERT_GT(seen.size(), 200U);
   const double truth = 1.0 * in_first / (in_first + in_second);
   EXPECT_NEAR(seen.through("in_alpha").ticks() / seen.ticks(), truth,
@@ -115,7 +115,7 @@ TEST(AllTasks, OneOddTaskAmongAHundredThousandIsAlwaysFound) {
       park_in_alpha();
     })->resume();
     Session session({.all_tasks = true});
-    const Seen seen = finish(session).in(TaskState::kParked);
+    const Seen seen = finish(session).in(SampleState::kParked);
     EXPECT_EQ(seen.task_count(), kTasks);
     EXPECT_EQ(seen.through("in_gamma").named("odd").size(), 1U);
     crowd.fibers[odd].resume();
@@ -176,7 +176,7 @@ class Sticky : public testing::Test {
   static void expect_own_stacks(const Seen& seen) {
     const Seen pinned = seen.named("pinned");
     EXPECT_EQ(pinned.size(), kPinned) << seen.text();
-    EXPECT_EQ(pinned.in(TaskState::kParked).through("in_alpha").task_count(), kPinned);
+    EXPECT_EQ(pinned.in(SampleState::kParked).through("in_alpha").task_count(), kPinned);
     EXPECT_EQ(seen.profile().counts.stale_sticky_walked, kPinned);
     EXPECT_EQ(seen.named("opaque").size(), 0U);
     EXPECT_EQ(seen.dropped(DropReason::kStaleSticky), 1U);

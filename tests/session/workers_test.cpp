@@ -178,7 +178,7 @@ TEST(Workers, AsleepAreCountedInFullAndNeverWoken) {
   EXPECT_EQ(wakeups, 0);
   close(ends[1]);
 
-  ASSERT_EQ(seen.in(TaskState::kSleeping).through("poll").size(), 1U) << seen.text();
+  ASSERT_EQ(seen.in(SampleState::kSleeping).through("poll").size(), 1U) << seen.text();
   EXPECT_EQ(seen.begin()->round + seen.begin()->ticks, seen.profile().status.rounds);
 }
 

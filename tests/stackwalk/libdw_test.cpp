@@ -8,7 +8,7 @@
 #include <algorithm>
 
 #include "stackwalk/cfi_row.hpp"
-#include "stackwalk/loaded_modules.hpp"
+#include "stackwalk/self/loaded_modules.hpp"
 
 namespace fiberscope::test {
 namespace {

@@ -3,8 +3,8 @@
 
 #include <gmock/gmock.h>
 
-#include "stackwalk/loaded_modules.hpp"
-#include "stackwalk/safe_read.hpp"
+#include "stackwalk/self/loaded_modules.hpp"
+#include "stackwalk/self/safe_read.hpp"
 #include "stackwalk/walk.hpp"
 
 // `function LABEL, "DIRECTIVE"...` makes one. The label is an address at which its frame is set up.

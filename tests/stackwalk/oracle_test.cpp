@@ -7,7 +7,7 @@
 #include <csignal>
 #include <ctime>
 
-#include "stackwalk/loaded_modules.hpp"
+#include "stackwalk/self/loaded_modules.hpp"
 #include "stackwalk/walk.hpp"
 #include "workloads/work.hpp"
 

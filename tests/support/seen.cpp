@@ -70,7 +70,7 @@ Seen Seen::named(std::string_view task_name) const {
   return where([&](const SeenSample& sample) { return sample.task_name == task_name; });
 }
 
-Seen Seen::in(TaskState state) const {
+Seen Seen::in(SampleState state) const {
   return where([&](const SeenSample& sample) { return sample.state == state; });
 }
 

@@ -32,7 +32,7 @@ class Seen {
   [[nodiscard]] Seen where(const std::function<bool(const SeenSample&)>& keep) const;
   [[nodiscard]] Seen through(std::string_view function) const;
   [[nodiscard]] Seen named(std::string_view task_name) const;
-  [[nodiscard]] Seen in(TaskState state) const;
+  [[nodiscard]] Seen in(SampleState state) const;
   [[nodiscard]] Seen on(std::uint32_t worker) const;
   [[nodiscard]] Seen ending(StackEnd end) const;
   [[nodiscard]] Seen in_phase(std::string_view phase) const;

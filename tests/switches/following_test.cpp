@@ -40,10 +40,10 @@ void expect_every_task(const Seen& seen) {
   expect_running_stacks(seen);
   EXPECT_EQ(seen.profile().status.fibers, kWaiters + kBusyTasks);
   EXPECT_EQ(seen.where([](auto& sample) { return sample.unfollowed; }).size(), 0U);
-  EXPECT_EQ(seen.through("take_turns").in(TaskState::kParked).task_count(), kBusyTasks);
+  EXPECT_EQ(seen.through("take_turns").in(SampleState::kParked).task_count(), kBusyTasks);
 
   // Each waits at a depth of its own.
-  const Seen waiting = seen.through("wait_at_gate").in(TaskState::kParked);
+  const Seen waiting = seen.through("wait_at_gate").in(SampleState::kParked);
   std::set<std::pair<TaskId, std::ptrdiff_t>> tasks_at_depths;
   std::set<std::ptrdiff_t> depths;
   for (const SeenSample& sample : waiting) {
@@ -55,7 +55,7 @@ void expect_every_task(const Seen& seen) {
   EXPECT_EQ(tasks_at_depths.size(), kWaiters) << waiting.text();
   EXPECT_EQ(depths.size(), kWaiters) << waiting.text();
   EXPECT_EQ(waiting.through("task_main").size(), waiting.size()) << waiting.text();
-  EXPECT_GT(seen.through("run_turns").in(TaskState::kParked).size(), 0U) << seen.text();
+  EXPECT_GT(seen.through("run_turns").in(SampleState::kParked).size(), 0U) << seen.text();
   // A plugin's start-up code has no unwind entry.
   expect_roots(seen.where([](auto& sample) { return !sample.through("on_module_loaded"); }));
 }
@@ -123,7 +123,7 @@ TEST(OwnRoutine, InAStrippedProgram) {
     const auto [result, seen] = record_as_alone({}, {built("own-scheduler-stripped"), mechanism});
     EXPECT_EQ(seen.profile().status.fibers, kWaiters + kBusyTasks);
     // The thread's own stack is parked too.
-    EXPECT_EQ(seen.in(TaskState::kParked).task_count(), kWaiters + kBusyTasks + 1);
+    EXPECT_EQ(seen.in(SampleState::kParked).task_count(), kWaiters + kBusyTasks + 1);
     expect_roots(seen);
   }
 }
@@ -133,7 +133,7 @@ TEST(Longjmp, HandlingErrorsMakesNoTasks) {
   EXPECT_EQ(result.out, "200 errors\n");
   EXPECT_EQ(seen.profile().status.fibers, 0U);
   EXPECT_EQ(seen.through("fail_below").task_count(), 2U);
-  EXPECT_GE(seen.through("fail_below").in(TaskState::kRunning).size(), 30U) << seen.text();
+  EXPECT_GE(seen.through("fail_below").in(SampleState::kRunning).size(), 30U) << seen.text();
   EXPECT_THROW(routine_named(seen, "siglongjmp"), std::runtime_error);
 }
 
@@ -143,7 +143,7 @@ void expect_to_be_left_alone(const Recorded& recorded, const std::string& cause)
   expect_running_stacks(seen);
   EXPECT_EQ(seen.through("crunch").where([](auto& sample) { return !sample.unfollowed; }).size(),
             0U);
-  EXPECT_EQ(seen.through("task_main").in(TaskState::kParked).size(), 0U);
+  EXPECT_EQ(seen.through("task_main").in(SampleState::kParked).size(), 0U);
   EXPECT_EQ(lines_with(result.err, cause), 1U) << result;
 }
 

@@ -10,7 +10,7 @@ namespace {
 void expect_one_task_in_each(const Seen& seen, const Words& functions) {
   for (const std::string& function : functions) {
     const Seen own = seen.through(function);
-    ASSERT_GE(own.in(TaskState::kRunning).size(), 20U) << function << seen.text();
+    ASSERT_GE(own.in(SampleState::kRunning).size(), 20U) << function << seen.text();
     EXPECT_EQ(own.task_count(), 1U) << own.text();
     const Seen others = seen.through("take_turns").where([&](const SeenSample& sample) {
       return sample.task == own.begin()->task && !sample.through(function);
@@ -38,7 +38,7 @@ TEST_P(SharedStack, EachTaskKeepsItsOwnFramesWhileParkedToo) {
   for (const std::string& function : functions) {
     // It waits for two turns after each of its own.
     const Seen own = seen.through(function);
-    EXPECT_GT(own.in(TaskState::kParked).ticks(), own.in(TaskState::kRunning).ticks() / 2)
+    EXPECT_GT(own.in(SampleState::kParked).ticks(), own.in(SampleState::kRunning).ticks() / 2)
         << function << seen.text();
     if (GetParam().starts_with("hooks")) {
       EXPECT_EQ(own.named(function.substr(3)).size(), own.size()) << own.text();
@@ -51,7 +51,7 @@ TEST(CopiedFrames, RunningTimeIsByTaskAndTheParkedOnesAreSaidToBeMissing) {
   ASSERT_EQ(result.status, 0) << result;
   EXPECT_EQ(result.out, "100 turns\n");
   expect_one_task_in_each(seen, {"in_red", "in_green"});
-  EXPECT_EQ(seen.in(TaskState::kParked).through("take_turns").size(), 0U);
+  EXPECT_EQ(seen.in(SampleState::kParked).through("take_turns").size(), 0U);
   EXPECT_THAT(result.err, testing::HasSubstr("parked tasks are not in the recording"));
 }
 

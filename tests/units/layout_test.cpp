@@ -4,9 +4,9 @@
 
 #include <boost/context/detail/fcontext.hpp>
 
-#include "scheduler_hooks/fcontext_adapter.hpp"
-#include "scheduler_hooks/found_stacks.hpp"
-#include "scheduler_hooks/ucontext_adapter.hpp"
+#include "scheduler_hooks/adapters/fcontext_adapter.hpp"
+#include "scheduler_hooks/adapters/found_stacks.hpp"
+#include "scheduler_hooks/adapters/ucontext_adapter.hpp"
 
 namespace fiberscope::test {
 namespace {

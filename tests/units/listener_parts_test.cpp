@@ -3,9 +3,9 @@
 
 #include <thread>
 
-#include "signals/cycle_clock.hpp"
+#include "collector/cycle_clock.hpp"
+#include "collector/stack_table.hpp"
 #include "signals/pause_histogram.hpp"
-#include "signals/stack_table.hpp"
 #include "signals/tick_schedule.hpp"
 
 namespace fiberscope {
@@ -61,9 +61,9 @@ TEST(TickSchedule, OwnsUpToMissedTicksAndRestsAfterCostlyRounds) {
   const Tick late = schedule.take(start + 50ms);
   EXPECT_EQ(late.round, 50U);
   EXPECT_EQ(late.missed, 50U);
-  schedule.rest_after(start + 50ms, 10ms);
+  schedule.rest_after(start + 50ms - 10ms, start + 50ms);
   EXPECT_LT(schedule.due(), start + 52ms);
-  schedule.rest_after(start + 50ms, 10ms);
+  schedule.rest_after(start + 50ms - 10ms, start + 50ms);
   EXPECT_GT(schedule.due(), start + 79ms);
 }
 

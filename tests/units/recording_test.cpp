@@ -4,9 +4,9 @@
 #include <protozero/pbf_writer.hpp>
 #include <random>
 
+#include "recording/format/writer.hpp"
 #include "recording/profile.hpp"
 #include "recording/thread_mask.hpp"
-#include "recording/writer.hpp"
 
 namespace fiberscope {
 namespace {

@@ -9,7 +9,7 @@
 #include <set>
 #include <thread>
 
-#include "scheduler_hooks/found_stacks.hpp"
+#include "scheduler_hooks/adapters/found_stacks.hpp"
 #include "scheduler_hooks/lazy_map.hpp"
 #include "stackwalk/rule_cache.hpp"
 

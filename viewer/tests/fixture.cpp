@@ -4,8 +4,8 @@
 #include <iostream>
 #include <limits>
 
+#include "recording/format/writer.hpp"
 #include "recording/profile.hpp"
-#include "recording/writer.hpp"
 
 namespace fiberscope {
 namespace {
@@ -131,7 +131,7 @@ class Fixture {
                   .stack = number<StackId>(),
                   .worker = maybe_worker(),
                   .wait = number<std::uint32_t>(),
-                  .state = number<TaskState>(),
+                  .state = number<SampleState>(),
                   .drop = number<DropReason>(),
                   .open = number<bool>(),
                   .same_turn = number<bool>()};
@@ -139,7 +139,7 @@ class Fixture {
     const Round every = number();
     if (number<bool>()) {
       sample.context =
-          writer_.add(Context{.labels = {{"id", std::to_string(++labels_)}, {"tenant", "acme"}}});
+          writer_.add(LabelSet{.labels = {{"id", std::to_string(++labels_)}, {"tenant", "acme"}}});
     }
     for (std::uint64_t i = 0; i < times; ++i, sample.round += every) write(sample);
   }

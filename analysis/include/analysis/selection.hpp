@@ -27,7 +27,7 @@ class TaskMask {
   std::vector<std::string> patterns_;
 };
 
-// A bit for each TaskState. Throws UserError.
+// A bit for each SampleState. Throws UserError.
 unsigned parse_states(std::string_view text);
 
 // "KEY=PATTERN", or "KEY" for any value.
@@ -77,7 +77,7 @@ struct Filter {
 };
 
 // For code that groups or unfolds samples. It is running, and has no ticks or weight.
-Sample as_sample(const Occasion& occasion);
+Sample as_sample(const EventOrigin& occasion);
 
 class Selection {
  public:

@@ -34,7 +34,7 @@ struct StackKey {
   static StackKey of(const Sample& sample) {
     return {sample.stack, sample.end, sample.drop, sample.ticks == 0 && !sample.open};
   }
-  static StackKey of(const Occasion& made) {
+  static StackKey of(const EventOrigin& made) {
     return {made.stack, made.end, DropReason::kNone, true};
   }
   [[nodiscard]] std::uint64_t packed() const {

@@ -2,8 +2,8 @@
 
 #include <utility>
 
-#include "scheduler_hooks/copying_switches.hpp"
-#include "scheduler_hooks/followed_switches.hpp"
+#include "scheduler_hooks/adapters/copying_switches.hpp"
+#include "scheduler_hooks/adapters/followed_switches.hpp"
 #include "stackwalk/processor.hpp"
 
 namespace fiberscope {
@@ -22,7 +22,7 @@ class AtSite {
   AtSite(const std::uintptr_t* registers, const StubHeader& header) noexcept
       : registers_(registers), header_(header), site_(header.site) {}
 
-  [[gnu::always_inline]] FIBERSCOPE_ON_HOST_STACK SavedContext from() const noexcept {
+  [[gnu::always_inline]] FIBERSCOPE_ON_HOST_STACK SavedRegisters from() const noexcept {
     const std::uintptr_t sp = registers_[processor::kSp];
     const std::uintptr_t fp = registers_[processor::kFp];
     if (!site_.at_entry) return {header_.site_pc, sp, fp};
@@ -83,7 +83,7 @@ class AtSite {
     const bool is_to_itself = swap.saved.record != 0 && swap.saved.record == swap.loaded.record;
     follow_swap(swap, here.landing(!is_to_itself && swap.loaded.sp != 0));
   } else {
-    const SavedContext from = here.from();
+    const SavedRegisters from = here.from();
     const Landing landing = here.landing(true);
     if (!header.site.has_setjmp || !follow_jump_quickly(from, landing)) {
       follow_jump(from, landing, header.site.has_setjmp);

@@ -9,7 +9,7 @@
 #include "../next_function.hpp"
 #include "fiberscope/hooks.h"
 #include "hook.hpp"
-#include "scheduler_hooks/followed_switches.hpp"
+#include "scheduler_hooks/adapters/followed_switches.hpp"
 
 namespace fiberscope {
 
@@ -29,7 +29,7 @@ namespace {
 const std::optional<std::uintptr_t> kPointerGuard = []() -> std::optional<std::uintptr_t> {
   jmp_buf buffer;
   if (_setjmp(buffer) != 0) return std::nullopt;
-  const SavedContext truth = std::exchange(fiberscope_last_setjmp, {});
+  const SavedRegisters truth = std::exchange(fiberscope_last_setjmp, {});
   const auto [sp, pc] = processor::jump_target(buffer, 0);
   const std::uintptr_t guard = pc ^ truth.pc;
   return (sp ^ guard) == truth.sp ? std::optional(guard) : std::nullopt;
@@ -56,7 +56,7 @@ struct WrappedLongjmp {
 }
 
 [[gnu::always_inline]] inline void wrap_longjmp(void* buffer, int value, WrappedLongjmp& wrapped,
-                                                const SavedContext& from) {
+                                                const SavedRegisters& from) {
   auto* const next = wrapped.next.known();
   if (wrapped.has_switched.get() && next != nullptr) {
     const auto [sp, pc] = processor::jump_target(buffer, *kPointerGuard);
@@ -74,7 +74,7 @@ struct WrappedLongjmp {
   static constinit fiberscope::WrappedLongjmp state_##name{next_##name, routine_##name};       \
   FIBERSCOPE_API void wrapped_##name(void* buffer, int value) __asm__(#name);                  \
   void wrapped_##name(void* buffer, int value) {                                               \
-    fiberscope::wrap_longjmp(buffer, value, state_##name, fiberscope::caller_context());       \
+    fiberscope::wrap_longjmp(buffer, value, state_##name, fiberscope::caller_registers());     \
   }
 
 // NOLINTBEGIN(bugprone-reserved-identifier): the C library's names.

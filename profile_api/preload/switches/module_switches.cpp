@@ -11,11 +11,11 @@
 
 #include "../dynamic_section.hpp"
 #include "../module_loads.hpp"
+#include "collector/routine_list.hpp"
 #include "finder_client.hpp"
 #include "redirect.hpp"
 #include "scheduler_hooks/own_work.hpp"
-#include "signals/routine_list.hpp"
-#include "stackwalk/added_tables.hpp"
+#include "stackwalk/self/added_tables.hpp"
 
 namespace fiberscope {
 namespace {

@@ -8,7 +8,7 @@
 #include <system_error>
 
 #include "hook.hpp"
-#include "scheduler_hooks/switch_code.hpp"
+#include "scheduler_hooks/adapters/switch_code.hpp"
 
 namespace fiberscope {
 namespace {

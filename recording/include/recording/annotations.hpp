@@ -11,16 +11,16 @@ namespace fiberscope {
 inline constexpr std::string_view kForeignPhase = "foreign";
 
 // A task's zones and labels, and its worker's phase. Two ids may stand for equal contexts.
-struct Context {
+struct LabelSet {
   std::string phase;               // Empty for the program's ordinary code.
   std::vector<std::string> zones;  // Outermost first.
   std::vector<std::pair<std::string, std::string>> labels;  // In the order of their keys.
 
-  auto operator<=>(const Context&) const = default;
+  auto operator<=>(const LabelSet&) const = default;
 };
 
 // When, where and in whose name something happened.
-struct Occasion {
+struct EventOrigin {
   Cycles cycles{};
   TaskId task{};  // Zero on a thread that is no worker, or on a stack that is not tracked.
   std::optional<WorkerId> worker;
@@ -35,7 +35,7 @@ struct MarkerField {
 };
 
 // An interval's `cycles` and `worker` are those of its start; its stack and context, of its end.
-struct Marker : Occasion {
+struct Marker : EventOrigin {
   std::string name;
   std::optional<Cycles> until;  // Nothing for an instant.
   std::optional<WorkerId> end_worker;
@@ -47,13 +47,13 @@ struct CounterValue {
   double value = 0;  // It holds until the next. It may be NaN or infinite.
 };
 
-// Of the Occasion it has only the time, the task and the worker.
-struct Free : Occasion {
+// Of the EventOrigin it has only the time, the task and the worker.
+struct Free : EventOrigin {
   std::uint64_t allocation = 0;
 };
 
 // One sampled allocation. It stands for weight_bytes / size allocations like it.
-struct Allocation : Occasion {
+struct Allocation : EventOrigin {
   std::uint64_t id = 0;
   std::uint64_t size = 0;  // At least 1.
   std::uint64_t weight_bytes = 0;

@@ -19,7 +19,7 @@ enum class StackId : std::uint64_t { kEmpty = 0 };
 // Time is cut into equal periods, numbered from 0, with one tick somewhere in each.
 using Round = std::uint64_t;
 
-enum class TaskState : std::uint8_t { kRunning, kSleeping, kReady, kParked, kNew, kCount };
+enum class SampleState : std::uint8_t { kRunning, kSleeping, kReady, kParked, kNew, kCount };
 
 enum class StackEnd : std::uint8_t {
   kRoot,
@@ -55,7 +55,7 @@ enum class DropReason : std::uint8_t {
 };
 
 // The views are of string literals.
-std::string_view name_of(TaskState state);
+std::string_view name_of(SampleState state);
 std::string_view name_of(StackEnd end);
 std::string_view name_of(DropReason reason);
 std::string_view explanation_of(DropReason reason);
@@ -155,9 +155,9 @@ struct Sample {
   StackId stack{};
   std::optional<WorkerId> worker;
   std::uint32_t wait = 0;       // The id of a WaitInfo, or zero.
-  std::uint32_t context = 0;    // The id of a Context, or zero.
+  std::uint32_t context = 0;    // The id of a LabelSet, or zero.
   std::uint32_t rested_ms = 0;  // How long the task had not run before this sample.
-  TaskState state = TaskState::kRunning;
+  SampleState state = SampleState::kRunning;
   StackEnd end = StackEnd::kRoot;
   DropReason drop = DropReason::kNone;
   bool open = false;      // It also stands for every later round, until it is closed.

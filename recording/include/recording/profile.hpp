@@ -6,7 +6,7 @@
 #include <unordered_map>
 
 #include "recording/annotations.hpp"
-#include "recording/chunk.hpp"
+#include "recording/format/chunk.hpp"
 #include "recording/switches.hpp"
 
 namespace fiberscope {
@@ -87,7 +87,7 @@ struct Profile {
   std::map<std::uint32_t, SwitchRoutine> switch_routines;
   std::vector<SuspectStack> suspects;
   std::map<TaskId, LaterLife> later_lives;  // By the ids that remove_finished_tasks gave them.
-  std::unordered_map<std::uint32_t, Context> contexts;
+  std::unordered_map<std::uint32_t, LabelSet> contexts;
   // Each in cycle-clock order.
   std::vector<Marker> markers;
   std::map<std::string, std::vector<CounterValue>> counters;
@@ -106,9 +106,10 @@ struct Profile {
   // Blank records for what the file does not describe.
   [[nodiscard]] const TaskInfo& task(TaskId id) const;
   [[nodiscard]] const WorkerInfo& worker(WorkerId id) const;
-  [[nodiscard]] const Context& context(std::uint32_t id) const;
+  [[nodiscard]] const LabelSet& context(std::uint32_t id) const;
   // The context's, or kForeignPhase on a thread outside the scheduler, or nothing.
-  [[nodiscard]] std::string_view phase(std::uint32_t context_id, std::optional<WorkerId> on) const;
+  [[nodiscard]] std::string_view phase(std::uint32_t label_set_id,
+                                       std::optional<WorkerId> on) const;
   // A worker's own stack goes by the worker's name.
   [[nodiscard]] const std::string& task_name(TaskId id) const;
 

@@ -4,7 +4,7 @@
 
 #include <atomic>
 
-#include "scheduler_hooks/errno_guard.hpp"
+#include "base/errno_guard.hpp"
 
 namespace fiberscope {
 

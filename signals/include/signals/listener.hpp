@@ -1,7 +1,9 @@
-// The process's one profiler thread, and the duties that it takes in turn.
+// The process's one profiler thread, and the jobs that it does in turn: the process's own
+// recording, and the control server.
 //
-// It never waits for a caller; callers wait for it. It runs for as long as anyone holds it. In a
-// forked child its thread does not exist, and whatever holds it must be leaked.
+// Any thread may start it, wake it and call() it. It never waits for a caller; callers wait for it.
+// It runs for as long as anyone holds it. In a forked child its thread does not exist, and whatever
+// holds it must be leaked.
 #pragma once
 
 #include <pthread.h>
@@ -17,7 +19,7 @@
 namespace fiberscope {
 
 // Its members are called on the listener's thread.
-class Duty {
+class ListenerJob {
  public:
   // Returns when it next has something to do. It may be called sooner.
   virtual Clock::time_point work() noexcept = 0;
@@ -25,7 +27,7 @@ class Duty {
   virtual void conclude() noexcept = 0;
 
  protected:
-  ~Duty() = default;
+  ~ListenerJob() = default;
 };
 
 // Whether it was posted in time. Async-signal-safe, and no cancellation point.
@@ -35,35 +37,35 @@ class Listener {
  public:
   // Starts the thread, unless it is running. Throws UserError.
   static std::shared_ptr<Listener> shared();
+  static void reset_after_fork() noexcept;
 
   Listener();
   Listener(const Listener&) = delete;
   Listener& operator=(const Listener&) = delete;
   ~Listener();
 
-  // Runs it on the listener's thread, between duties unless a duty calls this. What it throws is
+  // Runs it on the listener's thread, between jobs unless a job calls this. What it throws is
   // thrown here.
   void call(const std::function<void()>& command);
   // Async-signal-safe.
   void wake() noexcept { sem_post(&doorbell_); }
 
   // These are for its own thread.
-  void add(Duty& duty) { duties_.push_back(&duty); }
-  void remove(Duty& duty) { std::erase(duties_, &duty); }
+  void add(ListenerJob& job) { jobs_.push_back(&job); }
+  void remove(ListenerJob& job) { std::erase(jobs_, &job); }
   [[nodiscard]] bool has_own_descriptors() const { return own_descriptors_; }
   [[nodiscard]] Clock::time_point started() const { return started_; }
 
  private:
-  static void forget_after_fork() noexcept;
   void main() noexcept;
-  void obey() noexcept;
+  void handle_request() noexcept;
   void end_process_if_alone() noexcept;
 
   const Clock::time_point started_ = Clock::now();
   pthread_t thread_{};
   pid_t tid_ = 0;
   bool own_descriptors_ = false;
-  std::vector<Duty*> duties_;
+  std::vector<ListenerJob*> jobs_;
 
   std::mutex callers_;
   sem_t doorbell_{};

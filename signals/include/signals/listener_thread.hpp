@@ -9,6 +9,7 @@ namespace fiberscope {
 // For the listener, and for the thread of a per-sample callback. The first throws UserError.
 pthread_t start_own_thread(void* (*body)(void*), void* argument);
 void join_own_thread(pthread_t thread) noexcept;
+void reset_own_threads_after_fork() noexcept;
 
 // Tells the preloaded pthread_create that the thread being made is ours.
 bool is_starting_own_thread() noexcept;

@@ -1,9 +1,11 @@
-// One recording in progress: its clock, its rounds and its writer. Lives on the listener's thread.
+// One recording in progress: its clock, its rounds and its writer. Runs on the listener.
+//
+// To read the sampler, begin at Run::take_round().
 #pragma once
 
-#include "signals/event_drain.hpp"
+#include "collector/event_drain.hpp"
 #include "signals/listener.hpp"
-#include "signals/sample_callback.hpp"
+#include "signals/sample_observer.hpp"
 #include "signals/task_round.hpp"
 #include "signals/worker_round.hpp"
 
@@ -11,18 +13,18 @@ namespace fiberscope {
 
 class Run {
  public:
-  // `settings` may change its mask or its allocation interval later, if reconsider() is called. No
-  // two runs share a seat. Throws UserError.
-  Run(const Settings& settings, Sink& sink, const Listener& listener, std::size_t seat,
-      SampleCallback* callback = nullptr);
+  // `settings` may change its mask or its allocation interval later, if apply_settings() is called.
+  // No two runs share a recording slot. Throws UserError.
+  Run(const Settings& settings, Sink& sink, const Listener& listener, std::size_t recording_slot,
+      SampleObserver* observer = nullptr);
 
   // Returns when to call it again.
-  Clock::time_point do_duties();
+  Clock::time_point work();
   void flush(bool finished = false);
   // The same, with the ticks of workers that have long been on their way to a safepoint.
   void flush_for_snapshot(bool finished);
   // Throws UserError, with nothing changed, if allocations are wanted and cannot be had.
-  void reconsider();
+  void apply_settings();
   void set_paused(bool paused);
   // Whether a turn has outlasted Settings::stall_ns since the last call. If so, all is flushed.
   bool take_stall();
@@ -31,7 +33,8 @@ class Run {
  private:
   void describe();
   void describe_routines();
-  void tick(bool last);
+  void take_round(bool last);
+  Tick begin_round();
   void skip_paused_rounds();
   void cut_if_due();
   void show(const Sample& sample, const Capture& capture, std::span<const Frame> frames);
@@ -40,7 +43,7 @@ class Run {
 
   const Settings& settings_;
   Sink& sink_;
-  SampleCallback* callback_;
+  SampleObserver* observer_;
   RunInfo info_;
   CycleClock clock_;
   CycleClock::Reading first_ = clock_.read_both();
@@ -58,7 +61,7 @@ class Run {
   Sampling sampling_;
   WorkerRound workers_{sampling_};
   std::optional<TaskRound> tasks_;
-  EventDrain events_{sampling_, workers_};
+  EventDrain events_{settings_, sampling_.recording_slot, recorder_, clock_, workers_};
   Clock::time_point last_event_;
 };
 

@@ -10,7 +10,7 @@
 #pragma once
 
 #include "recording/settings.hpp"
-#include "signals/capture.hpp"
+#include "signals/worker/capture.hpp"
 
 namespace fiberscope {
 
@@ -38,7 +38,7 @@ class SuspendSlot {
   void finish() noexcept { state_.store(State::kIdle); }
   // Drops what an earlier session or thread left. False while a handler is still walking.
   [[nodiscard]] bool clear() noexcept;
-  void reset_after_fork() noexcept { finish(); }
+  static void reset_all_after_fork() noexcept;
 
   // Cycles that the last answer spent in the handler; each is handed out once.
   [[nodiscard]] std::uint64_t take_pause() noexcept {
@@ -60,7 +60,7 @@ class SuspendSlot {
   WorkerStop stop_;
   std::atomic<std::uint64_t> pause_;
   Capture capture_;
-  ContextWords::Room context_;
+  LabelWords::Room labels_;
   // The program's own alternate stack may be too small for a walk, so the handler moves here.
   alignas(16) std::array<std::byte, std::size_t{64} << 10> walk_stack_;
   std::array<Frame, kDeepestWalk> frames_;

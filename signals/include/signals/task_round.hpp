@@ -1,4 +1,5 @@
 // Accounts for every task that is not running, at every tick, at a cost that follows what changed.
+// Runs on the listener.
 //
 // A slot of the task table is settled (watched, with an open sample if it holds a task) or
 // unsettled. Settled slots cost nothing. Each round looks at as many unsettled ones as its budget
@@ -9,6 +10,7 @@
 #include <deque>
 
 #include "signals/sampling.hpp"
+#include "signals/tick_schedule.hpp"
 
 namespace fiberscope {
 
@@ -19,10 +21,10 @@ class TaskRound {
   TaskRound(const TaskRound&) = delete;
   TaskRound& operator=(const TaskRound&) = delete;
   ~TaskRound();
-  static void forget_after_fork() noexcept;
+  static void reset_after_fork() noexcept;
 
   // The last round ignores the budget.
-  void take(const Tick& tick, Cycles stamp, bool last);
+  void walk_parked_tasks(const Tick& tick, Cycles stamp, bool last);
   // No sample stands for any further round.
   void close_all();
 
@@ -37,7 +39,7 @@ class TaskRound {
 
   // What a slot held when its watch began.
   struct Watched {
-    TaskWord word;
+    StateWord word;
     std::uint32_t slot;
     bool unready;  // Parked, and not ready.
   };

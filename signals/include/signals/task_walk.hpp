@@ -13,9 +13,9 @@ struct TaskLook {
     kSettled,  // It is watched now, so the capture holds until it is reported as changed.
   };
   Outcome outcome = Outcome::kRunning;
-  TaskWord word;
+  StateWord word;
   Capture capture{};  // Its frames are in Sampling::frames.
-  TaskState state = TaskState::kParked;
+  SampleState state = SampleState::kParked;
   StackEnd end = StackEnd::kRoot;  // If not the walk's.
   bool stale_sticky = false;
   const char* wait_reason = nullptr;

@@ -1,4 +1,5 @@
-// When to tick. Time is cut into equal periods, and each has one tick at a uniformly random moment.
+// When the listener ticks. Time is cut into equal periods, and each has one tick at a uniformly
+// random moment.
 //
 // So work in lockstep with the clock cannot hide, and yet every tick weighs exactly one period.
 // Exponential intervals would do the first too, but need unequal weights for times to add up, which
@@ -26,8 +27,8 @@ class TickSchedule {
 
   [[nodiscard]] Clock::time_point due() const { return due_; }
   Tick take(Clock::time_point now);
-  // Holds the next tick back, so that rounds of this cost take about a quarter of the time.
-  void rest_after(Clock::time_point now, Clock::duration cost);
+  // Holds the next tick back, so that rounds as long as this one take about a quarter of the time.
+  void rest_after(Clock::time_point began, Clock::time_point now);
 
   // The rounds up to now are neither taken nor missed.
   void skip_to(Clock::time_point now);

@@ -1,0 +1,249 @@
+#include "collector/recorder.hpp"
+
+#include <sys/stat.h>
+
+#include <algorithm>
+#include <utility>
+
+#include "stackwalk/self/safe_read.hpp"
+#include "stackwalk/self/shared_code_map.hpp"
+
+namespace fiberscope {
+namespace {
+
+using namespace std::chrono_literals;
+
+constexpr std::size_t kMostRemembered = 4096;
+
+std::string_view as_text(std::span<const std::uint64_t> words) {
+  return {reinterpret_cast<const char*>(words.data()), words.size_bytes()};
+}
+
+StackEnd stack_end(WalkEnd end) {
+  switch (end) {
+    case WalkEnd::kRoot: return StackEnd::kRoot;
+    case WalkEnd::kFramePointer: return StackEnd::kFramePointer;
+    case WalkEnd::kDepthLimit: return StackEnd::kDepthLimit;
+    case WalkEnd::kNoUnwindInfo: return StackEnd::kNoUnwindInfo;
+    case WalkEnd::kUnknownCode: return StackEnd::kUnknownCode;
+    case WalkEnd::kOutOfBounds: return StackEnd::kOutOfBounds;
+    case WalkEnd::kMissingRegister: return StackEnd::kMissingRegister;
+  }
+  return StackEnd::kNoUnwindInfo;
+}
+
+Location location_of(Frame frame) {
+  if (frame.module_id() != 0) {
+    for (const auto& module : shared_code_map::current().modules()) {
+      if (module->id == frame.module_id()) return {module->id, frame.address_in(*module)};
+    }
+    return {frame.module_id(), frame.address()};
+  }
+  // A walk names the unloadable modules it knows. What lies at that address now may be another.
+  const Module* module = shared_code_map::current().module_at(frame.address());
+  if (module == nullptr || module->unloadable) return {0, frame.address()};
+  return {module->id, frame.address() - module->bias};
+}
+
+std::uint64_t hash_of(const ShortName& name) {
+  std::uint64_t hash = 1;
+  for (const std::uint64_t word : std::bit_cast<std::array<std::uint64_t, 4>>(name)) {
+    hash = std::rotl((hash ^ word) * kGolden, 23);
+  }
+  return hash;
+}
+
+ModuleInfo info_of(const Module& module, Round loaded) {
+  ModuleInfo info{module.id,        module.path, module.build_id, module.bias, module.code.low,
+                  module.code.high, 0,           loaded,          std::nullopt};
+  struct stat file {};
+  if (module.build_id.empty() && stat(module.path.c_str(), &file) == 0) {
+    info.modified_ns = file.st_mtim.tv_sec * 1'000'000'000 + file.st_mtim.tv_nsec;
+  }
+  return info;
+}
+
+}  // namespace
+
+Recorder::Recorder(Writer& writer)
+    : writer_(writer),
+      stacks_([&writer](StackId caller, Frame frame) {
+        return writer.add_frame(caller, location_of(frame));
+      }),
+      described_tasks_(std::size_t{1} << 14) {
+  shared_code_map::refresh();
+  describe_modules();
+}
+
+StackId Recorder::record(Sample sample, const Capture& capture, std::span<const Frame> frames,
+                         bool task_is_described) {
+  sample.task = capture.task.id;
+  sample.drop = capture.drop;
+  if (sample.task != TaskId{} && !task_is_described) describe(capture.task);
+  if (sample.dropped()) {
+    writer_.add(sample);
+    return StackId::kEmpty;
+  }
+  const auto [stack, end] = intern(capture.walk, frames);
+  sample.stack = stack;
+  if (sample.end == StackEnd::kRoot) sample.end = end;
+  if (!capture.labels.empty()) sample.context = label_set_id(capture.labels);
+  note_stack_use(capture);
+  writer_.add(sample);
+  if (tap_) tap_(sample, capture, frames.first(capture.walk.depth));
+  return stack;
+}
+
+void Recorder::note_suspect(StackId stack, std::uintptr_t returns_to, std::uintptr_t entry) {
+  if (suspects_.size() == kMostRemembered) suspects_.clear();
+  if (stack == StackId::kEmpty || !suspects_.insert(stack).second) return;
+  const auto locate = [](std::uintptr_t address) {
+    return location_of(entry_frame(shared_code_map::current(), address));
+  };
+  SuspectStack suspect{stack, returns_to != 0 ? locate(returns_to - 1) : Location{}};
+  if (entry != 0) suspect.entry = locate(entry);
+  writer_.add(suspect);
+}
+
+std::pair<StackId, StackEnd> Recorder::intern(const Walk& walk, std::span<const Frame> frames) {
+  met_unknown_code_ |= walk.met_unknown_code;
+  return {stacks_.intern(frames.first(walk.depth)), stack_end(walk.end)};
+}
+
+// The address is a hash, so that it is the same in every recording. No code lies that high.
+Frame Recorder::named_frame(std::string_view function, std::string_view file, std::uint32_t line) {
+  const std::hash<std::string_view> hash;
+  const std::uint64_t mixed = ((hash(function) * kGolden) ^ hash(file)) * kGolden + line;
+  const Frame frame = Frame::absolute(mixed | std::uint64_t{1} << 62);
+  if (named_frames_.size() == kMostRemembered) named_frames_.clear();
+  if (named_frames_.insert(frame.bits()).second) {
+    writer_.add_symbol({0, frame.address()}, function.empty() ? "?" : std::string(function),
+                       std::string(file), line);
+  }
+  return frame;
+}
+
+void Recorder::forget() {
+  stacks_.forget();
+  std::ranges::fill(described_tasks_, Described{});
+  deepest_ = {};
+  waits_.clear();
+  contexts_.clear();
+  named_frames_.clear();
+  suspects_.clear();
+  has_forgotten_ = true;
+}
+
+void Recorder::describe(const TaskIdentity& task) {
+  const Described now{task.id, task.renamed ? hash_of(task.name) + task.sticky_worker : 0};
+  if (std::exchange(described_entry(task.id), now) == now) return;
+  const auto sticky =
+      task.sticky_worker == 0 ? std::nullopt : std::optional(WorkerId{task.sticky_worker - 1});
+  writer_.add_task(task.id, task.pointer, task.name.view(), sticky, task.origin == Origin::kThread,
+                   task.parent);
+}
+
+void Recorder::note_stack_use(const Capture& capture) {
+  if (capture.task.origin == Origin::kThread || capture.stack_used == 0) return;
+  const std::uint64_t name = hash_of(capture.task.name);
+  Deepest& deepest = deepest_[name % deepest_.size()];
+  if (deepest.name == name && deepest.bytes >= capture.stack_used) return;
+  deepest = {name, capture.stack_used};
+  writer_.add(StackUse{capture.task.id, capture.stack_used, capture.stack_size});
+}
+
+const std::string& Recorder::literal(const char* text) {
+  if (const auto found = literals_.find(text); found != literals_.end()) return found->second;
+  if (literals_.size() == kMostRemembered) literals_.clear();
+  // Its library may have been unloaded.
+  std::string read =
+      safe_read_string(reinterpret_cast<std::uintptr_t>(text), TailWriter::kLongestText + 1);
+  read.resize(whole_characters(read, TailWriter::kLongestText));
+  return literals_[text] = std::move(read);
+}
+
+std::uint32_t Recorder::wait_id(const char* reason, std::uintptr_t object, TaskId holder) {
+  constexpr std::size_t kLongestReason = 63;
+  if (reason == nullptr) return 0;
+  if (const auto found = waits_.find({reason, object, holder}); found != waits_.end())
+    return found->second;
+  if (waits_.size() == kMostRemembered) waits_.clear();
+  const std::string& text = literal(reason);
+  return waits_[{reason, object, holder}] = writer_.add(
+             WaitInfo{text.substr(0, whole_characters(text, kLongestReason)), object, holder});
+}
+
+std::uint32_t Recorder::label_set_id(std::span<const std::uint64_t> words) {
+  if (words.empty() || (words.size() == LabelWords::kHead && words[0] == 0)) return 0;
+  context_key_.assign(as_text(words));
+  if (const auto found = contexts_.find(context_key_); found != contexts_.end())
+    return found->second;
+  if (contexts_.size() == kMostRemembered) contexts_.clear();
+  return contexts_[context_key_] = writer_.add(decode_label_set(words));
+}
+
+LabelSet Recorder::decode_label_set(std::span<const std::uint64_t> words) {
+  LabelSet context;
+  if (words.empty()) return context;
+  if (words[0] != 0) context.phase = literal(reinterpret_cast<const char*>(words[0]));
+  for (const std::uint64_t zone : words.subspan(LabelWords::kHead, words[1])) {
+    context.zones.push_back(literal(reinterpret_cast<const char*>(zone)));
+  }
+  for_each_label(as_text(words.subspan(LabelWords::kHead + words[1])),
+                 [&](std::string_view key, std::string_view value) {
+                   context.labels.emplace_back(key, value);
+                 });
+  std::ranges::sort(context.labels);
+  return context;
+}
+
+void Recorder::follow_modules(Round round, Clock::time_point now) {
+  round_ = round;
+  // Another recording may have refreshed them.
+  if (modules_version_ != shared_code_map::version()) describe_modules();
+  if (now >= (met_unknown_code_ ? earliest_refresh_ : latest_refresh_)) refresh_modules();
+}
+
+bool Recorder::learn_new_code() {
+  return (shared_code_map::lacks_a_load() || Clock::now() >= earliest_refresh_) &&
+         refresh_modules();
+}
+
+bool Recorder::refresh_modules() {
+  const Clock::time_point began = Clock::now();
+  const bool changed = shared_code_map::refresh();
+  if (changed) describe_modules();
+  met_unknown_code_ = false;
+  // Generated code is unknown for ever, and must not turn every round into a search.
+  const Clock::time_point now = Clock::now();
+  earliest_refresh_ = now + std::min<Clock::duration>(20 * (now - began), 100ms);
+  latest_refresh_ = now + 100ms;
+  return changed;
+}
+
+void Recorder::describe_modules() {
+  modules_version_ = shared_code_map::version();
+  std::map<std::uint32_t, ModuleInfo> present;
+  for (const auto& module : shared_code_map::current().modules()) {
+    if (auto known = modules_.extract(module->id)) {
+      present.insert(std::move(known));
+    } else {
+      writer_.add(present[module->id] = info_of(*module, round_));
+    }
+  }
+  for (auto& [id, gone] : modules_) {
+    gone.unloaded = round_;
+    writer_.add(gone);
+  }
+  modules_ = std::move(present);
+}
+
+std::size_t Recorder::memory_bytes() const {
+  std::size_t bytes =
+      stacks_.memory_bytes() + described_tasks_.size() * sizeof(Described) + sizeof(CodeMap);
+  for (const auto& module : shared_code_map::current().modules())
+    bytes += module->table_copy.size();
+  return bytes;
+}
+
+}  // namespace fiberscope

@@ -1,0 +1,96 @@
+#include "control/client.hpp"
+
+#include <unistd.h>
+
+#include <array>
+#include <cassert>
+
+namespace fiberscope::control {
+namespace {
+
+// A client that neither asks nor reads for this long is dropped.
+constexpr std::chrono::seconds kLongestStandstill{5};
+// At a socket buffer for each poll, this carries about 100 MB a second.
+constexpr std::chrono::milliseconds kBetweenPolls{2};
+constexpr const char* kNoRequest = "that is no request";
+
+}  // namespace
+
+Client::~Client() { close(socket_); }
+
+std::optional<TimePoint> Client::work() {
+  const TimePoint now = TimePoint::clock::now();
+  if (now >= next_poll_) {
+    next_poll_ = now + kBetweenPolls;
+    if (state_ == State::kReadingRequest) read_request();
+    if (state_ == State::kRecording && (TimePoint::clock::now() >= end_ || wants_to_stop())) {
+      conclude();
+    }
+    if (!send_some() || (state_ == State::kSendingRest && outbox_.empty())) return std::nullopt;
+    if (has_asked() && outbox_.empty()) last_progress_ = now;
+    if (now - last_progress_ > kLongestStandstill) return std::nullopt;
+  }
+  assert((state_ == State::kRecording) == (recording_ != nullptr));
+  return recording_ ? std::min(next_poll_, recording_->work()) : next_poll_;
+}
+
+void Client::read_request() try {
+  std::array<char, 4096> block{};
+  const ssize_t count = recv(socket_, block.data(), block.size(), MSG_DONTWAIT);
+  if (count < 0 && errno == EAGAIN) return;
+  if (count > 0) received_.append(block.data(), static_cast<std::size_t>(count));
+  if (count <= 0 || !may_be_frame(received_) || received_.size() > Request::kMostBytes) {
+    throw UserError(kNoRequest);
+  }
+  if (const auto frame = first_frame(received_)) handle_request(*frame);
+} catch (const UserError& error) {
+  outbox_.queue(Kind::kError, error.what());
+  state_ = State::kSendingRest;
+}
+
+void Client::handle_request(const Frame& frame) {
+  if (frame.kind == Kind::kRequest) {
+    request_ = Request::decode(frame.payload);
+    recording_ = service_.start_recording(request_.settings, outbox_);
+    end_ = TimePoint::clock::now() + request_.duration;
+    state_ = State::kRecording;
+    return;
+  }
+  if (frame.kind == Kind::kSnapshot) {
+    // A frame that is partly sent is moved up in memory, so none should be large.
+    constexpr std::size_t kPiece = std::size_t{128} << 10;
+    const std::string bytes = service_.snapshot();
+    for (std::size_t at = 0; at < bytes.size(); at += kPiece) {
+      outbox_.queue(Kind::kData, std::string_view(bytes).substr(at, kPiece));
+    }
+  } else if (frame.kind == Kind::kPause || frame.kind == Kind::kResume) {
+    service_.set_paused(frame.kind == Kind::kPause);
+  } else {
+    throw UserError(kNoRequest);
+  }
+  outbox_.queue(Kind::kDone, {});
+  state_ = State::kSendingRest;
+}
+
+// It has shut down its sending side, sent something more, or gone.
+bool Client::wants_to_stop() const {
+  char byte = 0;
+  return recv(socket_, &byte, 1, MSG_DONTWAIT) >= 0 || errno != EAGAIN;
+}
+
+void Client::conclude() {
+  state_ = State::kSendingRest;
+  if (const auto recording = std::move(recording_)) recording->finish();
+  outbox_.queue_last_header();
+  last_progress_ = TimePoint::clock::now();
+  send_some();
+}
+
+// False if the client has gone.
+bool Client::send_some() {
+  const Outbox::Progress progress = outbox_.send_some(socket_);
+  if (progress == Outbox::Progress::kSome) last_progress_ = TimePoint::clock::now();
+  return progress != Outbox::Progress::kClientGone;
+}
+
+}  // namespace fiberscope::control

@@ -1,0 +1,201 @@
+#include "scheduler_hooks/registry/worker.hpp"
+
+#include <pthread.h>
+#include <sys/resource.h>
+#include <unistd.h>
+
+#include <new>
+
+#include "base/errno_guard.hpp"
+#include "scheduler_hooks/own_work.hpp"
+#include "scheduler_hooks/registry/stack_lease.hpp"
+
+extern "C" void* __libc_stack_end;  // NOLINT(bugprone-reserved-identifier): the loader's name.
+
+namespace fiberscope {
+
+constinit thread_local Worker* this_worker = nullptr;
+
+namespace {
+
+std::atomic<Worker*> all_workers;
+std::atomic<std::uint32_t> next_id;
+std::atomic<std::uint64_t> list_version;
+
+Worker* claim_record() noexcept {
+  for (Worker* worker = first_worker(); worker != nullptr; worker = worker->next) {
+    if (!worker->claimed.load() && !worker->claimed.exchange(true)) return worker;
+  }
+  auto* worker = new (std::nothrow) Worker;
+  if (worker == nullptr) return nullptr;
+  if (!worker->alternate_stack.map()) {
+    delete worker;
+    return nullptr;
+  }
+  worker->claimed.store(true);
+  worker->next = all_workers.load();
+  while (!all_workers.compare_exchange_weak(worker->next, worker)) {
+  }
+  return worker;
+}
+
+void release_record(Worker& worker) noexcept {
+  worker.generation.store(0);
+  // A fiber that its thread died on is left parked, with no context.
+  worker.switching.set(false);
+  worker.end_switch(worker.root);
+  if (worker.root != nullptr) task_table.end(*worker.root);
+  worker.copying.leaving.set({});
+  for (Task* record : std::exchange(worker.copying.records, {})) {
+    if (record != nullptr) task_table.end(*record);
+  }
+  worker.departure.set(nullptr, {});
+  worker.current.set(nullptr);
+  worker.root = nullptr;
+  list_version.fetch_add(1);
+  worker.claimed.store(false);
+}
+
+TaskStack own_stack() noexcept {
+  TaskStack stack;
+  std::size_t size = 0;
+  if (pthread_attr_t attributes; pthread_getattr_np(pthread_self(), &attributes) == 0) {
+    void* low = nullptr;
+    pthread_attr_getstack(&attributes, &low, &size);
+    pthread_attr_destroy(&attributes);
+    stack.high = reinterpret_cast<std::uintptr_t>(low) + size;
+  } else if (rlimit limit{}; gettid() == getpid() && getrlimit(RLIMIT_STACK, &limit) == 0) {
+    // For the main thread, the C library needs /proc/self/maps, which may not be there.
+    stack.high = reinterpret_cast<std::uintptr_t>(__libc_stack_end);
+    size = limit.rlim_cur;
+  } else {
+    return {};
+  }
+  // With no limit, the main thread's stack is said to reach down to the heap, which then grows into
+  // it.
+  constexpr std::size_t kLargest = std::size_t{1} << 30;
+  stack.low = stack.high - std::min(size, kLargest);
+  // The loader runs constructors from code without unwind information, right at the stack's start.
+  constexpr std::uintptr_t kStartFrame = 32;
+  stack.entry_sp = reinterpret_cast<std::uintptr_t>(__libc_stack_end) - kStartFrame;
+  return stack;
+}
+
+void identify_thread(Worker& worker) noexcept {
+  clockid_t clock = 0;
+  pthread_getcpuclockid(pthread_self(), &clock);
+  worker.cpu_clock.set(clock);
+  worker.tid.set(gettid());
+  worker.signal_in_flight.store(0);
+}
+
+// Set while the thread is a worker, for the sake of its destructor.
+pthread_key_t exit_key;
+
+void prepare_process() noexcept {
+  static pthread_once_t once = PTHREAD_ONCE_INIT;
+  pthread_once(&once, [] { pthread_key_create(&exit_key, [](void*) { stop_worker(); }); });
+}
+
+}  // namespace
+
+void Worker::begin_switch_from_wait(std::uintptr_t pc, std::uintptr_t sp,
+                                    std::uintptr_t fp) noexcept {
+  idle.leave();
+  call.leave();
+  begin_switch({pc, sp, fp});
+}
+
+void Worker::end_traced_switch(Task* arrived, TaskState leave_as, std::uintptr_t sp) noexcept {
+  // First, while no other worker can have the task that leaves.
+  if (Task* left = running(); left != arrived) trace::log_switch(*this, arrived, left);
+  change_task(arrived, leave_as, sp);
+}
+
+[[gnu::noinline]] Task* spawn_task(TaskIdentity identity, const TaskStack& stack,
+                                   std::uintptr_t entry) noexcept {
+  const Task* parent = creator_of(identity.origin);
+  if (parent != nullptr) identity.parent = parent->id.get();
+  Task* task = task_table.create(identity, stack, entry, parent);
+  if (task != nullptr && trace::wants_creations()) trace::log_creation(*task, caller_registers());
+  return task;
+}
+
+WorkerId reserve_worker_id() noexcept { return WorkerId{next_id.fetch_add(1)}; }
+
+Worker* start_worker(std::optional<WorkerId> id) noexcept {
+  const ErrnoGuard errno_guard;
+  const OwnWork own_work;
+  prepare_process();
+  Worker* worker = claim_record();
+  if (worker == nullptr) return nullptr;
+  identify_thread(*worker);
+  worker->idle.forget();
+  worker->call.forget();
+  worker->name.set({});
+  worker->jump = {};
+  worker->polls.set(0);
+  worker->runtime_phase.set(nullptr);
+  worker->at_safepoints_only.set(false);
+  worker->declared.set(false);
+  worker->says_idle.set(false);
+  worker->ticks_due.store(0);
+  if (EventRing* ring = worker->events.load()) ring->forget_writer();
+  worker->stays_until_exit = false;
+  const std::uint32_t generation = static_cast<std::uint32_t>(id ? *id : reserve_worker_id()) + 1;
+  worker->root = task_table.create({.pointer = pthread_self(),
+                                    .sticky_worker = generation,
+                                    .origin = Origin::kThread,
+                                    .name = {}},
+                                   own_stack(), 0);
+  worker->alternate_stack.install();
+  pthread_setspecific(exit_key, worker);
+  worker->trace_id = generation;
+  worker->end_switch(worker->root);
+  worker->first_state_word.set(worker->current_state_word.get());
+  this_worker = worker;
+  worker->generation.store(generation);
+  list_version.fetch_add(1);
+  return worker;
+}
+
+void stop_worker() noexcept {
+  Worker* worker = this_worker;
+  if (worker == nullptr) return;
+  const ErrnoGuard errno_guard;
+  worker->idle.leave();
+  worker->call.leave();
+  this_worker = nullptr;
+  std::atomic_signal_fence(std::memory_order_seq_cst);
+  pthread_setspecific(exit_key, nullptr);
+  worker->alternate_stack.remove();
+  release_record(*worker);
+}
+
+void reclaim_worker(Worker& worker, WorkerId id) noexcept {
+  if (worker.id() == id) release_record(worker);
+}
+
+void reset_workers_after_fork() noexcept {
+  stack_lease.release();
+  trace::wanted.set(0);
+  for (Worker* worker = first_worker(); worker != nullptr; worker = worker->next) {
+    if (worker == this_worker) {
+      identify_thread(*worker);
+      next_id.store(worker->generation.load());
+    } else if (worker->id()) {
+      release_record(*worker);
+    }
+  }
+}
+
+Worker* first_worker() noexcept { return all_workers.load(); }
+
+std::uint64_t worker_list_version() noexcept { return list_version.load(); }
+
+void rename_worker(Worker& worker, const char* name) noexcept {
+  worker.name.set(ShortName::of(name));
+  list_version.fetch_add(1);
+}
+
+}  // namespace fiberscope

@@ -1,0 +1,72 @@
+#include "stackwalk/self/shared_code_map.hpp"
+
+#include "stackwalk/self/loaded_modules.hpp"
+
+namespace fiberscope::shared_code_map {
+namespace {
+
+struct Owner {
+  LoadedModules modules;
+  std::vector<std::unique_ptr<CodeMap>> maps;  // The last is current.
+};
+
+// Never freed: a handler may run during the program's static destructors.
+Owner* owner = nullptr;
+std::atomic<const LoadedModules*> at_first_start;  // Any thread may ask it.
+std::atomic<const CodeMap*> published;
+std::atomic<int> pins;
+std::atomic<bool> load_is_pending;
+std::uint64_t publications = 0;
+
+void publish() {
+  ++publications;
+  owner->maps.push_back(std::make_unique<CodeMap>(owner->modules.list()));
+  published.store(owner->maps.back().get());
+}
+
+}  // namespace
+
+void prepare() {
+  if (at_first_start.load() == nullptr) at_first_start.store(new LoadedModules);
+  if (owner != nullptr) return;
+  owner = new Owner{*at_first_start.load(), {}};
+  publish();
+}
+
+const CodeMap& current() noexcept { return *published.load(std::memory_order_relaxed); }
+
+std::uint64_t version() noexcept { return publications; }
+
+void note_load() noexcept { load_is_pending.store(true); }
+
+bool lacks_a_load() noexcept { return load_is_pending.load(); }
+
+bool refresh() {
+  load_is_pending.store(false);
+  // A handler that pins after this load will see the current map, which is kept.
+  if (pins.load() == 0) owner->maps.erase(owner->maps.begin(), owner->maps.end() - 1);
+  constexpr std::size_t kMostMaps = 16;
+  if (owner->maps.size() == kMostMaps || !owner->modules.refresh()) return false;
+  publish();
+  return true;
+}
+
+Pin::Pin() noexcept {
+  pins.fetch_add(1);
+  map_ = published.load();
+}
+
+Pin::~Pin() { pins.fetch_sub(1); }
+
+bool only_permanent_modules() noexcept {
+  const LoadedModules* modules = at_first_start.load();
+  return modules != nullptr && modules->only_permanent();
+}
+
+// Starting again from the first list avoids the loader, whose lock a lost thread may hold.
+void reset_after_fork() noexcept {
+  owner = nullptr;
+  pins.store(0);
+}
+
+}  // namespace fiberscope::shared_code_map
