@@ -37,6 +37,8 @@ fiberscope_shared_library(fiberscope_preload fiberscope-preload
   preload/waits.cpp
   preload/${FIBERSCOPE_PROCESSOR}.cpp)
 fiberscope_runs_on_fibers(fiberscope_preload)
+# Its header says why.
+set_source_files_properties(preload/switches/hook.cpp PROPERTIES COMPILE_OPTIONS -mgeneral-regs-only)
 # Fortified headers define some of the functions that are wrapped.
 target_compile_options(fiberscope_preload PRIVATE -U_FORTIFY_SOURCE)
 target_link_libraries(fiberscope_preload PRIVATE ${CMAKE_DL_LIBS})

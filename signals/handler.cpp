@@ -16,7 +16,7 @@
 namespace fiberscope::handler {
 namespace {
 
-// Its address rides along with each of our signals.
+// Its address is the value that each of our signals carries, which tells them from the program's.
 std::atomic<int> active_signal;
 std::atomic<pid_t> listener_tid;
 std::atomic<bool> took_foreign_signal;

@@ -155,7 +155,7 @@ bool Run::take_stall() {
 void Run::finish() {
   events_.finish();
   skip_paused_rounds();
-  // A last round leaves no task to an estimate, and owns up to ticks that were missed at the end.
+  // A last round looks at every task, and counts the ticks that were missed at the end as dropped.
   if (!sampling_.paused && (tasks_ || Clock::now() >= schedule_.due())) take_round(true);
   if (!end_) end_ = clock_.read_both();
   workers_.finish(schedule_.rounds());

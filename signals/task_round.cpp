@@ -11,7 +11,10 @@ namespace {
 
 using namespace std::chrono_literals;
 
+// Tasks between two looks at the clock: enough for prefetching to pay, and some 30 microseconds.
 constexpr std::size_t kBatch = 64;
+// Each half of a round looks at this many even with no budget left, so that an estimate always
+// exists.
 constexpr std::size_t kFewestDrawn = 16;
 
 std::array<TaskRound*, kMaxConcurrentRecordings> all_rounds{};
@@ -62,6 +65,7 @@ void TaskRound::walk_parked_tasks(const Tick& tick, Cycles stamp, bool last) {
   const Clock::duration spent = std::min(Clock::now() - began, 4 * half + 20us);
   credit_ -= spent;
   if (visits_ >= kFewestDrawn) {
+    // A moving average, in which this round counts for a quarter.
     ns_per_visit_ +=
         (static_cast<double>(spent.count()) / static_cast<double>(visits_) - ns_per_visit_) / 4;
   }
@@ -136,8 +140,9 @@ void TaskRound::unsettle(std::uint32_t slot, Round from) {
 // A raw context's stack can be freed with no word, so a few are checked in each round.
 void TaskRound::audit_found_tasks(Round from) {
   if (!any_task_found.get()) return;
-  int reads = 2;
-  for (std::size_t left = std::min<std::size_t>(slots_.size(), 16); left > 0 && reads > 0; --left) {
+  int reads = 2;  // Each is a system call, which a round with no changes would not otherwise make.
+  constexpr std::size_t kMostSlots = 16;  // Bounds the search where few tasks are of that kind.
+  for (std::size_t left = std::min(slots_.size(), kMostSlots); left > 0 && reads > 0; --left) {
     audit_cursor_ = static_cast<std::uint32_t>((audit_cursor_ + 1) % slots_.size());
     const Task& task = task_table.at(audit_cursor_);
     if (slots_[audit_cursor_].open == 0 || !task.found()) continue;
@@ -176,7 +181,7 @@ void TaskRound::visit_at_random(std::size_t count) {
 
 // A weight of zero means one period.
 void TaskRound::visit_batch(std::uint64_t weight_ns) {
-  // Two steps ahead: a record's lines tell where its stack is, and then the stack's are fetched.
+  // Prefetches in two stages: a task's record, which tells where its stack is, and then the stack.
   constexpr std::size_t kAhead = 3;
   for (std::size_t i = 0; i < batch_.size() + 2 * kAhead; ++i) {
     if (i < batch_.size()) {

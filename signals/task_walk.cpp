@@ -147,14 +147,14 @@ TaskLook look_once(Task& task, Sampling& sampling) {
     return gone();
   }
   look.capture.task = task.identity();
-  // Its phase says that it is not running, so the worker that it is pinned to runs something else.
+  // Its state says that it is not running, so the worker that it is pinned to runs something else.
   look.stale_sticky = look.capture.task.sticky_worker != 0 && task.origin.get() != Origin::kThread;
   look.wait_reason = task.wait_reason.get();
   look.wait_object = task.wait_object.get();
   if (task.has(Task::kHasHolder)) look.holder = TaskTable::holder_of(task).get();
   look.resting_since = task.resting_since.get();
   if (const TaskNotes* notes = TaskTable::notes_of(task)) {
-    // They change only while the task runs, which the second read of the word will tell.
+    // They change only while the task runs, which the second read of its state word will tell.
     sampling.labels[0] = 0;
     const std::size_t size = notes->copy_to(sampling.labels.data(), nullptr).value_or(0);
     look.capture.labels = std::span(sampling.labels).first(size);
@@ -163,7 +163,7 @@ TaskLook look_once(Task& task, Sampling& sampling) {
 
   const Captured captured = capture_stack(task, word, copy, sampling, look);
   if (captured == Captured::kOverwritten) return gone();
-  // Setting the watch is also the second read of the word.
+  // Setting the watch is also the second read of the state word.
   if (captured == Captured::kMoved || !TaskTable::watch(task, word)) {
     const bool same_task = task.load(std::memory_order_acquire).state() != TaskState::kFree &&
                            task.id.get() == look.capture.task.id;

@@ -74,7 +74,19 @@ class PathWalk {
     paths_.returns |= note_call(jump);
   }
 
+  void note_effects(const Instruction& instruction) {
+    const CallingConvention& rules = code_.convention();
+    for (const Step& step : instruction.steps) {
+      if (step.kind != Step::kStore) {
+        paths_.keeps_a_value |= std::ranges::count(rules.callee_saved, step.to) != 0;
+      } else if (step.to != rules.sp && step.to != rules.fp) {
+        paths_.stores.insert(instruction.address);
+      }
+    }
+  }
+
   void visit(const Instruction& instruction) {
+    note_effects(instruction);
     switch (instruction.flow) {
       case Flow::kNext: return go_on(instruction.end());
       case Flow::kBranch: go_on(instruction.end()); [[fallthrough]];
@@ -97,6 +109,27 @@ class PathWalk {
   std::vector<std::uint64_t> pending_;
 };
 
+// Where a task that is parked in an inlined switch goes on: at the label whose address the switch
+// takes, or else at the function's own return. Nothing if neither is found.
+std::optional<std::uint64_t> end_of_inlined_switch(const ModuleCode& code, std::uint64_t site) {
+  const Region region = code.region_of(site);
+  std::optional<std::uint64_t> label;
+  for (const Instruction& instruction : code.decode(region)) {
+    for (const Step& step : instruction.steps) {
+      const auto address = static_cast<std::uint64_t>(step.offset);
+      const bool takes_label = step.kind == Step::kMove && step.from == kModuleBase &&
+                               address > region.start && address < region.end;
+      if (takes_label) label = address;
+    }
+    if (instruction.falls_through()) continue;
+    if (instruction.address >= site) {
+      return label || instruction.flow != Flow::kReturn ? label : instruction.address;
+    }
+    if (instruction.flow == Flow::kReturn) label.reset();
+  }
+  return std::nullopt;
+}
+
 }  // namespace
 
 CallSite study_call_site(ProgramCode& program, Location frame) {
@@ -105,22 +138,26 @@ CallSite study_call_site(ProgramCode& program, Location frame) {
   const auto walk = [&](Location function, std::uint64_t start, IndirectCalls indirect_calls) {
     return PathWalk(program, function, indirect_calls).from(start);
   };
-  const std::uint64_t resumes_at = frame.address + 1;
+  std::uint64_t resumes_at = frame.address + 1;
   Instruction before = code.decode(site.function.address);
   while (before.end() < resumes_at) before = code.decode(before.end());
 
   Location resumes_in = site.function;
-  Paths whole;
   if (before.end() == resumes_at && before.flow == Flow::kCall) {
     const Callee callee = program.callee_of(frame.module, before);
     site.call = before.address;
     site.is_direct = callee.kind != Callee::kIndirect;
-    whole = walk(site.function, site.function.address, IndirectCalls::kPass);
-    site.follows_indirect_call = whole.instructions.contains(site.call) &&
-                                 !walk(site.function, site.function.address, IndirectCalls::kStop)
-                                      .instructions.contains(site.call);
     // What comes after a call that cannot return belongs to another path.
     site.after.runs_out = program.outcome_of(callee).kind >= Callee::kAborts;
+  } else if (before.address == frame.address && program.is_in_switch_routine(frame)) {
+    site.call = frame.address;
+    site.is_direct = true;
+    const auto end = end_of_inlined_switch(code, frame.address);
+    if (!end) {
+      site.after.has_computed_jump = site.after.may_switch = true;
+      return site;
+    }
+    resumes_at = *end;
   } else {
     // The runtime planted this return address, and it may be the start of a function.
     resumes_in = {frame.module, resumes_at};
@@ -129,6 +166,16 @@ CallSite study_call_site(ProgramCode& program, Location frame) {
     site.after = walk(resumes_in, resumes_at, IndirectCalls::kPass);
     site.returns_directly = walk(resumes_in, resumes_at, IndirectCalls::kStop).returns;
   }
+  if (site.call == 0) {
+    // What is planted only to end the process is a guard against a return, as an abort is.
+    if (site.after.exits && site.after.calls.empty()) site.after = {.aborts = true};
+    return site;
+  }
+  const Paths whole = walk(site.function, site.function.address, IndirectCalls::kPass);
+  site.follows_indirect_call = whole.instructions.contains(site.call) &&
+                               !walk(site.function, site.function.address, IndirectCalls::kStop)
+                                    .instructions.contains(site.call);
+  site.follows_store = !std::ranges::includes(site.after.stores, whole.stores);
   site.follows_work = std::ranges::any_of(whole.calls, [&](std::uint64_t call) {
     return call != site.call && !site.after.calls.contains(call) &&
            !whole.library_calls.contains(call);

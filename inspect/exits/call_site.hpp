@@ -10,6 +10,8 @@ struct Paths {
   std::set<std::uint64_t> instructions;
   std::set<std::uint64_t> calls;          // Those that return, by address.
   std::set<std::uint64_t> library_calls;  // Those of `calls` that go to the C or C++ runtime.
+  std::set<std::uint64_t> stores;         // To memory outside the function's own frame.
+  bool keeps_a_value = false;             // It writes a register that outlives a call.
   bool may_switch = false;
   bool returns = false;
   bool has_indirect_call = false;
@@ -23,7 +25,7 @@ struct Paths {
 
 struct CallSite {
   Location function;
-  std::uint64_t call = 0;  // Zero if no call comes before the return address.
+  std::uint64_t call = 0;  // Or the switch, if that is inlined. Zero if the frame was planted.
   bool is_direct = false;
   Paths after;
   // Whether it can return with no indirect call.
@@ -32,6 +34,8 @@ struct CallSite {
   bool follows_indirect_call = false;
   // Whether the function may have called any of the program's code before.
   bool follows_work = false;
+  // Whether it may have written to memory outside its frame before.
+  bool follows_store = false;
 
   [[nodiscard]] bool is_in_loop() const {
     return after.instructions.contains(call) || after.has_computed_jump;

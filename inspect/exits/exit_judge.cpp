@@ -93,8 +93,10 @@ class ExitJudge {
                  : Verdict::kWaiting;
     }
     // A task that has done nothing but park is there to be parked, as in a test.
-    const bool has_worked = std::ranges::any_of(
-        sites, [](const CallSite* site) { return site != nullptr && site->follows_work; });
+    const bool has_worked =
+        is_in_planted_exit(sites) || std::ranges::any_of(sites, [](const CallSite* site) {
+          return site != nullptr && site->follows_work;
+        });
     if ((has_worked && is_dead_end(sites, root)) ||
         (suspect.entry && has_only_to_return(sites, *suspect.entry))) {
       return Verdict::kFinished;
@@ -130,6 +132,15 @@ class ExitJudge {
     return symbol != nullptr && symbol->name == kBoostTerminate;
   }
 
+  // A scheduler with a routine of its own may have the body return into a function that only marks
+  // the task as done and leaves. That function is then the outermost frame.
+  [[nodiscard]] bool is_in_planted_exit(Sites sites) const {
+    return sites.back() != nullptr && sites.back()->follows_store &&
+           std::ranges::any_of(profile_.switch_routines, [](const auto& entry) {
+             return entry.second.how == SwitchRoutine::kRedirected;
+           });
+  }
+
   // For a task that may end by returning from `entry`, which has called a body.
   bool has_only_to_return(Sites sites, Location entry) {
     if (!only_returns(sites)) return false;
@@ -162,7 +173,9 @@ class ExitJudge {
     const bool is_past_body = launcher.follows_indirect_call &&
                               std::ranges::all_of(inner, is_direct) &&
                               (is_one_shot || repeats_last_switch || is_pooled);
-    if (is_past_body && repeats_last_switch) return Verdict::kFinished;
+    // A loop that counts its turns, say, is doing something.
+    const bool is_idle = launcher.after.stores.empty() && !launcher.after.keeps_a_value;
+    if (is_past_body && repeats_last_switch && is_idle) return Verdict::kFinished;
     if (!is_past_body && !is_in_last_resort(sites.first(index + 1))) return Verdict::kWaiting;
     // A loop of the program's own that makes a virtual call and yields has the same shape.
     if (has_parked_in_body(launcher)) return Verdict::kFinished;

@@ -13,10 +13,10 @@ bool is_one_of(std::string_view name, std::initializer_list<std::string_view> na
 }
 
 std::optional<Callee::Kind> kind_by_name(std::string_view name) {
-  if (is_one_of(name, {"abort", "__assert_fail", "__stack_chk_fail", "_ZSt9terminatev", "_exit"})) {
+  if (is_one_of(name, {"abort", "__assert_fail", "__stack_chk_fail", "_ZSt9terminatev"})) {
     return Callee::kAborts;
   }
-  if (is_one_of(name, {"exit", "quick_exit", "_Exit", "pthread_exit", "err", "errx"})) {
+  if (is_one_of(name, {"exit", "quick_exit", "_exit", "_Exit", "pthread_exit", "err", "errx"})) {
     return Callee::kExits;
   }
   if (is_one_of(name, {"__cxa_throw", "__cxa_rethrow", "_Unwind_Resume"}) ||

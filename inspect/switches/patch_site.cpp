@@ -85,9 +85,9 @@ class SiteChooser {
     }
     if (!saved || saved->symbol != rules_.sp) return "it saves one task and resumes the next apart";
     site.saved_sp_offset = saved->offset;
-    // A record tells tasks apart only if each has its own, and it is seen both ways.
+    // A record tells tasks apart only if each has its own.
     const auto record_of = [](ValuePath path) { return path.offsets[path.loads--] = 0, path; };
-    if (site.to_sp.loads == 0 || site.saved_in == record_of(site.to_sp)) site.saved_in = {};
+    if (site.to_sp.loads != 0 && site.saved_in == record_of(site.to_sp)) site.saved_in = {};
     return {};
   }
 

@@ -42,7 +42,11 @@ class SwitchSearch {
       const Region region = code_.region_of(symbol.address);
       if (search(region, true) != 0) continue;
       SwitchSite& site = sites_[region.start] = {region.start, region.end, region.start};
-      site.refusal = "it does not move to another stack";
+      const bool sets_sp = std::ranges::any_of(code_.decode(region), [&](const Instruction& one) {
+        return may_switch(one, code_.convention());
+      });
+      site.refusal = sets_sp ? "it sets the stack pointer, but is not understood as a switch"
+                             : "it does not move to another stack";
     }
   }
 

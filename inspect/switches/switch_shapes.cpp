@@ -45,6 +45,7 @@ class ShapeJudge {
     if (!shape && (is_named ? ends_in_jump() || starts_a_stack() : starts_a_stack())) {
       shape = {.kind = starts_a_stack() ? SwitchKind::kLaunch : SwitchKind::kLongjmp};
     }
+    if (!shape && is_named && calls_and_stays()) shape = {.kind = SwitchKind::kLaunch};
     return shape;
   }
 
@@ -171,6 +172,15 @@ class ShapeJudge {
     const bool is_whole_routine = is_from_argument(new_sp_) && old_sp_ == Value{rules_.sp};
     if (!is_whole_routine || !is_context(new_sp_.symbol)) return std::nullopt;
     return SwitchShape{.kind = SwitchKind::kLongjmp};
+  }
+
+  // It calls a function on the new stack, and never takes its old stack pointer back.
+  [[nodiscard]] bool calls_and_stays() const {
+    std::size_t call = run_.pivot;
+    while (call < run_.last && listing_[call].flow == Flow::kNext) ++call;
+    Evaluator at_call = before_;
+    listing_.run(at_call, run_.pivot, call);
+    return listing_[call].flow == Flow::kCall && at_call[rules_.sp].symbol == new_sp_.symbol;
   }
 
   // A frame pointer of zero ends a chain of frames.

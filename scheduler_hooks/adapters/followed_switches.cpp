@@ -153,7 +153,9 @@ Task* target_of_swap(const Worker& worker, const Parking& loaded, const Landing&
     if (goes_on_here(*lodger)) return lodger;
   } else {
     Task* parked = find_parked(worker, loaded.sp, goes_on_here);
-    if (parked != nullptr && TaskTable::parking_of(*parked).get() == loaded) return parked;
+    if (parked != nullptr && TaskTable::parking_of(*parked).get().is_resumed_by(loaded)) {
+      return parked;
+    }
     // Either the program has moved its context to another record, or this is another task.
     const auto old = shared_stacks::recall_by_record(loaded.record);
     if (old && old->parking == loaded && landing.sp <= old->stack.entry_sp) {
@@ -161,10 +163,28 @@ Task* target_of_swap(const Worker& worker, const Parking& loaded, const Landing&
     }
     if (parked != nullptr) return parked;
   }
-  return create_task({}, landing.sp, landing.pc, loaded.record, true);
+  Task* task = create_task({}, landing.sp, landing.pc, loaded.record, true);
+  if (task != nullptr) TaskTable::parking_of(*task).set(loaded);
+  return task;
+}
+
+// Whether the leaving task turns out to be an older one, which was parked at the very stack pointer
+// that this one was resumed by and has the record that it now parks in.
+bool is_displaced_task(const Task& leaving, const Swap& swap) noexcept {
+  // About what a routine saves, and so how far below its entry a new task's stack pointer is.
+  constexpr std::uintptr_t kFirstContext = processor::kCallPushesReturnAddress ? 80 : 192;
+  const auto old = changes_record(leaving, swap)
+                       ? shared_stacks::recall_by_record(swap.saved.record)
+                       : std::nullopt;
+  // One that left from its outermost frame looks like a new task on a stack from a pool.
+  return old && old->id != leaving.id.get() &&
+         old->parking.sp + kFirstContext < old->stack.entry_sp &&
+         old->parking.sp == TaskTable::parking_of(leaving).get().sp;
 }
 
 constinit Relaxed<bool> any_switching_setjmp;
+// The last call of setjmp that was taken for error handling, so that its task was ended.
+constinit Relaxed<std::uintptr_t> doubted_setjmp;
 
 void note_switching_setjmp(std::uintptr_t pc) noexcept {
   if (is_switching_setjmp(pc)) return;
@@ -173,16 +193,22 @@ void note_switching_setjmp(std::uintptr_t pc) noexcept {
 }
 
 // The setjmp that the leaving task can be resumed at. One with none has finished.
-std::optional<SavedRegisters> resumption_point(const Task& task,
+std::optional<SavedRegisters> resumption_point(Worker& worker, const Task& task,
                                                const SavedRegisters& from) noexcept {
-  // A scheduler saves a few small frames before it jumps. A call further up may as well be a
-  // handler for errors around the whole task.
+  // A scheduler saves a few frames before it jumps, and as a rule they are small. A call further up
+  // may as well be a handler for errors around the whole task.
   constexpr std::uintptr_t kCloseBy = 512;
   const SavedRegisters saved = fiberscope_last_setjmp;
   if (saved.sp < from.sp || !task.holds(saved.sp)) return std::nullopt;
-  if (saved.sp - from.sp <= kCloseBy) note_switching_setjmp(saved.pc);
-  const bool is_known = is_switching_setjmp(saved.pc);
-  return is_known || !any_switching_setjmp.get() ? std::optional(saved) : std::nullopt;
+  const RootFinder* finder = root_finder.load();
+  if (is_switching_setjmp(saved.pc) || saved.sp - from.sp <= kCloseBy ||
+      (finder != nullptr && finder->is_near_caller(worker, from, saved.sp))) {
+    note_switching_setjmp(saved.pc);
+    return saved;
+  }
+  if (!any_switching_setjmp.get()) return saved;
+  doubted_setjmp.set(saved.pc);
+  return std::nullopt;
 }
 
 bool is_on_alternate_stack() noexcept {
@@ -217,6 +243,7 @@ void follow_swap(const Swap& swap, const Landing& landing) noexcept {
   const bool in_handler = worker->alternate_stack.holds(swap.from.sp);
   Task* leaving = in_handler ? worker->running()
                              : catch_up(*worker, find_own_stack(*worker, swap.from), swap.from.sp);
+  const bool shares_unseen = leaving != nullptr && is_displaced_task(*leaving, swap);
   if (leaving != nullptr) {
     if (!in_handler) leaving->extend_down_to(swap.saved.sp);
     const std::uintptr_t old_record = TaskTable::parking_of(*leaving).get().record;
@@ -231,6 +258,10 @@ void follow_swap(const Swap& swap, const Landing& landing) noexcept {
   Task* arriving = cached_task(swap.loaded);
   if (arriving == nullptr) arriving = target_of_swap(*worker, swap.loaded, landing);
   change_over(*worker, leaving, swap.from, arriving);
+  if (shares_unseen) {
+    refuse_layout("scheduler",
+                  "its tasks share a stack, and a switch does not show whose turn it is");
+  }
 }
 
 bool follow_jump(const SavedRegisters& from, const Landing& landing, bool setjmp_is_seen) noexcept {
@@ -274,11 +305,13 @@ bool follow_jump(const SavedRegisters& from, const Landing& landing, bool setjmp
     leaving = catch_up(*worker, here, from.sp);
   }
 
-  const auto resumable =
-      leaving != nullptr && setjmp_is_seen ? resumption_point(*leaving, from) : std::nullopt;
+  const auto resumable = leaving != nullptr && setjmp_is_seen
+                             ? resumption_point(*worker, *leaving, from)
+                             : std::nullopt;
   if (leaving != nullptr) note_parking(*leaving, {resumable ? resumable->sp : 0, 0});
   worker->begin_switch(resumable.value_or(in_handler ? SavedRegisters{} : from));
   if (arriving == nullptr) {
+    if (landing.pc != 0 && landing.pc == doubted_setjmp.get()) note_switching_setjmp(landing.pc);
     arriving = create_task({}, landing.sp, landing.pc, 0, true);
   } else if (landing.pc == arriving->registers.get().pc) {
     note_switching_setjmp(landing.pc);

@@ -50,7 +50,7 @@ void refuse_layout(const char* library, const char* fault) noexcept {
   // Not fprintf, which takes more stack than a fiber may have.
   for (const char* part :
        {"fiberscope: not tracking fibers, because this program's ", library,
-        " is of an unknown kind: ", fault, ". Only threads' own stacks are sampled.\n"}) {
+        " is of an unknown kind: ", fault, ". Only running stacks are sampled.\n"}) {
     syscall(SYS_write, STDERR_FILENO, part, std::strlen(part));
   }
 }

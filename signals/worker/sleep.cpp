@@ -38,8 +38,9 @@ bool Sleep::begin(SampledWorker& sampled, Sample sample,
 }
 
 bool Sleep::lasts(SampledWorker& sampled, const Tick& tick) const {
-  // An open gate vouches for the sleep at the cost of a load, where the CPU clock costs a system
-  // call. The clock still gets a look now and then: a handler may be running inside the wait.
+  // An open wait gate shows that it still sleeps at the cost of a load, where the CPU clock costs a
+  // system call. The clock still gets a look now and then: a handler may be running inside the
+  // wait.
   constexpr Round kRoundsBetweenLooks = 16;
   const bool same_gates = call == sampled.open_call() && idle == sampled.worker().idle.ticket();
   const bool look = !(call || idle) ||

@@ -11,19 +11,33 @@ namespace {
 class Unwinder final : public RootFinder {
  public:
   [[nodiscard]] Root root_of(Worker& worker, const SavedRegisters& from) const noexcept override {
+    const Walk walked = walk_own_stack(worker, from, UINTPTR_MAX, kMostFrames);
+    return {std::max(walked.root_sp, from.sp), walked.root != RootFound::kNo};
+  }
+
+  [[nodiscard]] bool is_near_caller(Worker& worker, const SavedRegisters& from,
+                                    std::uintptr_t sp) const noexcept override {
+    constexpr std::size_t kFew = 4;
+    return walk_own_stack(worker, from, sp, kFew).root == RootFound::kEntry;
+  }
+
+ private:
+  static constexpr std::size_t kMostFrames = 2048;  // They fill half of the side stack at most.
+
+  static Walk walk_own_stack(Worker& worker, const SavedRegisters& from, std::uintptr_t up_to,
+                             std::size_t most_frames) noexcept {
     // A handler's frames begin at the other end of the alternate stack, a megabyte away.
     constexpr std::size_t kSideStack = std::size_t{64} << 10;
-    Root root{from.sp};
+    Walk walked;
     on_side_stack(worker.alternate_stack.memory().first(kSideStack), [&] {
       const shared_code_map::Pin pin;
       std::array<std::byte, 4096> scratch;
-      std::array<Frame, 2048> frames;
-      const StackBounds anywhere{.range = {0, UINTPTR_MAX}, .estimated = true};
-      const Walk walked =
-          walk(pin.map(), registers_of(from), anywhere, StackMemory(scratch), frames);
-      root = {std::max(walked.root_sp, from.sp), walked.root != RootFound::kNo};
+      std::array<Frame, kMostFrames> frames;
+      const StackBounds bounds{.range = {0, up_to}, .entry_sp = up_to, .estimated = true};
+      walked = walk(pin.map(), registers_of(from), bounds, StackMemory(scratch),
+                    std::span(frames).first(most_frames));
     });
-    return root;
+    return walked;
   }
 };
 

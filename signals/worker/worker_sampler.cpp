@@ -24,7 +24,7 @@ void WorkerSampler::sample(const Tick& tick) {
   sampled_.drop(sampled_.sample_at(tick.round), DropReason::kResumedDuringWalk);
 }
 
-// If it does not, that sample is settled on return.
+// Whether the worker's last sample also covers this tick. If not, that sample is closed on return.
 bool WorkerSampler::last_sample_stands_for(const Tick& tick) {
   Sampling& sampling = sampled_.sampling();
   if (const auto* sleep = std::get_if<Sleep>(&state_)) {

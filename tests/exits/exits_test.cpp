@@ -41,7 +41,14 @@ TEST_P(Exits, InPools) { expect_parked(kEach, {"pooled", "fcontext_pooled"}); }
 
 TEST_P(Exits, AreNotSeenInEntryFunctionsThatWait) {
   expect_parked(2 * kEach, {"goes_on_after_virtual_call", "only_parks", "parks_in_tail_call",
-                            "exits_when_woken"});
+                            "exits_when_woken", "exits_at_once_when_woken"});
+}
+
+TEST_P(Exits, AreInDoubtInALoopThatDoesSomething) {
+  const auto [result, seen] =
+      record({"--all-tasks"}, {built(GetParam()), "counts_after_virtual_call"});
+  EXPECT_EQ(count_parked_at_end(seen), 2 * kEach) << seen.text();
+  EXPECT_THAT(result.err, testing::HasSubstr("may have finished"));
 }
 
 INSTANTIATE_TEST_SUITE_P(Built, Exits,

@@ -114,6 +114,20 @@ static void exits_when_woken(void) {
   exit(0);
 }
 
+static void exits_at_once_when_woken(void) {
+  finishes();
+  yield();
+  _exit(0);
+}
+static void counts_after_virtual_call(void) {
+  static void (*volatile prepare)(void) = finishes;
+  prepare();
+  for (;;) {
+    ++counted;
+    yield();
+  }
+}
+
 static const struct {
   const char* name;
   void (*of_ucontext)(void);
@@ -131,6 +145,8 @@ static const struct {
     {"only_parks", only_parks, NULL},
     {"parks_in_tail_call", parks_in_tail_call, NULL},
     {"exits_when_woken", exits_when_woken, NULL},
+    {"exits_at_once_when_woken", exits_at_once_when_woken, NULL},
+    {"counts_after_virtual_call", counts_after_virtual_call, NULL},
 };
 
 KEPT static void start(size_t launcher, void (*task_body)(void)) {

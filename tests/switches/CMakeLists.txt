@@ -33,6 +33,7 @@ target_compile_definitions(own-scheduler-plugin PRIVATE PLUGIN)
 target_link_libraries(own-scheduler-plugin PRIVATE own_routines)
 fiberscope_program(shared-stack shared_stack.c own_routines fiberscope::fiberscope)
 fiberscope_program(copied-frames copied_frames.c own_routines)
+fiberscope_program(switch-oddities oddities.c own_routines)
 fiberscope_program(longjmp-errors errors.c)
 fiberscope_program(strict-system strict_system.c)
 
@@ -47,5 +48,5 @@ fiberscope_test(switches
   LIBRARIES fiberscope_inspect
   PROGRAMS fiberscope_command fiberscope_libraries modules-to-search own-scheduler
     own-scheduler-stripped own-scheduler-plugin own-scheduler-debug-frame own-scheduler-no-index
-    plugin-host shared-stack copied-frames longjmp-errors strict-system)
+    plugin-host shared-stack copied-frames switch-oddities longjmp-errors strict-system)
 target_compile_definitions(test-switches PRIVATE OBJCOPY="${CMAKE_OBJCOPY}")

@@ -150,11 +150,13 @@ TEST_P(Finder, WhatCannotBeRedirectedSafelyIsRefusedWithAReason) {
 }
 
 TEST_P(Finder, ANamedFunctionNeedsLessEvidenceButMustBeUnderstood) {
-  const Sites sites =
-      sites_in(module("routines"), {"swap_sparing", "swap_scrambling", "call_on_stack", "absent"});
+  const Sites sites = sites_in(module("routines"), {"swap_sparing", "swap_scrambling",
+                                                    "call_on_stack", "launch_by_call", "absent"});
   EXPECT_EQ(accepted(sites)["swap_sparing"], "swap");
   EXPECT_NE(site_named(sites, "swap_scrambling").refusal.view(), "");
-  EXPECT_EQ(site_named(sites, "call_on_stack").refusal.view(), "it does not move to another stack");
+  EXPECT_THAT(site_named(sites, "call_on_stack").refusal.view(),
+              testing::HasSubstr("not understood as a switch"));
+  EXPECT_EQ(accepted(sites)["launch_by_call"], "launch");
   EXPECT_THROW(site_named(sites, "absent"), std::runtime_error);
 }
 

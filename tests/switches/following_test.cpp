@@ -137,6 +137,37 @@ TEST(Longjmp, HandlingErrorsMakesNoTasks) {
   EXPECT_THROW(routine_named(seen, "siglongjmp"), std::runtime_error);
 }
 
+// Returns what oddities.c printed.
+std::string expect_only_waiters_to_remain(const char* habit) {
+  const auto [result, seen] = record({"--all-tasks"}, {built("switch-oddities"), habit});
+  EXPECT_EQ(result.status, 0) << result;
+  const Seen at_end =
+      seen.in(SampleState::kParked).where([&profile = seen.profile()](const SeenSample& sample) {
+        return sample.unclosed && !profile.task(sample.task).is_thread;
+      });
+  EXPECT_EQ(at_end.task_count(), 4U) << at_end.text();
+  EXPECT_EQ(at_end.through("waits").task_count(), 4U) << at_end.text();
+  return result.out;
+}
+
+TEST(OddScheduler, HandsOverNumbersInVectorRegisters) {
+  EXPECT_EQ(expect_only_waiters_to_remain("hands_over_numbers"), "sum 80\n");
+}
+
+TEST(OddScheduler, UnmapsParkedStacks) { expect_only_waiters_to_remain("unmaps_parked_stacks"); }
+
+TEST(OddScheduler, SavesFarFromItsJump) {
+  expect_only_waiters_to_remain("saves_far_from_its_jump");
+}
+
+#ifdef __x86_64__
+TEST(OddScheduler, ReturnsIntoAPlantedExit) {
+  expect_only_waiters_to_remain("returns_into_planted_exit");
+}
+
+TEST(OddScheduler, SwitchesInInlineAssembly) { expect_only_waiters_to_remain("switches_inline"); }
+#endif
+
 // The running stacks are kept, no parked one is made up, and one line gives the cause.
 void expect_to_be_left_alone(const Recorded& recorded, const std::string& cause) {
   const auto& [result, seen] = recorded;

@@ -191,6 +191,12 @@ routine swap_sparing
   mov sp, x9
   br x2
 
+// It leaves the frame pointer as it is, so only its name can tell that it starts a task.
+routine launch_by_call
+  mov sp, x0
+  blr x1
+  brk 0
+
 routine call_on_stack
   stp x29, x30, [sp, -16]!
   mov x29, sp

@@ -205,6 +205,12 @@ routine swap_with_two_entries
   pop_saved
   ret
 
+// It leaves the frame pointer as it is, so only its name can tell that it starts a task.
+routine launch_by_call
+  mov %rdi, %rsp
+  call *%rsi
+  ud2
+
 routine call_on_stack
   push %rbp
   mov %rsp, %rbp

@@ -2,8 +2,8 @@
 //
 // Each computes and then parks under a function of its own: in_red(), in_green() or in_blue(). The
 // frames of those have the same size and place, so a stack that is read at the wrong time is whole,
-// and another task's. MECHANISM is `ucontext` or `records`, and tells the profiler nothing; or
-// `hooks`; or `hooks-and-copies`, which also says where each copy lies.
+// and another task's. MECHANISM is `ucontext`, `records` or `pushing`, and tells the profiler
+// nothing; or `hooks`; or `hooks-and-copies`, which also says where each copy lies.
 #include <fiberscope/hooks.h>
 #include <stdbool.h>
 #include <stdio.h>
@@ -24,13 +24,15 @@ typedef struct {
 
 static _Alignas(16) char stack[STACK_BYTES];
 static Task home, tasks[TASKS], *current;
-static bool by_ucontext, has_hooks, tells_copies;
+static bool by_ucontext, by_pushing, has_hooks, tells_copies;
 static int turns_taken;
 
 FRAME static void switch_between(Task* from, Task* to) {
   if (has_hooks) fiberscope_switch_begin();
   if (by_ucontext) {
     swapcontext(&from->context, &to->context);
+  } else if (by_pushing) {
+    swap_pushing(&from->record.sp, to->record.sp);
   } else {
     swap_records(&from->record, &to->record);
   }
@@ -63,6 +65,11 @@ static void prepare(Task* task) {
       .size = sizeof info, .name = names[task - tasks], .stack = stack, .stack_size = sizeof stack};
   if (has_hooks) task->handle = fiberscope_task_create(&info);
   task->record = (Record){.sp = stack + sizeof stack, .pc = start_task};
+  if (by_pushing) {
+    void (**top)(void) = task->record.sp;
+    top[-1] = start_task;
+    task->record.sp = top - PUSHED_WORDS;
+  }
   if (!by_ucontext) return;
   getcontext(&task->context);
   task->context.uc_stack = (stack_t){.ss_sp = stack, .ss_size = sizeof stack};
@@ -72,6 +79,7 @@ static void prepare(Task* task) {
 int main(int count, char** arguments) {
   if (count != 2) return 2;
   by_ucontext = strcmp(arguments[1], "ucontext") == 0;
+  by_pushing = strcmp(arguments[1], "pushing") == 0;
   has_hooks = strncmp(arguments[1], "hooks", strlen("hooks")) == 0;
   tells_copies = strcmp(arguments[1], "hooks-and-copies") == 0;
   if (has_hooks) fiberscope_worker_start("scheduler");

@@ -46,6 +46,18 @@ TEST_P(SharedStack, EachTaskKeepsItsOwnFramesWhileParkedToo) {
   }
 }
 
+TEST(SharedStackByValue, IsNoticedAndThenNoTaskIsClaimed) {
+  const auto [result, seen] = record({"--all-tasks"}, {built("shared-stack"), "pushing"});
+  ASSERT_EQ(result.status, 0) << result;
+  EXPECT_EQ(result.out, "117 turns\n");
+  EXPECT_THAT(result.err, testing::HasSubstr("its tasks share a stack"));
+  // It is noticed at the end of the fourth turn of 120.
+  const Seen running = seen.through("take_turns").in(SampleState::kRunning);
+  const Seen claimed = running.where([](const SeenSample& sample) { return !sample.unfollowed; });
+  EXPECT_GE(running.size(), 60U) << seen.text();
+  EXPECT_LT(claimed.size(), running.size() / 4) << claimed.text();
+}
+
 TEST(CopiedFrames, RunningTimeIsByTaskAndTheParkedOnesAreSaidToBeMissing) {
   const auto [result, seen] = record({"--all-tasks"}, {built("copied-frames")});
   ASSERT_EQ(result.status, 0) << result;

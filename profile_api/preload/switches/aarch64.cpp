@@ -77,7 +77,23 @@ asm(R"(
   .size \name, . - \name
   .endm
 
+  .macro fiberscope_vectors name, move
+  .globl \name
+  .hidden \name
+  .type \name, %function
+\name:
+  .cfi_startproc
+  .irp number, 0,1,2,3,4,5,6,7
+  \move q\number, [x0, 16 * \number]
+  .endr
+  ret
+  .cfi_endproc
+  .size \name, . - \name
+  .endm
+
   .pushsection .text
+  fiberscope_vectors fiberscope_save_vectors, str
+  fiberscope_vectors fiberscope_load_vectors, ldr
   fiberscope_hook fiberscope_hook_at_entry, -24
   fiberscope_hook fiberscope_hook_inline, -8
 

@@ -17,6 +17,17 @@ using processor::kArgumentRegisters;
   return *reinterpret_cast<const std::uintptr_t*>(address);
 }
 
+class KeptVectors {
+ public:
+  KeptVectors() noexcept { fiberscope_save_vectors(saved_); }
+  ~KeptVectors() { fiberscope_load_vectors(saved_); }
+  KeptVectors(const KeptVectors&) = delete;
+  KeptVectors& operator=(const KeptVectors&) = delete;
+
+ private:
+  VectorArguments saved_;
+};
+
 class AtSite {
  public:
   AtSite(const std::uintptr_t* registers, const StubHeader& header) noexcept
@@ -72,8 +83,8 @@ class AtSite {
   const SwitchSite& site_;
 };
 
-[[gnu::noinline]] FIBERSCOPE_ON_HOST_STACK void follow_slowly(const std::uintptr_t* registers,
-                                                              const StubHeader& header) noexcept {
+[[gnu::noinline, gnu::flatten]] FIBERSCOPE_ON_HOST_STACK void follow_slowly(
+    const std::uintptr_t* registers, const StubHeader& header) noexcept {
   const AtSite here(registers, header);
   if (header.site.kind == SwitchKind::kSetjmp) {
     fiberscope_last_setjmp = here.from();
@@ -81,11 +92,13 @@ class AtSite {
     const Swap swap = here.swap();
     // The record of a task that is switched to itself holds nothing yet.
     const bool is_to_itself = swap.saved.record != 0 && swap.saved.record == swap.loaded.record;
+    const KeptVectors kept;
     follow_swap(swap, here.landing(!is_to_itself && swap.loaded.sp != 0));
   } else {
     const SavedRegisters from = here.from();
     const Landing landing = here.landing(true);
     if (!header.site.has_setjmp || !follow_jump_quickly(from, landing)) {
+      const KeptVectors kept;
       follow_jump(from, landing, header.site.has_setjmp);
     }
   }
@@ -105,7 +118,7 @@ FIBERSCOPE_ON_HOST_STACK CopyResult call_original(const std::uintptr_t* call,
 
 }  // namespace
 
-[[gnu::used]] FIBERSCOPE_ON_HOST_STACK void fiberscope_on_switch(
+[[gnu::used, gnu::flatten]] FIBERSCOPE_ON_HOST_STACK void fiberscope_on_switch(
     const std::uintptr_t* registers, const StubHeader& header) noexcept {
   if (header.site.kind != SwitchKind::kSwap ||
       !follow_swap_quickly(AtSite(registers, header).swap())) {
@@ -117,9 +130,14 @@ FIBERSCOPE_ON_HOST_STACK CopyResult call_original(const std::uintptr_t* call,
 fiberscope_on_copying_switch(const std::uintptr_t* call, const StubHeader& header) {
   const std::uintptr_t* frame = call + kArgumentRegisters;
   CopyTicket ticket;
-  before_copying_switch({frame[1], reinterpret_cast<std::uintptr_t>(frame + 2), frame[0]}, ticket);
+  {
+    const KeptVectors kept;
+    before_copying_switch({frame[1], reinterpret_cast<std::uintptr_t>(frame + 2), frame[0]},
+                          ticket);
+  }
   const CopyResult result = call_original(
       call, header.original, std::make_index_sequence<kArgumentRegisters + kStackArguments>());
+  const KeptVectors kept;
   after_copying_switch(ticket);
   return result;
 }

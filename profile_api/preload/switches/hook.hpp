@@ -2,8 +2,11 @@
 //
 // The routine jumps to its stub. The stub calls the processor's hook, which saves the general
 // registers and calls fiberscope_on_switch(). Then the stub runs the instructions that the jump
-// overwrote, and jumps back. Vector registers are not saved: a task cannot expect to keep any that
-// the routine does not save, and a routine that reads them is not redirected.
+// overwrote, and jumps back.
+//
+// A routine that never touches the vector registers hands them to the next task, as an argument or
+// a result. So hook.cpp is compiled to use none, and saves those that can hold an argument before
+// it calls anything else. A routine that reads them itself is not redirected.
 #pragma once
 
 #include <span>
@@ -54,6 +57,11 @@ struct CopyResult {
 // `call` is the argument registers, the frame pointer, the return address and the caller's stack.
 [[gnu::visibility("hidden")]] CopyResult fiberscope_on_copying_switch(const std::uintptr_t* call,
                                                                       const StubHeader& header);
+
+// The first eight vector registers, 16 bytes each.
+using VectorArguments = std::array<std::uint64_t, 16>;
+[[gnu::visibility("hidden")]] void fiberscope_save_vectors(VectorArguments& to) noexcept;
+[[gnu::visibility("hidden")]] void fiberscope_load_vectors(const VectorArguments& from) noexcept;
 
 // The C library's setjmp, _setjmp or __sigsetjmp, by that order. Null until it has been looked up.
 [[gnu::visibility("hidden")]] extern std::array<void*, 3> fiberscope_next_setjmps;

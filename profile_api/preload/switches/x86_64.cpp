@@ -102,7 +102,27 @@ asm(R"(
   .size \name, . - \name
   .endm
 
+  .macro fiberscope_vectors name, saves
+  .globl \name
+  .hidden \name
+  .type \name, @function
+\name:
+  .cfi_startproc
+  .irp number, 0, 1, 2, 3, 4, 5, 6, 7
+  .if \saves
+  movups %xmm\number, 16 * \number(%rdi)
+  .else
+  movups 16 * \number(%rdi), %xmm\number
+  .endif
+  .endr
+  ret
+  .cfi_endproc
+  .size \name, . - \name
+  .endm
+
   .pushsection .text
+  fiberscope_vectors fiberscope_save_vectors, 1
+  fiberscope_vectors fiberscope_load_vectors, 0
   fiberscope_hook fiberscope_hook_at_entry, 16, 24, -8, 0
   fiberscope_hook fiberscope_hook_inline, 152, 152, -136, 1
 

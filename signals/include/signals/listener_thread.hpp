@@ -1,5 +1,8 @@
 // The listener's thread, kept apart from the program: it is no worker, takes none of the program's
 // signals, and where the kernel allows has a descriptor table of its own.
+//
+// Any thread may start and join it. The listener itself calls isolate_listener_thread() and
+// is_last_thread().
 #pragma once
 
 #include <pthread.h>

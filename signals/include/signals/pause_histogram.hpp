@@ -1,4 +1,4 @@
-// Quantiles of a stream of durations, to within about 3%, in fixed memory.
+// Quantiles of a stream of durations, to within about 3%, in fixed memory. Runs on the listener.
 #pragma once
 
 #include <array>

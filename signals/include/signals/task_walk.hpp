@@ -1,4 +1,5 @@
-// Looks at one task that may not be running, with no signal and without stopping anyone.
+// Looks at one task that may not be running, with no signal and without stopping anyone. Runs on
+// the listener.
 #pragma once
 
 #include "signals/sampling.hpp"

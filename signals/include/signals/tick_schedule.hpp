@@ -1,5 +1,5 @@
 // When the listener ticks. Time is cut into equal periods, and each has one tick at a uniformly
-// random moment.
+// random moment. Runs on the listener.
 //
 // So work in lockstep with the clock cannot hide, and yet every tick weighs exactly one period.
 // Exponential intervals would do the first too, but need unequal weights for times to add up, which

@@ -40,6 +40,9 @@ class RootFinder {
     bool whole = false;
   };
   [[nodiscard]] virtual Root root_of(Worker& worker, const SavedRegisters& from) const noexcept = 0;
+  // Whether the frame whose stack pointer is `sp` is one of the few innermost.
+  [[nodiscard]] virtual bool is_near_caller(Worker& worker, const SavedRegisters& from,
+                                            std::uintptr_t sp) const noexcept = 0;
 
  protected:
   ~RootFinder() = default;
@@ -60,10 +63,10 @@ inline constexpr unsigned kParkedCacheBits = 16;
 [[gnu::always_inline]] inline Task* cached_task(const TaskTable::Parking& loaded) noexcept {
   Task* task = parked_cache[hash_address(loaded.sp, kParkedCacheBits)].get();
   // A task that left from its outermost frame cannot be told from a new one on its stack.
-  const bool matches = task != nullptr &&
-                       task->load(std::memory_order_acquire).state() == TaskState::kParked &&
-                       TaskTable::parking_of(*task).get() == loaded && task->holds(loaded.sp) &&
-                       task->registers.get().sp + Task::kTopMargin < task->stack_high.get();
+  const bool matches =
+      task != nullptr && task->load(std::memory_order_acquire).state() == TaskState::kParked &&
+      TaskTable::parking_of(*task).get().is_resumed_by(loaded) && task->holds(loaded.sp) &&
+      task->registers.get().sp + Task::kTopMargin < task->stack_high.get();
   return matches ? task : nullptr;
 }
 
@@ -96,6 +99,14 @@ inline constexpr unsigned kSetjmpSiteBits = 8;
   return task;
 }
 
+// Whether a task that was resumed by its stack pointer alone now parks in another record than
+// before. It may then be another task, whose frames were copied to the same addresses.
+[[gnu::always_inline]] inline bool changes_record(const Task& leaving, const Swap& swap) noexcept {
+  return swap.loaded.record == 0 &&
+         swap.saved.record != TaskTable::parking_of(leaving).get().record &&
+         !leaving.holds(swap.saved.record);
+}
+
 // The usual swap, between two tasks that have both been parked at these depths before. It makes no
 // call. False if follow_swap() is needed.
 [[gnu::always_inline]] inline bool follow_swap_quickly(const Swap& swap) noexcept {
@@ -103,7 +114,7 @@ inline constexpr unsigned kSetjmpSiteBits = 8;
   Worker* worker = this_worker;
   Task* leaving = plainly_leaving(worker, swap.saved.sp);
   Task* arriving = leaving != nullptr ? cached_task(swap.loaded) : nullptr;
-  if (arriving == nullptr) [[unlikely]] {
+  if (arriving == nullptr || changes_record(*leaving, swap)) [[unlikely]] {
     return false;
   }
   note_parking(*leaving, swap.saved);

@@ -41,6 +41,10 @@ class TaskTable {
     std::uintptr_t sp = 0;
     std::uintptr_t record = 0;  // The address that it was stored at; zero if that is not known.
     bool operator==(const Parking&) const = default;
+    // A routine that is handed the stack pointer itself does not show which record it came from.
+    [[nodiscard]] bool is_resumed_by(const Parking& loaded) const noexcept {
+      return sp == loaded.sp && (record == loaded.record || loaded.record == 0);
+    }
   };
   class SharedParking {
    public:

@@ -1,4 +1,5 @@
-// What the kernel tells about another thread of this process, without disturbing it.
+// What the kernel tells about another thread of this process, without disturbing it. Runs on the
+// listener.
 #pragma once
 
 #include <sys/types.h>

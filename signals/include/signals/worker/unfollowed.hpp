@@ -1,4 +1,7 @@
 // Tells whose stack it is that a thread is on, when no switch was seen to enter it.
+//
+// The listener calls both functions. The unwinder that the second lends runs on a worker, inside a
+// switch, and is async-signal-safe.
 #pragma once
 
 #include "signals/worker/capture.hpp"
