@@ -60,8 +60,10 @@ std::optional<Walk> walk_shared(const Task& task, StateWord word, Sampling& samp
 bool is_overwritten(const Task& task, const Walk& walked) {
   constexpr std::size_t kFirstFrames = 4;
   constexpr std::uintptr_t kPlantedWords = 128;
-  if (walked.root == RootFound::kEntry || walked.depth > kFirstFrames) return false;
-  if (walked.end == WalkEnd::kRoot && walked.root != RootFound::kDeclared) {
+  // A walk that cannot read at all also ends at the entry, if that is close.
+  const bool is_whole = walked.root == RootFound::kEntry && walked.depth > 1;
+  if (is_whole || walked.depth > kFirstFrames) return false;
+  if (walked.end == WalkEnd::kRoot && walked.root < RootFound::kDeclared) {
     return walked.root_sp + kPlantedWords <= task.stack().entry_sp;
   }
   return !safe_read<std::uintptr_t>(task.registers.get().sp - sizeof(std::uintptr_t));

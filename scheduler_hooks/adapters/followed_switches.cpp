@@ -98,6 +98,8 @@ Task* catch_up(Worker& worker, const Whereabouts& here, std::uintptr_t sp) noexc
     unknown_stacks::any_met.set(true);
     worker.switching.set(false);
     worker.end_switch(task);
+    // It is about to park where it can be seen.
+    if (task != nullptr && task->found()) task->flags.fetch_and(0xff ^ Task::kFramesUnknown);
   }
   return task;
 }

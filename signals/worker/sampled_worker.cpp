@@ -66,7 +66,7 @@ Sample SampledWorker::sample_at(Round round) const {
 }
 
 void SampledWorker::record(Sample sample, Capture capture, std::span<const Frame> frames) {
-  if (capture.unfollowed) capture.task = identify_unfollowed(worker_, capture.walk);
+  if (capture.unfollowed) capture.task = identify_unfollowed(worker_, capture);
   sample.unfollowed = capture.unfollowed;
   if (capture.drop == DropReason::kNone) turns_.follow(sample, capture, open_call().has_value());
   sampling_.recorder.record(sample, capture, frames);

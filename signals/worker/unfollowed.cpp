@@ -43,16 +43,20 @@ class Unwinder final : public RootFinder {
 
 }  // namespace
 
-TaskIdentity identify_unfollowed(const Worker& worker, const Walk& walked) noexcept {
+TaskIdentity identify_unfollowed(const Worker& worker, const Capture& capture) noexcept {
+  const Walk& walked = capture.walk;
   unknown_stacks::any_met.set(true);
   if (walked.root == RootFound::kNo || !walked.on_stack) return {};
   if (Task* known = task_really_holding(worker, walked.root_sp)) {
     const StateWord word = known->load(std::memory_order_acquire);
     const TaskIdentity identity = known->identity();
     if (word.state() != TaskState::kFree && known->is_unchanged(word)) {
-      // It runs without our knowing, so the place where it last parked says nothing.
-      known->flags.fetch_or(Task::kFramesUnknown);
-      TaskTable::report_if_watched(*known);
+      // It runs without our knowing, so the place where it last parked says nothing. That is
+      // unless the worker has been seen to switch since the stack was taken.
+      if (worker.turn() == capture.turn) {
+        known->flags.fetch_or(Task::kFramesUnknown);
+        TaskTable::report_if_watched(*known);
+      }
       return identity;
     }
   }

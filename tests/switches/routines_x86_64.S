@@ -208,6 +208,7 @@ routine swap_with_two_entries
 // It leaves the frame pointer as it is, so only its name can tell that it starts a task.
 routine launch_by_call
   mov %rdi, %rsp
+  mov %rdx, %rdi
   call *%rsi
   ud2
 

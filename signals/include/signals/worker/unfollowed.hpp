@@ -10,7 +10,7 @@ namespace fiberscope {
 
 // For the listener, and a capture that is `unfollowed`. A stack whose root the walk did not reach
 // belongs to no task.
-TaskIdentity identify_unfollowed(const Worker& worker, const Walk& walked) noexcept;
+TaskIdentity identify_unfollowed(const Worker& worker, const Capture& capture) noexcept;
 
 // Lets the adapters unwind a stack that they have not seen before. Call it once the shared code map
 // has been prepared.
