@@ -70,13 +70,13 @@ std::string state_label(const Profile& profile, const Sample& sample) {
   return fmt::format("{} on {}", name_of(sample.state), printable(wait->second.reason));
 }
 
-std::string context_label(const Profile& profile, const Sample& sample) {
-  const LabelSet& context = profile.context(sample.context);
+std::string describe_label_set(const Profile& profile, const Sample& sample) {
+  const LabelSet& label_set = profile.label_set(sample.label_set);
   std::vector<std::string> parts;
-  if (!context.zones.empty())
-    parts.push_back(fmt::format("in {}", fmt::join(context.zones, " / ")));
-  for (const auto& [key, value] : context.labels) parts.push_back(key + "=" + value);
-  if (!context.phase.empty()) parts.push_back("phase " + context.phase);
+  if (!label_set.zones.empty())
+    parts.push_back(fmt::format("in {}", fmt::join(label_set.zones, " / ")));
+  for (const auto& [key, value] : label_set.labels) parts.push_back(key + "=" + value);
+  if (!label_set.phase.empty()) parts.push_back("phase " + label_set.phase);
   return printable(fmt::format("{}", fmt::join(parts, ", ")));
 }
 
@@ -97,15 +97,15 @@ std::uint64_t Grouper::value_of(const Dimension& dimension, const Sample& sample
                                 : static_cast<std::uint64_t>(process - processes_.data());
     }
     case Dimension::kZone: {
-      const auto& zones = profile_.context(sample.context).zones;
+      const auto& zones = profile_.label_set(sample.label_set).zones;
       return depth < zones.size() ? number_of(zones[depth]) : 0;
     }
     case Dimension::kPhase: {
-      const std::string_view phase = profile_.phase(sample.context, sample.worker);
+      const std::string_view phase = profile_.phase(sample.label_set, sample.worker);
       return phase.empty() ? 0 : number_of(phase);
     }
     case Dimension::kLabel:
-      for (const auto& [key, value] : profile_.context(sample.context).labels) {
+      for (const auto& [key, value] : profile_.label_set(sample.label_set).labels) {
         if (key == dimension.key) return number_of(value);
       }
       return 0;

@@ -11,6 +11,7 @@
 #include "analysis/markers.hpp"
 #include "analysis/names.hpp"
 #include "analysis/reports.hpp"
+#include "recording/format/steps.hpp"
 #include "routine_names.hpp"
 
 namespace fiberscope {
@@ -108,22 +109,38 @@ class Merger {
     part_ = &part;
     start_ns_ = start_ns;
     number_later_lives(part);
-    add_routines(part);
-    add_modules(part);
-    stack_ids_ = add_nodes(part);
-    add_suspects(part);
-    add_owners(part);
-    add_waits(part);
-    add_contexts(part);
-    add_samples(part);
-    add_trace(part);
-    add_markers(part);
-    add_allocations(part);
+    using enum RecordKind;
+    // A record comes after those that it refers to, whose new ids it needs.
+    static constexpr PassStep<void (Merger::*)(const Profile&)> kSteps[] = {
+        {{kSwitchRoutine}, &Merger::add_routines},
+        {{kModule, kSymbol, kText}, &Merger::add_modules},
+        {{kNode}, &Merger::add_nodes},
+        {{kSuspectStack, kVerdict}, &Merger::add_suspects},
+        {{kWorker, kTask, kSpawnStack, kStackUse}, &Merger::add_workers_and_tasks},
+        {{kWait}, &Merger::add_waits},
+        {{kLabelSet}, &Merger::add_label_sets},
+        {{kSample}, &Merger::add_samples},
+        {{kEvent}, &Merger::add_trace},
+        {{kMarker, kCounter}, &Merger::add_markers},
+        {{kAllocation, kFree}, &Merger::add_allocations},
+        {{kRun, kStatus}, &Merger::add_totals},
+        // They are among the faults, below.
+        {{kSymbolNote, kEnding}},
+        // The reader has applied these.
+        {{kClose, kRetraction, kWindow}},
+    };
+    run_steps<kSteps>(*this, part);
+    for (const std::string& fault : faults_of(part))
+      whole_.symbols.notes.push_back(file.path + ": " + fault);
+  }
+
+ private:
+  void add_totals(const Profile& part) {
     for (const auto& [from, to] : part.pauses)
-      whole_.pauses.emplace_back(start_ns + from, start_ns + to);
+      whole_.pauses.emplace_back(start_ns_ + from, start_ns_ + to);
     run_end_ns_ = part.skipped_ns + part.status.time_ns;
-    process_->duration_ns = start_ns + part.duration_ns() - process_->start_ns;
-    process_->recorded_ns = start_ns + part.status.time_ns - process_->start_ns;
+    process_->duration_ns = start_ns_ + part.duration_ns() - process_->start_ns;
+    process_->recorded_ns = start_ns_ + part.status.time_ns - process_->start_ns;
     add_counts(whole_.counts, part.counts);
     whole_.header.lost_attempts += part.header.lost_attempts;
     whole_.header.lost_weight_ns += part.header.lost_weight_ns;
@@ -135,18 +152,15 @@ class Merger {
       whole_.status.*total += part.status.*total;
     }
     whole_.file_bytes += part.file_bytes;
-    // Each window counts them from the start of its run.
+    // Each window counts the tasks made from the start of its run.
     whole_.status.fibers = fibers_before_ + part.status.fibers;
     fibers_before_ += part.later_lives.size();
     whole_.status.parked_unlisted |= part.status.parked_unlisted;
     whole_.header.run = std::max(whole_.header.run, part.header.run);
-    whole_.status.time_ns = std::max(whole_.status.time_ns, start_ns + part.duration_ns());
+    whole_.status.time_ns = std::max(whole_.status.time_ns, start_ns_ + part.duration_ns());
     whole_.status.rounds = std::max(whole_.status.rounds, round_of(part.status.rounds));
-    for (const std::string& fault : faults_of(part))
-      whole_.symbols.notes.push_back(file.path + ": " + fault);
   }
 
- private:
   template <typename Id, typename Number>
   static Id shift(Id id, Number by, Number& most) {
     const auto number = static_cast<Number>(id);
@@ -225,7 +239,7 @@ class Merger {
     record.worker = shifted(record.worker);
     record.task = shifted(record.task);
     record.stack = stack_ids_[static_cast<std::size_t>(record.stack)];
-    record.context = context_ids_[record.context];
+    record.label_set = label_set_ids_[record.label_set];
   }
 
   // Processes that ran one file share its module, and so their stacks.
@@ -249,7 +263,7 @@ class Merger {
     }
   }
 
-  void add_owners(const Profile& part) {
+  void add_workers_and_tasks(const Profile& part) {
     for (const auto& entry : part.workers) {
       const WorkerId id = *shifted(entry.first);
       (whole_.workers[id] = entry.second).id = id;
@@ -270,7 +284,7 @@ class Merger {
     }
   }
 
-  std::vector<StackId> add_nodes(const Profile& part) {
+  void add_nodes(const Profile& part) {
     std::vector<StackId> ids(part.nodes.size());
     for (std::size_t i = 1; i < ids.size(); ++i) {
       const StackNode& node = part.nodes[i];
@@ -281,7 +295,7 @@ class Merger {
       if (is_new) whole_.nodes.push_back(merged);
       ids[i] = known->second;
     }
-    return ids;
+    stack_ids_ = std::move(ids);
   }
 
   void add_waits(const Profile& part) {
@@ -293,11 +307,11 @@ class Merger {
     }
   }
 
-  void add_contexts(const Profile& part) {
-    context_ids_.clear();
-    for (const auto& [id, context] : part.contexts) {
-      const auto next = static_cast<std::uint32_t>(whole_.contexts.size() + 1);
-      whole_.contexts[context_ids_[id] = next] = context;
+  void add_label_sets(const Profile& part) {
+    label_set_ids_.clear();
+    for (const auto& [id, label_set] : part.label_sets) {
+      const auto next = static_cast<std::uint32_t>(whole_.label_sets.size() + 1);
+      whole_.label_sets[label_set_ids_[id] = next] = label_set;
     }
   }
 
@@ -399,7 +413,7 @@ class Merger {
   // Of the file that is being added.
   const Profile* part_ = nullptr;
   std::uint64_t start_ns_ = 0;
-  std::unordered_map<std::uint32_t, std::uint32_t> context_ids_;
+  std::unordered_map<std::uint32_t, std::uint32_t> label_set_ids_;
   std::unordered_map<std::uint32_t, std::uint32_t> module_ids_;
   std::unordered_map<std::uint32_t, std::uint32_t> wait_ids_;
   std::vector<StackId> stack_ids_;

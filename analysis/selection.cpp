@@ -43,24 +43,6 @@ std::vector<bool> stacks_through(const Profile& profile, const std::string& func
   return through;
 }
 
-// Keeps the rounds in [first, last). False if there are none.
-bool clip(Sample& sample, Round first, Round last, std::uint64_t period) {
-  const Round begin = std::max(sample.round, first);
-  const Round end = std::min(sample.round + sample.ticks, last);
-  if (begin >= end) return false;
-  const std::uint64_t ticks = end - begin;
-  if (!sample.open) {
-    sample.weight_ns = sample.weight_ns / sample.ticks * ticks;
-  } else if (begin == sample.round) {
-    sample.weight_ns -= (sample.ticks - ticks) * period;
-  } else {
-    sample.weight_ns = ticks * period;
-  }
-  sample.round = begin;
-  sample.ticks = ticks;
-  return true;
-}
-
 // All of a filter but its time range.
 class Sieve {
  public:
@@ -76,8 +58,8 @@ class Sieve {
            (filter_.threads.is_everything() || on_chosen_worker(sample)) &&
            (through_.empty() || through_[static_cast<std::size_t>(sample.stack)]) &&
            (filter_.tasks.is_everything() || of_chosen_task(sample.task)) &&
-           (!filter_.has_context() ||
-            (in_chosen_context(sample.context) && in_chosen_phase(sample)));
+           (!filter_.asks_about_label_sets() ||
+            (has_chosen_zone_and_labels(sample.label_set) && in_chosen_phase(sample)));
   }
 
  private:
@@ -92,24 +74,24 @@ class Sieve {
     return chosen->second;
   }
 
-  bool in_chosen_context(std::uint32_t id) {
-    const auto [chosen, is_new] = contexts_.try_emplace(id);
+  bool has_chosen_zone_and_labels(std::uint32_t id) {
+    const auto [chosen, is_new] = label_sets_.try_emplace(id);
     if (!is_new) return chosen->second;
-    const LabelSet& context = profile_.context(id);
+    const LabelSet& label_set = profile_.label_set(id);
     const auto is_chosen = [&](const std::string& zone) { return matches(filter_.zone, zone); };
     const auto is_there = [&](const LabelPattern& wanted) {
-      return std::ranges::any_of(context.labels, [&](const auto& label) {
+      return std::ranges::any_of(label_set.labels, [&](const auto& label) {
         return label.first == wanted.key && matches(wanted.value, label.second);
       });
     };
     return chosen->second =
-               (filter_.zone.empty() || std::ranges::any_of(context.zones, is_chosen)) &&
+               (filter_.zone.empty() || std::ranges::any_of(label_set.zones, is_chosen)) &&
                std::ranges::all_of(filter_.labels, is_there);
   }
 
   [[nodiscard]] bool in_chosen_phase(const Sample& sample) const {
     if (filter_.phases.empty()) return true;
-    const std::string_view phase = profile_.phase(sample.context, sample.worker);
+    const std::string_view phase = profile_.phase(sample.label_set, sample.worker);
     return std::ranges::count(filter_.phases, phase.empty() ? kNoPhase : phase) != 0;
   }
 
@@ -118,7 +100,7 @@ class Sieve {
   std::set<WorkerId> workers_;
   std::vector<bool> through_;
   std::unordered_map<TaskId, bool> tasks_;
-  std::unordered_map<std::uint32_t, bool> contexts_;
+  std::unordered_map<std::uint32_t, bool> label_sets_;
 };
 
 }  // namespace
@@ -184,7 +166,7 @@ std::vector<std::string> parse_phases(std::string_view text) {
 }
 
 bool has_phases(const Profile& profile) {
-  return std::ranges::any_of(profile.contexts,
+  return std::ranges::any_of(profile.label_sets,
                              [](const auto& entry) { return !entry.second.phase.empty(); });
 }
 
@@ -194,14 +176,14 @@ bool has_outsiders(const Profile& profile) {
          !std::ranges::all_of(profile.workers, is_foreign);
 }
 
-Sample as_sample(const EventOrigin& occasion) {
-  return {.cycles = occasion.cycles,
+Sample as_sample(const EventOrigin& origin) {
+  return {.cycles = origin.cycles,
           .ticks = 0,
-          .task = occasion.task,
-          .stack = occasion.stack,
-          .worker = occasion.worker,
-          .context = occasion.context,
-          .end = occasion.end};
+          .task = origin.task,
+          .stack = origin.stack,
+          .worker = origin.worker,
+          .label_set = origin.label_set,
+          .end = origin.end};
 }
 
 Selection::Selection(const Profile& profile, const Filter& filter)
@@ -230,7 +212,7 @@ Selection::Selection(const Profile& profile, const Filter& filter)
                                          : Cycles{UINT64_MAX};
     if (in_range(made.cycles, last) && sieve.passes(as_sample(made))) allocations_.push_back(&made);
   }
-  if (is_of_bytes()) weigh_allocations();
+  if (is_of_bytes()) select_allocations_as_samples();
   if (is_of_bytes() || is_everything_) return;
 
   const std::uint64_t period = profile.header.period_ns;
@@ -238,21 +220,21 @@ Selection::Selection(const Profile& profile, const Filter& filter)
   filtered_.emplace();
   for (Sample sample : profile.samples) {
     if (sieve.passes(sample) &&
-        (!filter.has_time_range() || clip(sample, filter.from_ns / period, last, period))) {
+        (!filter.has_time_range() || clip(sample, {filter.from_ns / period, last}, period))) {
       filtered_->push_back(sample);
     }
   }
 }
 
-void Selection::weigh_allocations() {
+void Selection::select_allocations_as_samples() {
   if (profile_.run.alloc_interval == 0 && profile_.allocations.empty()) {
     throw UserError("the recording has no allocations; make one with record --alloc");
   }
   filtered_.emplace();
   for (const Allocation* made : allocations_) {
     if (!counts_as(filter_.measure, *made)) continue;
-    filtered_->emplace_back(as_sample(*made)).weight_ns = made->weight_bytes;
-    counts_.push_back(static_cast<double>(made->weight_bytes) / static_cast<double>(made->size));
+    filtered_->push_back(as_sample(*made));
+    stands_for_.push_back(made);
   }
 }
 
@@ -264,8 +246,9 @@ bool Selection::counts_as(Measure measure, const Allocation& allocation) const {
 }
 
 double Selection::count_of(const Sample& sample) const {
-  return is_of_bytes() ? counts_[static_cast<std::size_t>(&sample - filtered_->data())]
-                       : static_cast<double>(sample.attempts());
+  if (!is_of_bytes()) return static_cast<double>(sample.attempts());
+  const Allocation& made = allocation_of(sample);
+  return static_cast<double>(made.weight_bytes) / static_cast<double>(made.size);
 }
 
 Selection::Selection(const Merged& merged, const Filter& filter)

@@ -12,12 +12,11 @@
 #include <system_error>
 #include <utility>
 
+#include "base/utf8.hpp"
 #include "recording/events.hpp"
 
 namespace fiberscope {
 namespace {
-
-bool is_continuation(char byte) { return (static_cast<unsigned char>(byte) & 0xc0U) == 0x80; }
 
 struct Character {
   std::size_t size = 0;  // Zero if malformed.

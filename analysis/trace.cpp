@@ -255,8 +255,9 @@ void for_each_span(const Selection& selection, const SpanVisitor& visit) {
   };
   for_each_span_unfiltered(selection, [&](TaskSpan span) {
     if (span.end_ns <= filter.from_ns || span.begin_ns >= filter.to_ns) return;
-    span.begin_ns = std::max(span.begin_ns, filter.from_ns);
-    span.end_ns = std::min(span.end_ns, filter.to_ns);
+    const TimeRange kept = TimeRange{span.begin_ns, span.end_ns}.clipped_to(filter.time_range());
+    span.begin_ns = kept.begin;
+    span.end_ns = kept.end;
     if (has_state(filter, span.kind) && (filter.tasks.is_everything() || of_chosen_task(span)) &&
         (filter.threads.is_everything() || on_chosen_worker(span))) {
       visit(span);

@@ -29,11 +29,10 @@ void find_rivals(const Selection& selection, const TaskSpan& delay, TaskStory& s
   const std::optional<WorkerId> pinned = profile.task(delay.task).sticky_worker;
   const auto overlap = [&](TaskId task, std::optional<WorkerId> worker, std::uint64_t begin,
                            std::uint64_t end) -> std::uint64_t {
-    begin = std::max(begin, delay.begin_ns);
-    end = std::min(end, delay.end_ns);
-    const bool competes = begin < end && worker && (!pinned || worker == pinned) &&
+    const TimeRange shared = TimeRange{begin, end}.clipped_to({delay.begin_ns, delay.end_ns});
+    const bool competes = !shared.empty() && worker && (!pinned || worker == pinned) &&
                           process(task) == process(delay.task);
-    return competes ? end - begin : 0;
+    return competes ? shared.length() : 0;
   };
 
   std::unordered_map<TaskId, std::uint64_t> ran;

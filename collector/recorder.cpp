@@ -5,6 +5,7 @@
 #include <algorithm>
 #include <utility>
 
+#include "base/utf8.hpp"
 #include "stackwalk/self/safe_read.hpp"
 #include "stackwalk/self/shared_code_map.hpp"
 
@@ -87,7 +88,7 @@ StackId Recorder::record(Sample sample, const Capture& capture, std::span<const 
   const auto [stack, end] = intern(capture.walk, frames);
   sample.stack = stack;
   if (sample.end == StackEnd::kRoot) sample.end = end;
-  if (!capture.labels.empty()) sample.context = label_set_id(capture.labels);
+  if (!capture.labels.empty()) sample.label_set = label_set_id(capture.labels);
   note_stack_use(capture);
   writer_.add(sample);
   if (tap_) tap_(sample, capture, frames.first(capture.walk.depth));
@@ -128,7 +129,7 @@ void Recorder::forget() {
   std::ranges::fill(described_tasks_, Described{});
   deepest_ = {};
   waits_.clear();
-  contexts_.clear();
+  label_sets_.clear();
   named_frames_.clear();
   suspects_.clear();
   has_forgotten_ = true;
@@ -169,32 +170,32 @@ std::uint32_t Recorder::wait_id(const char* reason, std::uintptr_t object, TaskI
     return found->second;
   if (waits_.size() == kMostRemembered) waits_.clear();
   const std::string& text = literal(reason);
-  return waits_[{reason, object, holder}] = writer_.add(
-             WaitInfo{text.substr(0, whole_characters(text, kLongestReason)), object, holder});
+  return waits_[{reason, object, holder}] =
+             writer_.add(WaitInfo{std::string(cut_utf8(text, kLongestReason)), object, holder});
 }
 
 std::uint32_t Recorder::label_set_id(std::span<const std::uint64_t> words) {
   if (words.empty() || (words.size() == LabelWords::kHead && words[0] == 0)) return 0;
-  context_key_.assign(as_text(words));
-  if (const auto found = contexts_.find(context_key_); found != contexts_.end())
+  label_set_key_.assign(as_text(words));
+  if (const auto found = label_sets_.find(label_set_key_); found != label_sets_.end())
     return found->second;
-  if (contexts_.size() == kMostRemembered) contexts_.clear();
-  return contexts_[context_key_] = writer_.add(decode_label_set(words));
+  if (label_sets_.size() == kMostRemembered) label_sets_.clear();
+  return label_sets_[label_set_key_] = writer_.add(decode_label_set(words));
 }
 
 LabelSet Recorder::decode_label_set(std::span<const std::uint64_t> words) {
-  LabelSet context;
-  if (words.empty()) return context;
-  if (words[0] != 0) context.phase = literal(reinterpret_cast<const char*>(words[0]));
+  LabelSet label_set;
+  if (words.empty()) return label_set;
+  if (words[0] != 0) label_set.phase = literal(reinterpret_cast<const char*>(words[0]));
   for (const std::uint64_t zone : words.subspan(LabelWords::kHead, words[1])) {
-    context.zones.push_back(literal(reinterpret_cast<const char*>(zone)));
+    label_set.zones.push_back(literal(reinterpret_cast<const char*>(zone)));
   }
   for_each_label(as_text(words.subspan(LabelWords::kHead + words[1])),
                  [&](std::string_view key, std::string_view value) {
-                   context.labels.emplace_back(key, value);
+                   label_set.labels.emplace_back(key, value);
                  });
-  std::ranges::sort(context.labels);
-  return context;
+  std::ranges::sort(label_set.labels);
+  return label_set;
 }
 
 void Recorder::follow_modules(Round round, Clock::time_point now) {

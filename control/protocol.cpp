@@ -3,33 +3,10 @@
 #include <charconv>
 #include <cstring>
 
-#include "message.hpp"
-#include "read_records.hpp"
-
 namespace fiberscope::control {
 namespace {
 
 constexpr std::string_view kMagic = "FSC";
-
-enum : std::uint32_t { kDuration = 1, kThreads, kFirstSetting };
-
-template <typename T>
-std::uint64_t bits_of(T value) {
-  if constexpr (std::is_floating_point_v<T>) {
-    return std::bit_cast<std::uint64_t>(value);
-  } else {
-    return static_cast<std::uint64_t>(value);
-  }
-}
-
-template <typename T>
-void set_from(std::uint64_t bits, T& value) {
-  if constexpr (std::is_floating_point_v<T>) {
-    value = std::bit_cast<double>(bits);
-  } else {
-    value = static_cast<T>(bits);
-  }
-}
 
 }  // namespace
 
@@ -58,37 +35,6 @@ std::optional<Frame> first_frame(std::string_view bytes) noexcept {
   std::memcpy(&size, bytes.data() + kMagic.size() + 1, sizeof size);
   if (size > bytes.size() - Frame::kOverhead) return std::nullopt;
   return Frame{static_cast<Kind>(bytes[kMagic.size()]), bytes.substr(Frame::kOverhead, size)};
-}
-
-std::string Request::encode() const {
-  LargeMessage message;
-  message.number(kDuration, duration.count());
-  std::uint32_t field = kFirstSetting;
-  for_each_setting(settings, [&](auto value) { message.always(field++, bits_of(value)); });
-  message.text(kThreads, settings.threads.text());
-  return std::string(message.view());
-}
-
-Request Request::decode(std::string_view payload) try {
-  constexpr std::chrono::nanoseconds kLongest = std::chrono::hours(24 * 365);
-  Request request;
-  for_each_field(payload, [&](const Field& given) {
-    if (given.tag == kDuration) {
-      request.duration =
-          std::chrono::nanoseconds(std::min(given.number, bits_of(kLongest.count())));
-    }
-    if (given.tag == kThreads && !given.bytes.empty()) {
-      request.settings.threads = ThreadMask(given.bytes);
-    }
-    std::uint32_t field = kFirstSetting;
-    for_each_setting(request.settings, [&](auto& value) {
-      if (field++ == given.tag) set_from(given.number, value);
-    });
-  });
-  check(request.settings);
-  return request;
-} catch (const protozero::exception&) {
-  throw UserError("the request is malformed");
 }
 
 }  // namespace fiberscope::control

@@ -80,8 +80,8 @@ fiberscope_status fiberscope_recording_visit(const fiberscope_recording* recordi
       shown.task_pointer = profile.task(sample.task).pointer;
       shown.task_name = profile.task_name(sample.task);
       process_addresses(profile, sample.stack, shown.stack);
-      shown.labels = profile.context(sample.context);
-      shown.labels.phase = profile.phase(sample.context, sample.worker);
+      shown.labels = profile.label_set(sample.label_set);
+      shown.labels.phase = profile.phase(sample.label_set, sample.worker);
       with_plain_sample(shown, [&](const fiberscope_sample& plain) { visit(&plain, context); });
     }
   });

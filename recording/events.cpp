@@ -2,8 +2,16 @@
 
 #include <array>
 
+#include "recording/switches.hpp"
+
 namespace fiberscope {
 namespace {
+
+static_assert(field::sample_state::matches(SampleState::kCount));
+static_assert(field::stack_end::matches(StackEnd::kCount));
+static_assert(field::drop_reason::matches(DropReason::kOther));
+static_assert(field::event_kind::matches(TraceEvent::Kind::kCount));
+static_assert(field::verdict_kind::matches(SuspectStack::Verdict::kCount));
 
 template <typename Enum, typename Row = std::string_view>
 using Table = std::array<Row, static_cast<std::size_t>(Enum::kCount)>;

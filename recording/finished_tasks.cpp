@@ -3,13 +3,14 @@
 #include <unordered_set>
 #include <utility>
 
+#include "recording/format/steps.hpp"
 #include "recording/profile.hpp"
 
 namespace fiberscope {
 namespace {
 
-// A pool may resume a finished task's stack to run another body, under the same id. Each life after
-// the first gets an id of its own.
+// A pool may resume a finished task's stack to run another body, which the process records under
+// the same id. Each body is a life of that id, and each after the first gets an id of its own.
 class Lives {
  public:
   explicit Lives(Profile& profile) : profile_(profile), last_id_(highest_task_id(profile)) {}
@@ -24,7 +25,7 @@ class Lives {
         {std::max(profile_.time_ns(sample.cycles), at_rest * profile_.header.period_ns)});
   }
 
-  // Who had that id at the time.
+  // The id of the life that `task` was in at that time.
   TaskId at(TaskId task, Cycles when) {
     Life* life = find(task, when);
     if (life == nullptr) return task;
@@ -89,7 +90,7 @@ void remove_samples(const std::unordered_set<StackId>& exits, Lives& lives, Prof
   profile.samples.resize(kept);
 }
 
-// A later life is made where the trace first names it.
+// Adds a kCreate event where the trace first names a later life.
 void rename_in_trace(Lives& lives, std::vector<TraceEvent>& trace) {
   using Kind = TraceEvent::Kind;
   std::unordered_set<TaskId> made;
@@ -123,6 +124,41 @@ void end_in_trace(std::unordered_set<TaskId> ended, std::vector<TraceEvent>& tra
   trace.assign(reversed.rbegin(), reversed.rend());
 }
 
+void rename_in_markers(Lives& lives, Profile& profile) {
+  for (Marker& marker : profile.markers) marker.task = lives.at(marker.task, marker.cycles);
+}
+
+void rename_in_allocations(Lives& lives, Profile& profile) {
+  for (Allocation& made : profile.allocations) {
+    made.task = lives.at(made.task, made.cycles);
+    if (made.free) made.free->task = lives.at(made.free->task, made.free->cycles);
+  }
+}
+
+void rewrite_trace(Lives& lives, Profile& profile) {
+  rename_in_trace(lives, profile.trace);
+  end_in_trace(lives.ended(), profile.trace);
+}
+
+// Gives each record the id of the life that its time falls in.
+void rename_tasks(Lives& lives, Profile& profile) {
+  using enum RecordKind;
+  // highest_task_id() must look at each kind that has a task, too.
+  static constexpr PassStep<void (*)(Lives&, Profile&)> kSteps[] = {
+      {{kMarker}, rename_in_markers},
+      {{kAllocation, kFree}, rename_in_allocations},
+      {{kEvent}, rewrite_trace},
+      // remove_samples() has done these, since it finds where the lives end.
+      {{kSample, kClose, kRetraction}},
+      // These name a task but have no time, so they stay with its first life.
+      {{kTask, kWait, kStackUse, kSpawnStack}},
+      // These name no task.
+      {{kNode, kWorker, kModule, kRun, kStatus, kText, kSymbol, kSymbolNote, kEnding, kLabelSet,
+        kCounter, kWindow, kSwitchRoutine, kSuspectStack, kVerdict}},
+  };
+  run_steps<kSteps>(lives, profile);
+}
+
 }  // namespace
 
 TaskId highest_task_id(const Profile& profile) {
@@ -150,13 +186,7 @@ void remove_finished_tasks(Profile& profile) {
 
   Lives lives(profile);
   remove_samples(exits, lives, profile);
-  for (Marker& marker : profile.markers) marker.task = lives.at(marker.task, marker.cycles);
-  for (Allocation& made : profile.allocations) {
-    made.task = lives.at(made.task, made.cycles);
-    if (made.free) made.free->task = lives.at(made.free->task, made.free->cycles);
-  }
-  rename_in_trace(lives, profile.trace);
-  end_in_trace(lives.ended(), profile.trace);
+  rename_tasks(lives, profile);
 }
 
 }  // namespace fiberscope

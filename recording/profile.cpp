@@ -25,14 +25,14 @@ const WorkerInfo& Profile::worker(WorkerId id) const {
   return found == workers.end() ? kBlank : found->second;
 }
 
-const LabelSet& Profile::context(std::uint32_t id) const {
+const LabelSet& Profile::label_set(std::uint32_t id) const {
   static const LabelSet kBlank;
-  const auto found = contexts.find(id);
-  return found == contexts.end() ? kBlank : found->second;
+  const auto found = label_sets.find(id);
+  return found == label_sets.end() ? kBlank : found->second;
 }
 
 std::string_view Profile::phase(std::uint32_t label_set_id, std::optional<WorkerId> on) const {
-  const std::string& given = context(label_set_id).phase;
+  const std::string& given = label_set(label_set_id).phase;
   return given.empty() && on && worker(*on).foreign ? kForeignPhase : given;
 }
 

@@ -2,10 +2,15 @@
 
 #include <charconv>
 
+#include "format/read_records.hpp"
+#include "recording/format/plain.hpp"
+
 namespace fiberscope {
 namespace {
 
 using namespace std::chrono_literals;
+
+constexpr const char* kMalformed = "the request is malformed";
 
 void require(bool holds, const char* message) {
   if (!holds) throw UserError(message);
@@ -19,34 +24,64 @@ bool is_off_or_from(std::uint64_t ns, std::chrono::nanoseconds least) {
   return ns == 0 || (ns >= static_cast<std::uint64_t>(least.count()) && ns <= kYear);
 }
 
-template <typename Request, typename Visit>
-void for_each_number(Request& request, Visit visit) {
-  for_each_setting(request.settings, visit);
-  visit(request.settings.ring_bytes);
-  visit(request.settings.ring_age_ns);
-  visit(request.settings.roll_ns);
-  visit(request.settings.stall_ns);
-  visit(request.settings.snapshot_gap_ns);
-  visit(request.settings.keep_files);
-  visit(request.settings.run);
-  visit(request.sample);
-  visit(request.first_pid);
+// These two have a member for each field of their message in recording.proto.
+struct ControlMessage : Settings {
+  using Schema = field::control_request::Schema;
+  std::uint64_t duration_ns = 0;
+};
+
+struct RecordMessage : Settings {
+  using Schema = field::record_request::Schema;
+  std::string sampling;  // An encoded ControlMessage.
+  bool sample = true;
+  int first_pid = 0;
+  std::string path;
+};
+
+// Unlike encode_plain() it writes zeros, because an absent setting takes its default.
+template <typename Fields>
+std::string encode_settings(const Fields& fields) {
+  std::string message;
+  Fields::Schema::for_each_member(fields, [&]<typename T>(std::uint32_t field, const T& value) {
+    if constexpr (std::is_same_v<T, ThreadMask>) {
+      append_bytes(message, field, value.text());
+    } else if constexpr (std::is_same_v<T, std::string>) {
+      append_bytes(message, field, value);
+    } else {
+      append_number(message, field, as_varint(value));
+    }
+  });
+  return message;
 }
 
-// These two ignore the program's locale.
-template <typename T>
-void put_number(std::string& text, T value) {
-  std::array<char, 32> digits{};
-  text.append(digits.data(), std::to_chars(digits.begin(), digits.end(), +value).ptr) += ' ';
+template <typename Fields>
+Fields decode_settings(std::string_view message, const Settings& defaults) try {
+  return read_plain(message, Fields{defaults});
+} catch (const protozero::exception&) {
+  throw UserError(kMalformed);
 }
 
-template <typename T>
-void take_number(std::string_view& text, T& value) {
-  decltype(+value) read{};
-  const auto [end, error] = std::from_chars(text.begin(), text.end(), read);
-  require(error == std::errc{} && end != text.end() && *end == ' ', "it is malformed");
-  value = static_cast<T>(read);
-  text = {end + 1, text.end()};
+// An environment variable cannot hold a zero byte, so a message goes there in hexadecimal.
+std::string bytes_to_hex(std::string_view bytes) {
+  constexpr std::string_view kDigits = "0123456789abcdef";
+  std::string hex;
+  for (const char byte : bytes) {
+    const auto value = static_cast<unsigned char>(byte);
+    hex += {kDigits[value / 16], kDigits[value % 16]};
+  }
+  return hex;
+}
+
+std::string hex_to_bytes(std::string_view hex) {
+  require(hex.size() % 2 == 0, kMalformed);
+  std::string bytes;
+  for (; !hex.empty(); hex.remove_prefix(2)) {
+    unsigned char byte = 0;
+    const char* end = hex.data() + 2;
+    require(std::from_chars(hex.data(), end, byte, 16).ptr == end, kMalformed);
+    bytes += static_cast<char>(byte);
+  }
+  return bytes;
 }
 
 }  // namespace
@@ -78,23 +113,31 @@ void check(const Settings& settings) {
           "rolling files cannot be combined with a ring or with snapshots on a stall");
 }
 
+std::string ControlRequest::encode() const {
+  return encode_settings(ControlMessage{settings, static_cast<std::uint64_t>(duration.count())});
+}
+
+ControlRequest ControlRequest::decode(std::string_view message) {
+  // Longer than anyone waits, and too short to overflow when it is added to a clock's reading.
+  constexpr std::uint64_t kLongestNs = std::chrono::nanoseconds(365 * 24h).count();
+  const auto read = decode_settings<ControlMessage>(message, {});
+  const Settings& asked = read;
+  check(asked);
+  return {asked, std::chrono::nanoseconds(std::min(read.duration_ns, kLongestNs))};
+}
+
 std::string RecordRequest::encode() const {
-  std::string text;
-  for_each_number(*this, [&](auto value) { put_number(text, value); });
-  put_number(text, settings.threads.text().size());
-  return text + settings.threads.text() + path;
+  const std::string sampling = encode_settings(ControlMessage{settings});
+  return bytes_to_hex(encode_settings(RecordMessage{settings, sampling, sample, first_pid, path}));
 }
 
 RecordRequest RecordRequest::decode(std::string_view text) {
-  RecordRequest request;
-  for_each_number(request, [&](auto& value) { take_number(text, value); });
-  std::size_t mask_size = 0;
-  take_number(text, mask_size);
-  require(mask_size + (request.sample ? 1 : 0) <= text.size(), "it names no file");
-  if (mask_size != 0) request.settings.threads = ThreadMask(text.substr(0, mask_size));
-  request.path = text.substr(mask_size);
-  check(request.settings);
-  return request;
+  const auto read = decode_settings<RecordMessage>(hex_to_bytes(text), {});
+  const auto with_sampling = decode_settings<ControlMessage>(read.sampling, read);
+  const Settings& asked = with_sampling;
+  require(!read.sample || !read.path.empty(), "it names no file");
+  check(asked);
+  return {asked, read.sample, read.first_pid, read.path};
 }
 
 }  // namespace fiberscope

@@ -31,7 +31,8 @@ need_for_building() {
 
 need_for_testing() {
   need_for_building libgtest-dev libgmock-dev nlohmann-json3-dev libunwind-dev libsimgrid-dev \
-    libbenchmark-dev libluajit-5.1-dev libst-dev libsystemc-dev libjemalloc2 spin jq
+    libbenchmark-dev libluajit-5.1-dev libst-dev libsystemc-dev libjemalloc2 spin jq \
+    protobuf-compiler
 }
 
 heading() { printf '\n== %s\n' "$*"; }

@@ -88,15 +88,15 @@ std::uint32_t Contexts::row_of(Tags tags) {
 
 std::uint32_t Contexts::row_of(const Sample& sample) {
   const bool foreign = with_phases_ && sample.worker && profile_.worker(*sample.worker).foreign;
-  if (sample.context == 0 && !foreign) return 0;
-  const auto [known, is_new] = known_.try_emplace(std::uint64_t{sample.context} * 2 + foreign);
+  if (sample.label_set == 0 && !foreign) return 0;
+  const auto [known, is_new] = known_.try_emplace(std::uint64_t{sample.label_set} * 2 + foreign);
   if (!is_new) return known->second;
   Tags tags;
   const auto add = [&](const Dimension& dimension, std::size_t depth = 0) {
     const std::uint64_t value = grouper_.value_of(dimension, sample, depth);
     if (value != 0) tags.push_back(tag_of(dimension, value));
   };
-  const LabelSet& context = profile_.context(sample.context);
+  const LabelSet& context = profile_.label_set(sample.label_set);
   for (std::size_t depth = 0; depth < context.zones.size(); ++depth) add(Dimension::kZone, depth);
   for (const auto& label : context.labels) add({Dimension::kLabel, label.first});
   if (with_phases_) add(Dimension::kPhase);
@@ -160,9 +160,9 @@ Annotations::Annotations(const Selection& selection)
 }
 
 void Annotations::number(Numbering<TaskId>& tasks, Numbering<WorkerId>& workers) const {
-  const auto add = [&](const EventOrigin& occasion) {
-    tasks.add(occasion.task);
-    if (occasion.worker) workers.add(*occasion.worker);
+  const auto add = [&](const EventOrigin& origin) {
+    tasks.add(origin.task);
+    if (origin.worker) workers.add(*origin.worker);
   };
   for (const Marker* marker : markers_) {
     add(*marker);
@@ -181,7 +181,7 @@ void Annotations::write_facts(Json& json) const {
 void Annotations::write(Json& json, const Numbering<TaskId>& tasks,
                         const Numbering<WorkerId>& workers, CallTrees& trees,
                         Contexts& contexts) const {
-  const auto write_occasions = [&](auto& table) {
+  const auto write_origins = [&](auto& table) {
     table.numbers("task", [&](const EventOrigin* row) { return tasks.row_of(row->task); });
     table.numbers("worker", [&](const EventOrigin* row) { return workers.row_of(row->worker); });
     table.numbers("stack",
@@ -196,7 +196,7 @@ void Annotations::write(Json& json, const Numbering<TaskId>& tasks,
     table.numbers("count", [](const auto& entry) { return entry.second; });
   });
   write_table(json, "markers", markers_, [&](auto& table) {
-    write_occasions(table);
+    write_origins(table);
     table.numbers(
         "start", [&](const Marker* row) { return signed_time_ns(profile_, row->cycles); },
         Coding::kSteps);
@@ -208,7 +208,7 @@ void Annotations::write(Json& json, const Numbering<TaskId>& tasks,
     table.texts("payload", payload_of);
   });
   write_table(json, "allocations", selection_.allocations(), [&](auto& table) {
-    write_occasions(table);
+    write_origins(table);
     table.numbers(
         "start", [&](const Allocation* row) { return profile_.time_ns(row->cycles); },
         Coding::kSteps);

@@ -33,10 +33,11 @@ void add_gaps(Slices& slices, const Selection& selection) {
     if (!event.worker) continue;
     const Cycles before = std::exchange(last[*event.worker], event.cycles);
     if (event.kind != TraceEvent::Kind::kGap) continue;
-    const TaskSpan gap{.begin_ns = std::max(filter.from_ns, profile.time_ns(before)),
-                       .end_ns = std::min(filter.to_ns, profile.time_ns(event.cycles)),
-                       .worker = event.worker};
-    if (gap.begin_ns < gap.end_ns &&
+    const TimeRange lost =
+        TimeRange{profile.time_ns(before), profile.time_ns(event.cycles)}.clipped_to(
+            filter.time_range());
+    const TaskSpan gap{.begin_ns = lost.begin, .end_ns = lost.end, .worker = event.worker};
+    if (!lost.empty() &&
         filter.threads.contains(*event.worker, profile.worker(*event.worker).name)) {
       slices.rows.push_back(gap);
     }

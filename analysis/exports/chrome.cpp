@@ -108,9 +108,9 @@ class EventWriter {
       json_.key("fields").object([&] { write_fields(json_, marker); });
       if (marker.end_worker != marker.worker && marker.until)
         json_.field("end_worker", marker.end_worker);
-      if (const std::string context = context_label(profile_, as_sample(marker));
-          !context.empty()) {
-        json_.field("context", context);
+      if (const std::string label_set = describe_label_set(profile_, as_sample(marker));
+          !label_set.empty()) {
+        json_.field("context", label_set);
       }
       if (marker.stack == StackId::kEmpty) return;
       json_.key("stack").array_of(stacks_.frames(StackKey::of(marker)),
@@ -220,7 +220,7 @@ void export_chrome(Output& out, const Selection& selection, const ExportOptions&
         if (track.is_rest) {
           options.note(fmt::format(
               "the trace has the waits of {} tasks; {} of the others' is left out (see --tasks)",
-              kMostTasks, format_duration(track.weight_ns)));
+              kMostTasks, format_duration(track.weight.ns())));
         } else if (track.worker || track.samples.empty() ||
                    track.samples.front()->task != TaskId{}) {
           FrameTree tree(selection, stacks, options.by, FrameTree::Detail::kFunctions);

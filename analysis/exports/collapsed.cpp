@@ -24,7 +24,7 @@ void export_collapsed(Output& out, const Selection& selection, const ExportOptio
   for_each_sample(selection, [&](const Sample& sample) {
     const std::uint32_t leaf = tree.leaf_of(sample);
     weights.resize(tree.nodes().size());
-    weights[leaf] += sample.weight_ns;
+    weights[leaf] += selection.weight_of(sample).value;
   });
   std::vector<std::string> texts;
   for (FunctionId function = 0; function < stacks.function_count(); ++function) {

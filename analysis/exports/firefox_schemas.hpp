@@ -26,8 +26,9 @@ class Schemas {
     }
     json.field("type", type_of(types_.try_emplace(std::move(fields), types_.size()).first->second));
     json.field("task", task_label(profile, marker.task));
-    if (const std::string context = context_label(profile, as_sample(marker)); !context.empty()) {
-      json.field("context", context);
+    if (const std::string label_set = describe_label_set(profile, as_sample(marker));
+        !label_set.empty()) {
+      json.field("context", label_set);
     }
     if (marker.until && marker.end_worker != marker.worker) {
       json.field("ended", worker_label(profile, marker.end_worker));

@@ -159,13 +159,13 @@ void JsonEvents::write_owner(Json& json, const Sample& sample) {
       .field("task_name", profile_.task_name(sample.task));
 }
 
-void JsonEvents::write_context(Json& json, const Sample& sample) {
-  const LabelSet& context = profile_.context(sample.context);
-  const std::string_view phase = profile_.phase(sample.context, sample.worker);
+void JsonEvents::write_label_set(Json& json, const Sample& sample) {
+  const LabelSet& label_set = profile_.label_set(sample.label_set);
+  const std::string_view phase = profile_.phase(sample.label_set, sample.worker);
   json.field("phase", phase.empty() ? std::nullopt : std::optional(phase));
-  json.key("zones").array_of(context.zones);
+  json.key("zones").array_of(label_set.zones);
   json.key("labels").object([&] {
-    for (const auto& [key, value] : context.labels) json.text_key(key).value(value);
+    for (const auto& [key, value] : label_set.labels) json.text_key(key).value(value);
   });
 }
 
@@ -183,7 +183,7 @@ void JsonEvents::write(Json& json, const Sample& sample) {
   }
   if (sample.unfollowed) json.field("unfollowed", true);
   write_wait(json, profile_, sample.wait);
-  write_context(json, sample);
+  write_label_set(json, sample);
   if (!sample.dropped()) return write_stack(json, sample);
   json.field("reason", name_of(sample.drop)).field("count", sample.attempts());
 }
@@ -197,7 +197,7 @@ void JsonEvents::write(Json& json, const Marker& marker) {
     json.field("end_worker", marker.end_worker);
   }
   json.key("fields").object([&] { write_fields(json, marker); });
-  write_context(json, as_sample(marker));
+  write_label_set(json, as_sample(marker));
   if (marker.stack != StackId::kEmpty || marker.end != StackEnd::kRoot)
     write_stack(json, as_sample(marker));
 }
@@ -208,7 +208,7 @@ void JsonEvents::write(Json& json, const Allocation& allocation) {
       .field("size", allocation.size)
       .field("weight_bytes", allocation.weight_bytes);
   json.field("earlier", allocation.earlier).field("untracked", allocation.untracked);
-  write_context(json, as_sample(allocation));
+  write_label_set(json, as_sample(allocation));
   write_stack(json, as_sample(allocation));
 }
 

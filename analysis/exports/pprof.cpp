@@ -222,10 +222,10 @@ class PprofWriter {
     if (const auto wait = profile_.waits.find(sample.wait); wait != profile_.waits.end()) {
       add_label("wait_reason", printable(wait->second.reason));
     }
-    add_label("phase", printable(profile_.phase(sample.context, sample.worker)));
-    const LabelSet& context = profile_.context(sample.context);
-    for (const std::string& zone : context.zones) add_label("zone", printable(zone));
-    for (const auto& [key, value] : context.labels) {
+    add_label("phase", printable(profile_.phase(sample.label_set, sample.worker)));
+    const LabelSet& label_set = profile_.label_set(sample.label_set);
+    for (const std::string& zone : label_set.zones) add_label("zone", printable(zone));
+    for (const auto& [key, value] : label_set.labels) {
       const bool is_taken = std::ranges::count(kOwnLabels, key) != 0;
       add_label((is_taken ? "label:" : "") + printable(key), printable(value));
     }

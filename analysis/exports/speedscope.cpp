@@ -8,10 +8,11 @@ namespace {
 constexpr std::size_t kMostProfiles = 32;
 
 // Equal stacks in a row become one sample, which looks the same and is much smaller.
-void write_profile(Json& json, FrameTree& tree, const Track& track, const char* unit) {
+void write_profile(Json& json, FrameTree& tree, const Track& track, const Selection& selection) {
+  const char* unit = selection.is_of_bytes() ? "bytes" : "nanoseconds";
   std::vector<std::uint64_t> weights;
   json.field("type", "sampled").field("name", track.name).field("unit", unit);
-  json.field("startValue", 0).field("endValue", track.weight_ns);
+  json.field("startValue", 0).field("endValue", track.weight.value);
   json.key("samples").array([&] {
     std::uint32_t last = 0;
     for (const Sample* sample : track.samples) {
@@ -21,7 +22,7 @@ void write_profile(Json& json, FrameTree& tree, const Track& track, const char* 
                       [](FunctionId function) { return function - 1; });
         weights.push_back(0);
       }
-      weights.back() += sample->weight_ns;
+      weights.back() += selection.weight_of(*sample).value;
       last = leaf;
     }
   });
@@ -52,9 +53,7 @@ void export_speedscope(Output& out, const Selection& selection, const ExportOpti
         .field("name", ProcessInfo::of(selection.profile()).command);
     json.key("profiles").array([&] {
       for (const Track& track : Tracks(selection, Layout::kNames, kMostProfiles)) {
-        json.object([&] {
-          write_profile(json, tree, track, selection.is_of_bytes() ? "bytes" : "nanoseconds");
-        });
+        json.object([&] { write_profile(json, tree, track, selection); });
       }
     });
     json.key("shared").object(

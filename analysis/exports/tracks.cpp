@@ -70,7 +70,7 @@ Tracks::Tracks(const Selection& selection, Layout layout, std::size_t most)
                         by_workers ? process_of(selection.processes(), sample) : nullptr,
                         by_workers ? sample.worker : std::nullopt});
     }
-    tracks[number->second].weight_ns += sample.weight_ns;
+    tracks[number->second].weight += selection.weight_of(sample);
     tracks[number->second].samples.push_back(&sample);
   }
 
@@ -86,7 +86,7 @@ Tracks::Tracks(const Selection& selection, Layout layout, std::size_t most)
   keep_heaviest(std::move(waiting), most, "other tasks, waiting");
   if (overflow_) {
     tracks_.push_back({.name = std::string(kOverflowLabel),
-                       .weight_ns = overflow_->weight_ns,
+                       .weight = {overflow_->weight_ns},
                        .samples = {&*overflow_}});
   }
   for (Track& track : tracks_) std::ranges::stable_sort(track.samples, {}, &Sample::round);
@@ -94,13 +94,14 @@ Tracks::Tracks(const Selection& selection, Layout layout, std::size_t most)
 }
 
 void Tracks::keep_heaviest(std::vector<Track> tracks, std::size_t most, const char* rest_name) {
-  std::ranges::stable_sort(tracks, std::greater{}, &Track::weight_ns);
+  std::ranges::stable_sort(tracks, std::greater{},
+                           [](const Track& track) { return track.weight.value; });
   Track rest{.name = rest_name, .is_rest = true};
   for (std::size_t i = 0; i < tracks.size(); ++i) {
     if (i < most) {
       tracks_.push_back(std::move(tracks[i]));
     } else {
-      rest.weight_ns += tracks[i].weight_ns;
+      rest.weight += tracks[i].weight;
       rest.samples.insert(rest.samples.end(), tracks[i].samples.begin(), tracks[i].samples.end());
     }
   }

@@ -34,7 +34,7 @@ struct Track {
   const ProcessInfo* process = nullptr;  // Null if it has samples of none, or of several.
   std::optional<WorkerId> worker;
   bool is_rest = false;  // It holds all that was beyond the limit.
-  std::uint64_t weight_ns = 0;
+  Weight weight;
   std::vector<const Sample*> samples;  // By round.
   std::vector<TaskRun> runs;
   std::vector<const Marker*> markers;  // That began on its worker. It may have no samples then.

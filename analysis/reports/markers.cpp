@@ -63,7 +63,7 @@ std::uint64_t unpaused_ns(const Selection& selection, std::uint64_t from, std::u
   std::uint64_t ns = to - from;
   if (selection.processes().size() != 1) return ns;
   for (const auto& pause : selection.profile().pauses) {
-    ns -= std::min(ns, std::clamp(pause.second, from, to) - std::clamp(pause.first, from, to));
+    ns -= std::min(ns, TimeRange{pause.first, pause.second}.clipped_to({from, to}).length());
   }
   return ns;
 }
@@ -149,7 +149,8 @@ void print_longest(Output& out, Stacks& stacks, const Marker& marker) {
                   task_label(profile, marker.task), worker_label(profile, marker.worker),
                   moved ? ", then " + worker_label(profile, marker.end_worker) : "");
   out.print("\n{}\n", out.styled(Style::kHeading, fit(title, out.room_after(0))));
-  for (const std::string& text : {fields_text(marker), context_label(profile, as_sample(marker))}) {
+  for (const std::string& text :
+       {fields_text(marker), describe_label_set(profile, as_sample(marker))}) {
     if (!text.empty()) print_line(out, "  ", text);
   }
   if (marker.stack != StackId::kEmpty) print_stack(out, stacks, StackKey::of(marker));
@@ -186,7 +187,7 @@ void print_list(Output& out, const Selection& selection, Stacks& stacks) {
   for (const Marker* marker : selection.markers()) {
     std::string text = printable(marker->name);
     for (const std::string& part :
-         {fields_text(*marker), context_label(profile, as_sample(*marker))}) {
+         {fields_text(*marker), describe_label_set(profile, as_sample(*marker))}) {
       if (!part.empty()) text += "  " + part;
     }
     if (marker->stack != StackId::kEmpty)

@@ -37,12 +37,12 @@ Rows tally(const Selection& selection, KeyOf key_of, NamesOf names_of) {
   std::map<std::string, PhaseRow> by_name;
   std::unordered_map<std::uint64_t, std::pair<Sample, PhaseRow>> by_key;
   for_each_sample(selection, [&](const Sample& sample) {
-    const std::string_view phase = selection.profile().phase(sample.context, sample.worker);
+    const std::string_view phase = selection.profile().phase(sample.label_set, sample.worker);
     PhaseRow& row =
         is_overflow(sample)
             ? by_name[std::string(kOverflowLabel)]
             : by_key.try_emplace(key_of(sample), sample, PhaseRow()).first->second.second;
-    row.add(phase.empty() ? kNoPhase : phase, sample.weight_ns);
+    row.add(phase.empty() ? kNoPhase : phase, selection.weight_of(sample).value);
   });
   for (const auto& [key, sum] : by_key) {
     for (const std::string& name : names_of(sum.first)) by_name[name].add(sum.second);
@@ -94,7 +94,7 @@ class PhaseTables {
  public:
   PhaseTables(Output& out, const Selection& selection)
       : out_(out),
-        of_bytes_(selection.is_of_bytes()),
+        unit_(selection.unit()),
         states_(by(selection, Dimension::kState)),
         all_(sum_of(states_, "all")) {
     for (const auto& entry : all_.by_phase) phases_.push_back(entry.first);
@@ -137,7 +137,7 @@ class PhaseTables {
       json.key(name).array([&] { std::ranges::for_each(rows, write_row); });
     };
     json.object([&] {
-      json.field("unit", of_bytes_ ? "bytes" : "ns").key("all");
+      json.field("unit", unit_ == Weight::Unit::kBytes ? "bytes" : "ns").key("all");
       write_row(all_);
       write_rows("states", states_);
       for (const Table& table : tables) write_rows(table.key, table.rows);
@@ -167,7 +167,8 @@ class PhaseTables {
     const auto cell = [](std::optional<std::string_view> phase) {
       return phase ? title_of(*phase) : "others";
     };
-    const std::string lead = fmt::format("{:>7} {:>9}", "share", of_bytes_ ? "bytes" : "time");
+    const std::string lead =
+        fmt::format("{:>7} {:>9}", "share", unit_ == Weight::Unit::kBytes ? "bytes" : "time");
     out_.print("\n{}\n", out_.styled(Style::kFaint, line(lead, cell, title)));
   }
 
@@ -178,12 +179,12 @@ class PhaseTables {
       return format_share(phase ? row.in(*phase) : others, row.weight);
     };
     const std::string lead = fmt::format("{:>7} {:>9}", format_share(row.weight, all_.weight),
-                                         format_weight(row.weight, of_bytes_));
+                                         format_weight({row.weight, unit_}));
     out_.print("{}\n", line(lead, cell, row.name));
   }
 
   Output& out_;
-  bool of_bytes_;
+  Weight::Unit unit_;
   Rows states_;
   PhaseRow all_;
   std::vector<std::string_view> phases_;

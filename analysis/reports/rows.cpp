@@ -9,8 +9,9 @@ std::uint64_t least_weight(const ViewContext& context, const Section& section) {
       std::ceil(static_cast<double>(section.amount.weight) * context.options.least_percent / 100));
 }
 
-std::string format_weight(std::uint64_t weight, bool of_bytes) {
-  return of_bytes ? format_bytes(weight) : format_duration(weight);
+std::string format_weight(Weight weight) {
+  return weight.unit == Weight::Unit::kBytes ? format_bytes(weight.value)
+                                             : format_duration(weight.value);
 }
 
 std::string amount_titles(const ViewContext& context) {

@@ -28,7 +28,7 @@ class Adder {
       index = static_cast<std::uint32_t>(sums_.size());
       sums_.push_back({group, {key}});
     }
-    sums_[index].stack.amount += {sample.weight_ns, selection_.count_of(sample)};
+    sums_[index].stack.amount += {selection_.weight_of(sample).value, selection_.count_of(sample)};
   }
 
   Section finish() {

@@ -31,9 +31,9 @@ void print_timeline(Output& out, const Selection& selection, const TimelineOptio
         tagged ? fmt::to_string(static_cast<std::uint64_t>(sample.task)) : "-",
         tagged ? fmt::format("{:#x}", profile.task(sample.task).pointer) : "-", fit(name, 14),
         state, weight);
-    const std::string context = context_label(profile, sample);
-    const std::string text =
-        fit(context.empty() ? rest : rest + "  " + context, out.room_after(count_characters(lead)));
+    const std::string label_set = describe_label_set(profile, sample);
+    const std::string text = fit(label_set.empty() ? rest : rest + "  " + label_set,
+                                 out.room_after(count_characters(lead)));
     out.print("{}{}\n", lead, style ? out.styled(*style, text) : text);
   };
   auto marker = selection.markers().begin();

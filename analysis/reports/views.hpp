@@ -31,7 +31,7 @@ void print_phase_shares(Output& out, const Selection& selection);
 
 // What rows have in common: two shares of the section, the amount of the first, and a function.
 std::uint64_t least_weight(const ViewContext& context, const Section& section);
-std::string format_weight(std::uint64_t weight, bool of_bytes);
+std::string format_weight(Weight weight);
 std::string amount_titles(const ViewContext& context);
 std::string amount_cells(const ViewContext& context, Amount amount);
 void print_titles(const ViewContext& context, std::string_view first, std::string_view second,

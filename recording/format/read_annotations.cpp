@@ -2,7 +2,7 @@
 
 #include <algorithm>
 
-#include "fields.hpp"
+#include "message.hpp"
 
 namespace fiberscope {
 namespace {
@@ -13,46 +13,47 @@ constexpr std::size_t kMostItems = 128;
 }  // namespace
 
 std::string AnnotationReader::name(std::uint64_t number) const {
-  return number < texts_.size() ? symbols_.text(texts_[number]).substr(0, kLongestName) : "";
+  if (number >= texts_.size()) return "";
+  return std::string(cut_utf8(symbols_.text(texts_[number]), kLongestName));
 }
 
 template <typename Visit>
-void AnnotationReader::read_origin(std::string_view record, EventOrigin& occasion,
+void AnnotationReader::read_origin(std::string_view record, EventOrigin& origin,
                                    Visit visit_other) {
-  using namespace field::occasion;
+  using namespace origin_field;
   for_each_field(record, [&](const Field& field) {
     switch (field.tag) {
       case kCyclesStep: cycles_ = after_step(cycles_, field); break;
-      case kWorker: occasion.worker = field.worker(); break;
+      case kWorker: origin.worker = field.worker(); break;
       case kTaskStep: task_ = after_step(task_, field); break;
-      case kContext: field.into(occasion.context); break;
-      case kStack: field.into(occasion.stack); break;
-      case kEnd: occasion.end = known_or(field.number, StackEnd::kNoUnwindInfo); break;
+      case kLabelSet: field.into(origin.label_set); break;
+      case kStack: field.into(origin.stack); break;
+      case kEnd: origin.end = known_or(field.number, StackEnd::kNoUnwindInfo); break;
       default: visit_other(field);
     }
   });
-  occasion.cycles = cycles_;
-  occasion.task = task_;
+  origin.cycles = cycles_;
+  origin.task = task_;
 }
 
-std::pair<std::uint32_t, LabelSet> AnnotationReader::context(std::string_view record) {
-  using namespace field::context;
+std::pair<std::uint32_t, LabelSet> AnnotationReader::label_set(std::string_view record) {
+  using namespace field::label_set;
   std::uint32_t id = 0;
-  LabelSet context;
+  LabelSet label_set;
   for_each_field(record, [&](const Field& field) {
-    const std::string_view text = field.bytes.substr(0, kLongestName);
-    if (context.zones.size() + context.labels.size() == kMostItems) return;
+    const std::string_view text = cut_utf8(field.bytes, kLongestName);
+    if (label_set.zones.size() + label_set.labels.size() == kMostItems) return;
     switch (field.tag) {
       case kId: field.into(id); break;
-      case kPhase: context.phase = text; break;
-      case kZone: context.zones.emplace_back(text); break;
-      case kLabelKey: context.labels.emplace_back(text, ""); break;
+      case kPhase: label_set.phase = text; break;
+      case kZone: label_set.zones.emplace_back(text); break;
+      case kLabelKey: label_set.labels.emplace_back(text, ""); break;
       case kLabelValue:
-        if (!context.labels.empty()) context.labels.back().second = text;
+        if (!label_set.labels.empty()) label_set.labels.back().second = text;
     }
   });
-  std::ranges::sort(context.labels);
-  return {id, std::move(context)};
+  std::ranges::sort(label_set.labels);
+  return {id, std::move(label_set)};
 }
 
 Marker AnnotationReader::marker(std::string_view record) {
@@ -116,7 +117,7 @@ Allocation AnnotationReader::allocation(std::string_view record) {
 Free AnnotationReader::free(std::string_view record) {
   Free free;
   read_origin(record, free, [&](const Field& field) {
-    if (field.tag == field::allocation::kIdStep) allocation_ = after_step(allocation_, field);
+    if (field.tag == field::free::kIdStep) allocation_ = after_step(allocation_, field);
   });
   free.allocation = allocation_;
   return free;

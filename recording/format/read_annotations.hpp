@@ -13,7 +13,7 @@ class AnnotationReader {
   AnnotationReader(const std::vector<std::uint32_t>& texts, const SymbolTable& symbols)
       : texts_(texts), symbols_(symbols) {}
 
-  static std::pair<std::uint32_t, LabelSet> context(std::string_view record);
+  static std::pair<std::uint32_t, LabelSet> label_set(std::string_view record);
   Marker marker(std::string_view record);
   std::pair<std::string, CounterValue> counter(std::string_view record);
   Allocation allocation(std::string_view record);
@@ -21,7 +21,7 @@ class AnnotationReader {
 
  private:
   template <typename Visit>
-  void read_origin(std::string_view record, EventOrigin& occasion, Visit visit_other);
+  void read_origin(std::string_view record, EventOrigin& origin, Visit visit_other);
   [[nodiscard]] std::string name(std::uint64_t number) const;
 
   const std::vector<std::uint32_t>& texts_;

@@ -1,9 +1,10 @@
-// Decodes the records that describe things. Each throws protozero::exception if malformed.
+// Decodes one record at a time. Each function throws protozero::exception if it is malformed.
 #pragma once
 
 #include <protozero/pbf_reader.hpp>
 
 #include "recording/profile.hpp"
+#include "recording/thread_mask.hpp"
 
 namespace fiberscope {
 
@@ -20,6 +21,14 @@ struct Field {
   void into(T& out) const {
     if constexpr (std::is_same_v<T, std::string>) {
       out = bytes;
+    } else if constexpr (std::is_same_v<T, std::vector<std::string>>) {
+      out.emplace_back(bytes);
+    } else if constexpr (std::is_same_v<T, ThreadMask>) {
+      out = bytes.empty() ? ThreadMask() : ThreadMask(bytes);
+    } else if constexpr (std::is_same_v<T, double>) {
+      out = std::bit_cast<double>(number);
+    } else if constexpr (std::is_same_v<T, std::optional<WorkerId>>) {
+      out = worker();
     } else {
       out = static_cast<T>(number);
     }
@@ -59,19 +68,23 @@ T after_step(T base, const Field& step) {
                         static_cast<std::uint64_t>(protozero::decode_zigzag64(step.number)));
 }
 
+// The way back from encode_plain(). Members whose fields are absent keep the values in `record`.
+template <typename Record>
+Record read_plain(std::string_view message, Record record = {}) {
+  for_each_field(message, [&](const Field& field) {
+    Record::Schema::for_each_member(record, [&](std::uint32_t tag, auto& member) {
+      if (tag == field.tag) field.into(member);
+    });
+  });
+  return record;
+}
+
 RunInfo read_run(std::string_view record);
-ModuleInfo read_module(std::string_view record);
-WorkerInfo read_worker(std::string_view record);
 TaskInfo read_task(std::string_view record, const TaskInfo& before);
 std::pair<std::uint32_t, WaitInfo> read_wait(std::string_view record);
-Status read_status(std::string_view record);
 TraceEvent read_event(std::string_view record, const TraceEvent& before);
-StackUse read_stack_use(std::string_view record);
-SwitchRoutine read_switch_routine(std::string_view record);
-// Its stack is left unset, and is given by the file's id alone.
+// Sets `file_node`, and leaves `stack` to the caller.
 SuspectStack read_suspect_stack(std::string_view record);
-std::pair<std::uint64_t, SuspectStack::Verdict> read_verdict(std::string_view record);
-int read_ending(std::string_view record);
 // `before` is the previous sample of the chunk. The stack is left as the file's id.
 Sample read_sample(std::string_view record, const Sample& before);
 // `texts` maps the chunk's own text numbers to the table's.

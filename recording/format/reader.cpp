@@ -2,17 +2,19 @@
 #include <set>
 
 #include "../sinks/window.hpp"
-#include "fields.hpp"
+#include "bookkeeping.hpp"
 #include "read_annotations.hpp"
 #include "recording/settings.hpp"
 
 namespace fiberscope {
 namespace {
 
-// Records are written nearly in order, so each run that rises is merged into the few before it.
+// A stable sort that is quick on records that are nearly in order, as they are written: it merges
+// each sorted run with the few records before it that overlap it.
 template <typename Record>
 void sort_by_cycles(std::vector<Record>& records) {
   const auto earlier = [](const Record& a, const Record& b) { return a.cycles < b.cycles; };
+  // After this many moves the records are too far out of order for that to pay.
   std::size_t moves_left = 8 * records.size();
   for (auto run = records.begin(); run != records.end();) {
     const auto end = std::is_sorted_until(run, records.end(), earlier);
@@ -29,8 +31,9 @@ class Reader {
  public:
   Profile read(std::string_view bytes) {
     gather(bytes);
+    weigh_samples();
     apply_window();
-    weigh_and_count();
+    count_samples();
     remove_finished_tasks(profile_);
     return std::move(profile_);
   }
@@ -63,12 +66,12 @@ class Reader {
     }
     for (SuspectStack& suspect : profile_.suspects) suspect.verdict = verdicts_[suspect.file_node];
     // The writer's own count tells how many attempts were in the chunks that were lost.
-    const std::uint64_t accounted = attempts_read_ + attempts_left_out_;
+    const std::uint64_t accounted = attempts_read_ + window_.attempts_left_out;
     attempts_unread_ = profile_.status.attempted - std::min(profile_.status.attempted, accounted);
   }
 
   void read_chunks(std::string_view bytes) {
-    // Each false start can cost a checksum over megabytes.
+    // A false start is a chunk that proves bad. Each can cost a checksum over megabytes.
     constexpr int kMostFalseStarts = 256;
     for (int false_starts = 0; !bytes.empty();) {
       const auto payload = chunk_payload(bytes);
@@ -76,7 +79,7 @@ class Reader {
         bytes.remove_prefix(kChunkOverhead + payload->size());
         continue;
       }
-      // What closed the open samples may be in the gap.
+      // The records that closed the open samples may be in the part that is skipped.
       close_all();
       std::size_t gap = payload ? kChunkOverhead + payload->size() : bytes.find(kChunkMagic, 1);
       if (++false_starts > kMostFalseStarts || gap > bytes.size()) gap = bytes.size();
@@ -99,26 +102,27 @@ class Reader {
     }
   }
 
+  // It has no default, so that the compiler finds a missing kind. A later release's are skipped.
   void read_record(const Field& record) {
-    using namespace field::chunk;
-    switch (record.tag) {
+    using enum RecordKind;
+    switch (RecordKind{record.tag}) {
       case kSample: return add_sample(record.bytes);
       case kEvent: return add_event(record.bytes);
-      case kSpawnStack: return add_spawn_stack(record.bytes);
-      case kStackUse: return profile_.stack_uses.push_back(read_stack_use(record.bytes));
+      case kSpawnStack: return add_spawn_stack(read_plain<SpawnStack>(record.bytes));
+      case kStackUse: return profile_.stack_uses.push_back(read_plain<StackUse>(record.bytes));
       case kClose: return read_close(record.bytes);
       case kNode: return add_node(record.bytes);
-      case kStatus: return add_status(read_status(record.bytes));
+      case kStatus: return add_status(read_plain<Status>(record.bytes));
       case kTask: return add_task(record.bytes);
-      case kWorker: return put(profile_.workers, read_worker(record.bytes));
-      case kModule: return put(profile_.modules, read_module(record.bytes));
+      case kWorker: return put(profile_.workers, read_plain<WorkerInfo>(record.bytes));
+      case kModule: return put(profile_.modules, read_plain<ModuleInfo>(record.bytes));
       case kSymbol: return read_symbol(record.bytes, texts_, profile_.symbols);
       case kText: return texts_.push_back(profile_.symbols.intern(record.bytes));
       case kSymbolNote: profile_.symbols.notes.emplace_back(record.bytes); return;
       case kWait: profile_.waits.insert(read_wait(record.bytes)); return;
-      case kEnding: profile_.fatal_signal = read_ending(record.bytes); return;
+      case kEnding: profile_.fatal_signal = read_plain<EndingRecord>(record.bytes).signal; return;
       case kRun: profile_.run = read_run(record.bytes); return;
-      case kContext: profile_.contexts.insert(AnnotationReader::context(record.bytes)); return;
+      case kLabelSet: profile_.label_sets.insert(AnnotationReader::label_set(record.bytes)); return;
       case kMarker:
         return find_stack(profile_.markers.emplace_back(annotations_->marker(record.bytes)));
       case kAllocation:
@@ -126,11 +130,12 @@ class Reader {
             profile_.allocations.emplace_back(annotations_->allocation(record.bytes)));
       case kFree: return frees_.push_back(annotations_->free(record.bytes));
       case kCounter: return add_counter(annotations_->counter(record.bytes));
-      case kRetraction: return add_retraction(record.bytes);
-      case kWindow: return add_window(record.bytes);
-      case kSwitchRoutine: return put(profile_.switch_routines, read_switch_routine(record.bytes));
+      case kRetraction: retracted_.insert(read_plain<Retraction>(record.bytes)); return;
+      case kWindow: window_ = read_plain(record.bytes, window_); return;
+      case kSwitchRoutine:
+        return put(profile_.switch_routines, read_plain<SwitchRoutine>(record.bytes));
       case kSuspectStack: return add_suspect(read_suspect_stack(record.bytes));
-      case kVerdict: verdicts_.insert(read_verdict(record.bytes)); return;
+      case kVerdict: return add_verdict(read_plain<VerdictOnStack>(record.bytes));
     }
   }
 
@@ -146,7 +151,7 @@ class Reader {
       profile_.pauses.emplace_back(status.time_ns, status.time_ns);
     }
     profile_.status = status;
-    if (window_from_ns_ != 0 || window_last_ns_ != 0) statuses_.push_back(status);
+    if (window_.from_ns != 0 || window_.last_ns != 0) statuses_.push_back(status);
     auto& clock = profile_.clock;
     if (clock.empty() ||
         (status.cycles > clock.back().first && status.time_ns >= clock.back().second)) {
@@ -154,7 +159,7 @@ class Reader {
     }
   }
 
-  // Nothing if the node was in a lost chunk.
+  // From the file's id for a node to the profile's. Nothing if the node was in a lost chunk.
   [[nodiscard]] std::optional<StackId> find_node(std::uint64_t file_id) const {
     if (file_id < file_ids_.size() && file_ids_[file_id] == file_id) return StackId{file_id};
     const auto found = std::ranges::lower_bound(file_ids_, file_id);
@@ -169,7 +174,7 @@ class Reader {
     for_each_field(record, [&](const Field& field) {
       switch (field.tag) {
         case field::node::kId: field.into(id); break;
-        case field::node::kParentStep: field.into(step); break;
+        case field::node::kCallerDistance: field.into(step); break;
         case field::node::kModule: field.into(node.location.module); break;
         case field::node::kAddress: field.into(node.location.address); break;
       }
@@ -219,14 +224,14 @@ class Reader {
     if (last_event_.kind != TraceEvent::Kind::kCount) profile_.trace.push_back(last_event_);
   }
 
-  void add_spawn_stack(std::string_view record) {
-    TaskId task{};
-    std::uint64_t node = 0;
-    for_each_field(record, [&](const Field& field) {
-      if (field.tag == field::spawn_stack::kTask) field.into(task);
-      if (field.tag == field::spawn_stack::kStack) field.into(node);
-    });
-    if (const auto stack = find_node(node)) spawn_stacks_.emplace_back(task, *stack);
+  void add_spawn_stack(const SpawnStack& record) {
+    if (const auto stack = find_node(static_cast<std::uint64_t>(record.stack))) {
+      spawn_stacks_.emplace_back(record.task, *stack);
+    }
+  }
+
+  void add_verdict(const VerdictOnStack& record) {
+    verdicts_.emplace(record.stack, known_or(record.verdict, SuspectStack::Verdict::kUndecided));
   }
 
   void add_suspect(SuspectStack suspect) {
@@ -238,24 +243,6 @@ class Reader {
 
   void add_counter(const std::pair<std::string, CounterValue>& named) {
     profile_.counters[named.first].push_back(named.second);
-  }
-
-  void add_retraction(std::string_view record) {
-    SampleKey key;
-    for_each_field(record, [&](const Field& field) {
-      if (field.tag == field::retraction::kCycles) field.into(std::get<0>(key));
-      if (field.tag == field::retraction::kTask) field.into(std::get<1>(key));
-      if (field.tag == field::retraction::kWorker) std::get<2>(key) = field.worker();
-    });
-    retracted_.insert(key);
-  }
-
-  void add_window(std::string_view record) {
-    for_each_field(record, [&](const Field& field) {
-      if (field.tag == field::window::kFromNs) field.into(window_from_ns_);
-      if (field.tag == field::window::kAttemptsLeftOut) field.into(attempts_left_out_);
-      if (field.tag == field::window::kLastNs) field.into(window_last_ns_);
-    });
   }
 
   void read_close(std::string_view record) {
@@ -297,6 +284,7 @@ class Reader {
 
   void recover_period() {
     if (profile_.header.period_ns != 0) return;
+    // Far below any rate that can be asked for, and high enough for the period not to overflow.
     if (profile_.run.requested_hz < 1e-3) {
       throw UserError("the recording's header and first chunk are both damaged");
     }
@@ -327,25 +315,30 @@ class Reader {
   // A window begins at a status, because only there is the round known along with the time.
   void apply_window() {
     const std::uint64_t end = profile_.status.time_ns;
-    const bool has_aged = window_last_ns_ != 0 && window_last_ns_ < end;
-    const std::uint64_t from = std::max(window_from_ns_, has_aged ? end - window_last_ns_ : 0);
+    const bool has_aged = window_.last_ns != 0 && window_.last_ns < end;
+    const std::uint64_t from = std::max(window_.from_ns, has_aged ? end - window_.last_ns : 0);
     const auto origin = std::ranges::find_if(
         statuses_, [&](const Status& status) { return status.time_ns >= from; });
     if (from != 0 && origin != statuses_.end())
-      cut_before(*origin, from > window_from_ns_, profile_);
+      cut_before(*origin, from > window_.from_ns, profile_);
   }
 
-  void weigh_and_count() {
+  void weigh_samples() {
+    const std::uint64_t period = profile_.header.period_ns;
+    for (Sample& sample : profile_.samples) {
+      // The weight that was written for an open sample is that of its first round only.
+      const std::uint64_t first = sample.weight_ns != 0 ? sample.weight_ns : period;
+      if (sample.open || sample.weight_ns == 0)
+        sample.weight_ns = first + (sample.ticks - 1) * period;
+    }
+  }
+
+  void count_samples() {
     Counts& counts = profile_.counts;
     const auto loss = [&](DropReason reason) -> Loss& {
       return counts.dropped.at(static_cast<std::size_t>(reason));
     };
-    const std::uint64_t period = profile_.header.period_ns;
-    for (Sample& sample : profile_.samples) {
-      // An explicit weight is for the first round only if the sample stayed open.
-      const std::uint64_t first = sample.weight_ns != 0 ? sample.weight_ns : period;
-      if (sample.open || sample.weight_ns == 0)
-        sample.weight_ns = first + (sample.ticks - 1) * period;
+    for (const Sample& sample : profile_.samples) {
       counts.attempted += sample.attempts();
       if (sample.dropped()) {
         loss(sample.drop).count += sample.attempts();
@@ -364,16 +357,12 @@ class Reader {
     counts.attempted += profile_.header.lost_attempts;
   }
 
-  using SampleKey = std::tuple<Cycles, TaskId, std::optional<WorkerId>>;
-
   Profile profile_;
   std::uint64_t attempts_read_ = 0;
-  std::uint64_t attempts_left_out_ = 0;
   std::uint64_t attempts_unread_ = 0;
-  std::uint64_t window_from_ns_ = 0;
-  std::uint64_t window_last_ns_ = 0;
-  std::vector<Status> statuses_;  // From the first window on.
-  std::set<SampleKey> retracted_;
+  WindowRecord window_;
+  std::vector<Status> statuses_;  // Those since the first Window record.
+  std::set<Retraction> retracted_;
   std::unordered_map<std::uint64_t, SuspectStack::Verdict> verdicts_;  // By the file's node id.
   std::vector<Free> frees_;
   std::optional<AnnotationReader> annotations_;

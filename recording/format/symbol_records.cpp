@@ -1,5 +1,6 @@
 // Symbols in the file. Texts are numbered within their chunk, so each chunk stands alone.
-#include "fields.hpp"
+#include <protozero/pbf_writer.hpp>
+
 #include "message.hpp"
 #include "read_records.hpp"
 
@@ -22,7 +23,7 @@ std::string encode_symbol(Location location, std::span<const std::uint32_t> pack
 }
 
 std::string encode_symbols(const SymbolTable& symbols) {
-  constexpr std::size_t kChunkTarget = std::size_t{1} << 20;
+  // A name full of templates can run to megabytes, which would overflow a chunk.
   constexpr std::size_t kLongestText = 16384;
   std::string out;
   std::string payload;
@@ -31,22 +32,20 @@ std::string encode_symbols(const SymbolTable& symbols) {
     const auto [entry, added] =
         numbers.try_emplace(text, static_cast<std::uint32_t>(numbers.size()));
     if (added) {
-      protozero::pbf_writer(payload).add_string(field::chunk::kText,
-                                                symbols.text(text).substr(0, kLongestText));
+      append_to_payload(payload, RecordKind::kText, cut_utf8(symbols.text(text), kLongestText));
     }
     return entry->second;
   };
   for (const std::string& note : symbols.notes) {
-    protozero::pbf_writer(payload).add_string(field::chunk::kSymbolNote, note);
+    append_to_payload(payload, RecordKind::kSymbolNote, note);
   }
   for (const auto& [location, frames] : symbols.frames) {
     std::vector<std::uint32_t> packed;
     for (const SourceFrame& frame : frames) {
       packed.insert(packed.end(), {number_of(frame.function), number_of(frame.file), frame.line});
     }
-    protozero::pbf_writer(payload).add_message(field::chunk::kSymbol,
-                                               encode_symbol(location, packed));
-    if (payload.size() < kChunkTarget) continue;
+    append_to_payload(payload, RecordKind::kSymbol, encode_symbol(location, packed));
+    if (payload.size() < kAppendedChunkBytes) continue;
     append_chunk(out, payload);
     payload.clear();
     numbers.clear();
@@ -57,6 +56,7 @@ std::string encode_symbols(const SymbolTable& symbols) {
 
 void read_symbol(std::string_view record, const std::vector<std::uint32_t>& texts,
                  SymbolTable& symbols) {
+  // Deeper than compilers inline. It bounds how far a damaged file can multiply a stack's frames.
   constexpr std::size_t kMostInlined = 256;
   Location location;
   std::vector<std::uint64_t> packed;

@@ -1,5 +1,4 @@
 // The Writer's records for what is in annotations.hpp.
-#include "fields.hpp"
 #include "message.hpp"
 #include "recording/format/writer.hpp"
 
@@ -8,31 +7,31 @@ namespace fiberscope {
 std::uint32_t Writer::text_number(const std::string& text) {
   if (full_) return 0;
   const auto [entry, added] = texts_.try_emplace(text, static_cast<std::uint32_t>(texts_.size()));
-  if (added) protozero::pbf_writer(payload_).add_string(field::chunk::kText, text);
+  if (added) append_to_payload(payload_, RecordKind::kText, text);
   return entry->second;
 }
 
 template <typename SomeMessage>
-void Writer::encode(const EventOrigin& occasion, SomeMessage& record) {
-  using namespace field::occasion;
-  record.step(kCyclesStep, last_.occasion, occasion.cycles)
-      .number(kWorker, plus_one(occasion.worker))
-      .step(kTaskStep, last_.occasion_task, occasion.task)
-      .number(kContext, occasion.context)
-      .number(kStack, occasion.stack)
-      .number(kEnd, occasion.end);
+void Writer::encode(const EventOrigin& origin, SomeMessage& record) {
+  using namespace origin_field;
+  record.step(kCyclesStep, last_.origin, origin.cycles)
+      .number(kWorker, plus_one(origin.worker))
+      .step(kTaskStep, last_.origin_task, origin.task)
+      .number(kLabelSet, origin.label_set)
+      .number(kStack, origin.stack)
+      .number(kEnd, origin.end);
 }
 
-std::uint32_t Writer::add(const LabelSet& context) {
-  using namespace field::context;
+std::uint32_t Writer::add(const LabelSet& label_set) {
+  using namespace field::label_set;
   LargeMessage record;
-  record.number(kId, next_id(last_context_));
-  if (!context.phase.empty()) record.text(kPhase, context.phase);
-  for (const std::string& zone : context.zones) record.text(kZone, zone);
-  for (const auto& [key, value] : context.labels)
+  record.number(kId, next_id(last_label_set_));
+  if (!label_set.phase.empty()) record.text(kPhase, label_set.phase);
+  for (const std::string& zone : label_set.zones) record.text(kZone, zone);
+  for (const auto& [key, value] : label_set.labels)
     record.text(kLabelKey, key).text(kLabelValue, value);
-  append_record(field::chunk::kContext, record.view());
-  return last_context_;
+  append_record(RecordKind::kLabelSet, record.view());
+  return last_label_set_;
 }
 
 void Writer::add(const Marker& marker) {
@@ -59,7 +58,7 @@ void Writer::add(const Marker& marker) {
       record.text(kText, std::get<std::string>(value));
     }
   }
-  append_record(field::chunk::kMarker, record.view());
+  append_record(RecordKind::kMarker, record.view());
 }
 
 void Writer::add_counter(const std::string& name, CounterValue value) {
@@ -68,7 +67,7 @@ void Writer::add_counter(const std::string& name, CounterValue value) {
   record.step(kCyclesStep, last_.counter, value.cycles)
       .number(kName, text_number(name))
       .number(kValue, std::bit_cast<std::uint64_t>(value.value));
-  append_record(field::chunk::kCounter, record.view());
+  append_record(RecordKind::kCounter, record.view());
 }
 
 void Writer::add(const Allocation& allocation) {
@@ -79,20 +78,20 @@ void Writer::add(const Allocation& allocation) {
       .number(kSize, allocation.size)
       .number(kWeightBytes, allocation.weight_bytes)
       .number(kUntracked, allocation.untracked);
-  append_record(field::chunk::kAllocation, record.view());
+  append_record(RecordKind::kAllocation, record.view());
 }
 
 void Writer::add(const Free& free) {
   SmallMessage record;
   encode(free, record);
-  record.step(field::allocation::kIdStep, last_.allocation, free.allocation);
-  append_record(field::chunk::kFree, record.view());
+  record.step(field::free::kIdStep, last_.allocation, free.allocation);
+  append_record(RecordKind::kFree, record.view());
 }
 
 void Writer::add_symbol(Location location, const std::string& function, const std::string& file,
                         std::uint32_t line) {
   const std::array<std::uint32_t, 3> packed = {text_number(function), text_number(file), line};
-  append_record(field::chunk::kSymbol, encode_symbol(location, packed));
+  append_record(RecordKind::kSymbol, encode_symbol(location, packed));
 }
 
 }  // namespace fiberscope

@@ -3,59 +3,36 @@
 #include <algorithm>
 #include <protozero/pbf_writer.hpp>
 
-#include "fields.hpp"
+#include "bookkeeping.hpp"
 #include "message.hpp"
 #include "recording/profile.hpp"
 
 namespace fiberscope {
 namespace {
 
+// Bounds what damage to one chunk can lose, and how long one write holds up the listener.
 constexpr std::size_t kLargestChunk = std::size_t{128} << 10;
 // For the record that crosses the target size, and the status after it.
 constexpr std::size_t kChunkSlack = 512;
+// At up to ten bytes a task, such a record and a status still fit in the slack.
 constexpr std::size_t kClosesPerRecord = 24;
 
 std::uint64_t flags_of(const Sample& sample) {
-  using namespace field::sample;
-  return static_cast<std::uint64_t>(sample.state) | (sample.open ? kOpenFlag : 0) |
-         (sample.stale_sticky ? kStaleStickyFlag : 0) | (sample.same_turn ? kSameTurnFlag : 0) |
-         (sample.off_core ? kOffCoreFlag : 0) | (sample.idle ? kIdleFlag : 0) |
-         (sample.unfollowed ? kUnfollowedFlag : 0);
+  using namespace field::sample_flag;
+  const auto flag = [](bool is_set, std::uint64_t bit) { return is_set ? bit : 0; };
+  return as_varint(sample.state) | flag(sample.open, kOpen) |
+         flag(sample.stale_sticky, kStaleSticky) | flag(sample.same_turn, kSameTurn) |
+         flag(sample.off_core, kOffCore) | flag(sample.idle, kIdle) |
+         flag(sample.unfollowed, kUnfollowed);
 }
 
 void encode_status(std::string& payload, const Status& status) {
-  using namespace field::status;
-  SmallMessage record;
-  record.number(kCycles, status.cycles)
-      .number(kTimeNs, status.time_ns)
-      .number(kRounds, status.rounds)
-      .number(kRoundsTaken, status.rounds_taken)
-      .number(kAttempted, status.attempted)
-      .number(kFibers, status.fibers)
-      .number(kListenerCpuNs, status.listener_cpu_ns)
-      .number(kMemoryBytes, status.memory_bytes)
-      .number(kPauseMedianNs, status.pause_median_ns)
-      .number(kPauseP99Ns, status.pause_p99_ns)
-      .number(kPauseMaxNs, status.pause_max_ns)
-      .number(kFinished, status.finished)
-      .number(kLostEvents, status.lost_events)
-      .number(kLostMarkers, status.lost_markers)
-      .number(kLostAllocations, status.lost_allocations)
-      .number(kMissedCallbacks, status.missed_callbacks)
-      .number(kRoundsPaused, status.rounds_paused)
-      .number(kPaused, status.paused)
-      .number(kParkedUnlisted, status.parked_unlisted);
-  protozero::pbf_writer(payload).add_message(field::chunk::kStatus, record.view().data(),
-                                             record.view().size());
+  append_to_payload(payload, RecordKind::kStatus, encode_plain(status));
 }
 
 }  // namespace
 
-std::string encode_ending(int signal) {
-  SmallMessage record;
-  record.number(field::ending::kSignal, signal);
-  return chunk_of(field::chunk::kEnding, record.view());
-}
+std::string encode_ending(int signal) { return chunk_of(EndingRecord{signal}); }
 
 Writer::Writer(Sink& sink, FileHeader header, std::uint64_t limit_bytes,
                std::function<Status()> status)
@@ -82,34 +59,7 @@ void Writer::add(const RunInfo& run) {
       .text(kClock, run.clock)
       .text(kThreads, run.threads);
   for (const std::string& word : run.command) record.text(kCommand, word);
-  append_record(field::chunk::kRun, record.view());
-}
-
-void Writer::add(const ModuleInfo& module) {
-  using namespace field::module;
-  LargeMessage record;
-  record.number(kId, module.id)
-      .text(kBuildId, module.build_id)
-      .text(kPath, module.path)
-      .number(kBias, module.bias)
-      .number(kCodeLow, module.code_low)
-      .number(kCodeHigh, module.code_high)
-      .number(kModifiedNs, module.modified_ns)
-      .number(kLoaded, module.loaded);
-  if (module.unloaded) record.always(kUnloaded, *module.unloaded);
-  append_record(field::chunk::kModule, record.view());
-}
-
-void Writer::add(const WorkerInfo& worker) {
-  using namespace field::worker;
-  SmallMessage record;
-  record.number(kId, worker.id)
-      .number(kTid, worker.tid)
-      .text(kName, worker.name)
-      .number(kCpuNs, worker.cpu_ns)
-      .number(kExited, worker.exited)
-      .number(kForeign, worker.foreign);
-  append_record(field::chunk::kWorker, record.view());
+  append_record(RecordKind::kRun, record.view());
 }
 
 void Writer::add_task(TaskId id, std::uint64_t pointer, std::string_view name,
@@ -122,24 +72,10 @@ void Writer::add_task(TaskId id, std::uint64_t pointer, std::string_view name,
       .number(kIsThread, is_thread);
   record.step(kParentStep, last_.parent, parent);
   if (name != last_.name) record.text(kName, last_.name = name);
-  append_record(field::chunk::kTask, record.view());
+  append_record(RecordKind::kTask, record.view());
 }
 
-void Writer::add_spawn_stack(TaskId task, StackId stack) {
-  using namespace field::spawn_stack;
-  SmallMessage record;
-  record.number(kTask, task).number(kStack, stack);
-  append_record(field::chunk::kSpawnStack, record.view());
-}
-
-void Writer::add(const StackUse& use) {
-  using namespace field::stack_use;
-  SmallMessage record;
-  record.number(kTask, use.task)
-      .number(kUsedBytes, use.used_bytes)
-      .number(kSizeBytes, use.size_bytes);
-  append_record(field::chunk::kStackUse, record.view());
-}
+void Writer::add_spawn_stack(TaskId task, StackId stack) { add(SpawnStack{task, stack}); }
 
 void Writer::add(const TraceEvent& event) {
   using namespace field::event;
@@ -150,7 +86,7 @@ void Writer::add(const TraceEvent& event) {
       .step(kTaskStep, last_.event.task, event.task)
       .step(kOtherStep, last_.event.other, event.other)
       .number(kWait, event.wait);
-  append_record(field::chunk::kEvent, record.view());
+  append_record(RecordKind::kEvent, record.view());
 }
 
 std::uint32_t Writer::add(const WaitInfo& wait) {
@@ -160,7 +96,7 @@ std::uint32_t Writer::add(const WaitInfo& wait) {
       .text(kReason, wait.reason)
       .number(kObject, wait.object)
       .number(kHolder, wait.holder);
-  append_record(field::chunk::kWait, record.view());
+  append_record(RecordKind::kWait, record.view());
   return last_wait_;
 }
 
@@ -169,10 +105,10 @@ StackId Writer::add_frame(StackId caller, Location location) {
   SmallMessage record;
   ++last_node_;
   record.number(kId, last_node_)
-      .number(kParentStep, last_node_ - static_cast<std::uint64_t>(caller))
+      .number(kCallerDistance, last_node_ - static_cast<std::uint64_t>(caller))
       .number(kModule, location.module)
       .number(kAddress, location.address);
-  append_record(field::chunk::kNode, record.view());
+  append_record(RecordKind::kNode, record.view());
   return StackId{last_node_};
 }
 
@@ -197,24 +133,16 @@ void Writer::add(const Sample& sample) {
       .number(kWeightNs, sample.weight_ns)
       .number(kWait, sample.wait)
       .number(kRestedMs, sample.rested_ms)
-      .number(kContext, sample.context);
-  append_record(field::chunk::kSample, record.view());
+      .number(kLabelSet, sample.label_set);
+  append_record(RecordKind::kSample, record.view());
 }
 
 void Writer::retract(const Sample& sample) {
-  using namespace field::retraction;
-  SmallMessage record;
-  record.number(kCycles, sample.cycles)
-      .number(kTask, sample.task)
-      .number(kWorker, plus_one(sample.worker));
-  append_record(field::chunk::kRetraction, record.view());
+  add(Retraction{sample.cycles, sample.task, sample.worker});
 }
 
 void Writer::add_window(std::uint64_t from_ns, std::uint64_t attempts_left_out) {
-  SmallMessage record;
-  record.number(field::window::kFromNs, from_ns)
-      .number(field::window::kAttemptsLeftOut, attempts_left_out);
-  append_record(field::chunk::kWindow, record.view());
+  add(WindowRecord{from_ns, attempts_left_out});
 }
 
 void Writer::advance_to(Round rounds) {
@@ -238,7 +166,7 @@ void Writer::close(WorkerId worker, Round from) {
   note_close(from);
   SmallMessage record;
   record.number(field::close::kRound, from).always(field::close::kWorker, worker);
-  append_record(field::chunk::kClose, record.view());
+  append_record(RecordKind::kClose, record.view());
 }
 
 void Writer::encode_closed_tasks() {
@@ -248,12 +176,12 @@ void Writer::encode_closed_tasks() {
   writer.add_uint64(field::close::kRound, closed_from_);
   writer.add_packed_uint64(field::close::kTasks, closed_tasks_.begin(), closed_tasks_.end());
   closed_tasks_.clear();
-  append_record(field::chunk::kClose, record);
+  append_record(RecordKind::kClose, record);
 }
 
-void Writer::append_record(std::uint32_t type, std::string_view record) {
+void Writer::append_record(RecordKind kind, std::string_view record) {
   if (full_) return;
-  protozero::pbf_writer(payload_).add_message(type, record.data(), record.size());
+  append_to_payload(payload_, kind, record);
   if (payload_.size() >= chunk_target_) flush();
 }
 

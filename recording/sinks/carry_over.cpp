@@ -1,7 +1,10 @@
-// Ids begin again at 1 here. There are never more than there were, so they stay below those of the
-// segments to come, which refer only to their own.
+// Writes what a ring or a rolled file must keep of the segments that it leaves out.
+//
+// The ids of nodes, waits and label sets begin again at 1 here. There are never more than there
+// were, so they stay below those of later segments, which refer only to their own.
 #include <unordered_set>
 
+#include "recording/format/steps.hpp"
 #include "recording/format/writer.hpp"
 #include "window.hpp"
 
@@ -13,47 +16,83 @@ class Carrier {
   explicit Carrier(const Profile& old) : old_(old), nodes_(old.nodes.size()) {}
 
   std::string run() {
+    using enum RecordKind;
+    // Workers and modules come late, when it is known which of them the rest refer to.
+    static constexpr PassStep<void (Carrier::*)()> kSteps[] = {
+        {{kRun}, &Carrier::carry_run},
+        {{kSample}, &Carrier::carry_open_samples},
+        {{kSuspectStack}, &Carrier::carry_suspects},
+        {{kSwitchRoutine}, &Carrier::carry_switch_routines},
+        {{kAllocation}, &Carrier::carry_live_allocations},
+        {{kCounter}, &Carrier::carry_counters},
+        {{kWorker}, &Carrier::carry_workers},
+        {{kModule}, &Carrier::carry_modules},
+        {{kWindow, kStatus}, &Carrier::write_window},
+        // These are written when a record that is carried refers to them.
+        {{kNode, kTask, kSpawnStack, kWait, kLabelSet, kText}},
+        // These tell of a moment that is over, or are written afresh in each segment.
+        {{kClose, kRetraction, kEvent, kMarker, kFree, kStackUse, kSymbol}},
+        // The command appends these, after the process has ended.
+        {{kSymbolNote, kEnding, kVerdict}},
+    };
     writer_.advance_to(old_.status.rounds);
-    writer_.add(old_.run);
-    std::uint64_t attempts = 0;
-    for (Sample sample : old_.samples) {
-      if (!sample.unclosed) continue;
-      ++attempts;
-      sample.ticks = 1;
-      sample.wait = renumbered(sample.wait, old_.waits, waits_);
-      carry(sample);
-    }
-    carry_suspects();
-    for (const auto& entry : old_.switch_routines) writer_.add(entry.second);
-    for (Allocation allocation : old_.allocations) {
-      if (!allocation.free && !allocation.untracked) carry(allocation);
-    }
-    carry_counters();
-    for (const auto& [id, worker] : old_.workers) {
-      if (!worker.exited || workers_.contains(id)) writer_.add(worker);
-    }
-    for (const auto& [id, module] : old_.modules) {
-      if (!module.unloaded || modules_.contains(id)) writer_.add(module);
-    }
-    writer_.add_window(old_.status.time_ns,
-                       old_.status.attempted - std::min(old_.status.attempted, attempts));
-    writer_.flush();
+    run_steps<kSteps>(*this);
     return sink_.contents().substr(kHeaderBytes);
   }
 
  private:
   using Numbers = std::unordered_map<std::uint32_t, std::uint32_t>;
 
+  void carry_run() { writer_.add(old_.run); }
+
+  void carry_open_samples() {
+    for (Sample sample : old_.samples) {
+      if (!sample.unclosed) continue;
+      ++attempts_;
+      sample.ticks = 1;
+      sample.wait = renumbered(sample.wait, old_.waits, waits_);
+      carry(sample);
+    }
+  }
+
+  void carry_switch_routines() {
+    for (const auto& entry : old_.switch_routines) writer_.add(entry.second);
+  }
+
+  void carry_live_allocations() {
+    for (Allocation allocation : old_.allocations) {
+      if (!allocation.free && !allocation.untracked) carry(allocation);
+    }
+  }
+
+  void carry_workers() {
+    for (const auto& [id, worker] : old_.workers) {
+      if (!worker.exited || workers_.contains(id)) writer_.add(worker);
+    }
+  }
+
+  void carry_modules() {
+    for (const auto& [id, module] : old_.modules) {
+      if (!module.unloaded || modules_.contains(id)) writer_.add(module);
+    }
+  }
+
+  void write_window() {
+    writer_.add_window(old_.status.time_ns,
+                       old_.status.attempted - std::min(old_.status.attempted, attempts_));
+    writer_.flush();
+  }
+
   template <typename Record>
   void carry(Record& record) {
     record.stack = renumbered(record.stack);
-    record.context = renumbered(record.context, old_.contexts, contexts_);
+    record.label_set = renumbered(record.label_set, old_.label_sets, label_sets_);
     if (record.worker) workers_.insert(*record.worker);
     describe(record.task);
     writer_.add(record);
   }
 
-  // Those whose stacks have been carried.
+  // Only those on whose stacks tasks are still parked.
   void carry_suspects() {
     for (SuspectStack suspect : old_.suspects) {
       suspect.stack = nodes_[static_cast<std::size_t>(suspect.stack)];
@@ -64,7 +103,7 @@ class Carrier {
     }
   }
 
-  // Names may be made up without end, so only those that were set last go on.
+  // A program may make up names without end, so only the counters that were set last are carried.
   void carry_counters() {
     constexpr std::size_t kMostCounters = 1024;
     std::multimap<Cycles, const std::string*> by_age;
@@ -115,9 +154,10 @@ class Carrier {
   const Profile& old_;
   MemorySink sink_;
   Writer writer_{sink_, old_.header, UINT64_MAX, [this] { return old_.status; }};
-  std::vector<StackId> nodes_;
+  std::uint64_t attempts_ = 0;  // That have been carried.
+  std::vector<StackId> nodes_;  // From old ids to new ones, as are the next two.
   Numbers waits_;
-  Numbers contexts_;
+  Numbers label_sets_;
   std::unordered_set<TaskId> tasks_;
   std::unordered_set<WorkerId> workers_;
   std::unordered_set<std::uint32_t> modules_;

@@ -1,7 +1,7 @@
 #include "ring_sink.hpp"
 
-#include "../format/fields.hpp"
-#include "../format/message.hpp"
+#include "../format/bookkeeping.hpp"
+#include "recording/format/plain.hpp"
 #include "window.hpp"
 
 namespace fiberscope {
@@ -34,9 +34,7 @@ int RingSink::append(std::string_view bytes) try {
 
 std::string RingSink::opening() const {
   // The reader applies the age, so that what has expired can wait to be evicted.
-  SmallMessage window;
-  window.number(field::window::kLastNs, age_.count());
-  return header_ + chunk_of(field::chunk::kWindow, window.view());
+  return header_ + chunk_of(WindowRecord{.last_ns = static_cast<std::uint64_t>(age_.count())});
 }
 
 std::string RingSink::contents() const {

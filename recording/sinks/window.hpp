@@ -1,13 +1,14 @@
-// A ring or a rolled file holds the end of a run, and what reaches into that from before.
+// A ring or a rolled file holds only the end of its run, which is called its window. What began
+// earlier and lasts into the window, such as a parked task, is carried over to the file's start.
 #pragma once
 
 #include "recording/profile.hpp"
 
 namespace fiberscope {
 
-// Makes the profile begin at `origin`, as if the run had. Samples are not yet weighed.
-// Unless that is for their age, earlier markers stay: they were on their way when the last file
-// ended, and are in no other.
+// Makes the profile begin at `origin`, as if the run had. Its samples must have their final
+// weights. `for_age` says that a ring's age limit chose the origin. If not, markers from before it
+// stay: they were still queued when the previous file ended, so no other file has them.
 void cut_before(const Status& origin, bool for_age, Profile& profile);
 
 // In the run's own times and counts, with no window applied, and samples not weighed.

@@ -220,13 +220,14 @@ std::string save_annotated(const std::string& path, Part part, MadeUpRun run) {
       writer.add(LabelSet{"gc", {"request", "parse"}, in_request.labels});
   const std::uint32_t rendering =
       writer.add(LabelSet{"", {"request"}, {{"task", "7"}, {"tenant", "globex"}}});
-  const auto busy = [&](TaskId task, std::uint32_t context, const char* leaf, int samples) {
+  const auto busy = [&](TaskId task, std::uint32_t label_set, const char* leaf, int samples) {
     const Sample sample{
-        .task = task, .stack = app.stack({"serve", leaf}), .worker = main, .context = context};
+        .task = task, .stack = app.stack({"serve", leaf}), .worker = main, .label_set = label_set};
     for (; samples > 0; --samples) app.add(sample);
   };
-  const auto at = [&](Round round, TaskId task, std::uint32_t context, const Frames& frames = {}) {
-    return EventOrigin{app.cycles_at(round), task, main, context, app.stack(frames)};
+  const auto at = [&](Round round, TaskId task, std::uint32_t label_set,
+                      const Frames& frames = {}) {
+    return EventOrigin{app.cycles_at(round), task, main, label_set, app.stack(frames)};
   };
 
   busy(first, routing, "route", 10);
@@ -258,13 +259,13 @@ std::string save_annotated(const std::string& path, Part part, MadeUpRun run) {
            .task = script,
            .stack = app.stack({"~main chunk (game)@1", "~clone@9"}),
            .worker = main,
-           .context = writer.add(LabelSet{"jit"})});
+           .label_set = writer.add(LabelSet{"jit"})});
   app.add({.ticks = 5, .task = script, .worker = main, .end = StackEnd::kNoSafepoint});
   app.add({.round = 50,
            .ticks = 50,
            .task = app.task("reader"),
            .stack = app.stack({"receive"}),
-           .context = rendering,
+           .label_set = rendering,
            .state = SampleState::kParked,
            .open = true});
   writer.add(Marker{
@@ -293,9 +294,9 @@ std::string save_awkward_names(const std::string& path) {
   app.run(worker, task, {root, "\"q\\\xc3(\xe2\x80\xae"}, 5);
   app.run(worker, task, {root, "日本語日本語日本語日本語日本語日本語日本語日本語日本語日本語"}, 3);
   const std::string odd = "\x1b[7m;\"\n\t\xff</script>";
-  const std::uint32_t context = app.writer().add(LabelSet{odd, {odd}, {{odd, odd}}});
+  const std::uint32_t label_set = app.writer().add(LabelSet{odd, {odd}, {{odd, odd}}});
   app.writer().add(Marker{
-      {app.cycles_at(1), task, worker, context}, odd, app.cycles_at(2), worker, {{odd, odd}}});
+      {app.cycles_at(1), task, worker, label_set}, odd, app.cycles_at(2), worker, {{odd, odd}}});
   app.writer().add_counter(odd, {app.cycles_at(1), INFINITY});
   app.park(app.task("\x1b[H"), {root}, 0, 20, "\x1b[5m");
   return app.save(path);

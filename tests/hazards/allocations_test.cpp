@@ -67,7 +67,7 @@ TEST_P(Allocations, FreesAreMatchedAcrossTasksAndThreads) {
   for (const Allocation& made : profile.allocations) {
     if (!seen.through(made.stack, "in_alpha")) continue;
     EXPECT_EQ(profile.task_name(made.task), "maker");
-    EXPECT_THAT(profile.context(made.context).labels, ElementsAre(Pair("tenant", "acme")));
+    EXPECT_THAT(profile.label_set(made.label_set).labels, ElementsAre(Pair("tenant", "acme")));
     ASSERT_EQ(made.free.has_value(), count++ % 2 == 0);
     if (!made.free) continue;
     EXPECT_EQ(profile.task_name(made.free->task), "freer");
@@ -149,7 +149,7 @@ TEST(OpenMarkers, StayWholeAndOnTheRightWorkersUnderLinkTimeOptimisation) {
     ASSERT_EQ(marker.worker, said(0));
     ASSERT_EQ(marker.end_worker, said(1));
     ASSERT_EQ(seen.profile().task_name(marker.task), "migrant");
-    ASSERT_THAT(seen.profile().context(marker.context).zones, ElementsAre("moving"));
+    ASSERT_THAT(seen.profile().label_set(marker.label_set).zones, ElementsAre("moving"));
   }
   EXPECT_GT(seen.named("migrant").size(), 30U) << seen.text();
 }

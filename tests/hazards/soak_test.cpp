@@ -29,7 +29,7 @@ TEST_P(Soak, EndsWithNoHarmNoCrossedTagAndNoGrowth) {
   expect_strands_keep_their_stacks(seen);
   expect_roots(seen);
   for (const Marker& marker : seen.profile().markers) {
-    const std::string under = seen.profile().context(marker.context).labels.at(0).second;
+    const std::string under = seen.profile().label_set(marker.label_set).labels.at(0).second;
     ASSERT_TRUE(seen.through(marker.stack, under));
     ASSERT_NE(marker.worker, marker.end_worker);
   }

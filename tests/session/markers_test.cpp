@@ -163,10 +163,10 @@ TEST(Zones, SurviveAYieldAndAMigrationAndOnlyLabelsPassToChildren) {
   for (const auto& [function, context] : expected) {
     EXPECT_GT(seen.through(function).size(), 0U) << function << seen.text();
     for (const Sample& sample : seen.through(function))
-      ASSERT_THAT(seen.profile().context(sample.context), context) << function;
+      ASSERT_THAT(seen.profile().label_set(sample.label_set), context) << function;
   }
   for (const Sample& sample : seen.named("other"))
-    EXPECT_THAT(seen.profile().context(sample.context), FieldsAre("", IsEmpty(), IsEmpty()));
+    EXPECT_THAT(seen.profile().label_set(sample.label_set), FieldsAre("", IsEmpty(), IsEmpty()));
 }
 
 TEST(Zones, AreNeverTornOrAnotherTasksHoweverFastTheyChange) {
@@ -199,7 +199,7 @@ TEST(Zones, AreNeverTornOrAnotherTasksHoweverFastTheyChange) {
         ElementsAre(
             Pair("value", testing::AnyOf(std::string(90, letter), std::string(7, letter)))));
     for (const Sample& sample : seen.through(function))
-      ASSERT_THAT(seen.profile().context(sample.context), own);
+      ASSERT_THAT(seen.profile().label_set(sample.label_set), own);
   }
 }
 
@@ -217,8 +217,8 @@ TEST(Zones, KeepTheOutermostSixteenAndRefuseALabelThatDoesNotFit) {
   EXPECT_EQ(fiberscope_label_set("k", std::string(FIBERSCOPE_LABEL_BYTES, 'w').c_str()), 0);
   mark("shallow");
   const Profile profile = profile_of(session.stop());
-  EXPECT_EQ(profile.context(profile.markers.at(0).context).zones.size(), 16U);
-  EXPECT_THAT(profile.context(profile.markers.at(1).context),
+  EXPECT_EQ(profile.label_set(profile.markers.at(0).label_set).zones.size(), 16U);
+  EXPECT_THAT(profile.label_set(profile.markers.at(1).label_set),
               FieldsAre("", ElementsAre("outermost"), IsEmpty()));
 }
 

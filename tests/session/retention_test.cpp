@@ -71,7 +71,7 @@ TEST(Ring, EvictsTheOldestWithTheirStacksAndKeepsWhatIsStillTrue) {
   ASSERT_EQ(parked.size(), 1U) << seen.text();
   EXPECT_NEAR(parked.ticks(), static_cast<double>(profile.status.rounds), 1);
   EXPECT_EQ(profile.waits.at(parked.begin()->wait).reason, "mail");
-  EXPECT_EQ(profile.context(parked.begin()->context).labels.at(0).second, "acme");
+  EXPECT_EQ(profile.label_set(parked.begin()->label_set).labels.at(0).second, "acme");
   EXPECT_EQ(profile.counters.at("limit").back().value, 42);
   EXPECT_GT(profile.skipped_ns, 0U);
   EXPECT_EQ(profile.unreadable_bytes, 0U);

@@ -129,7 +129,8 @@ TEST(Safepoints, AWorkerThatNeverReachesOneShowsInASnapshot) {
   const Session session;
   await(session, [](const Profile& profile) {
     return std::ranges::any_of(profile.samples, [&](const Sample& sample) {
-      return sample.end == StackEnd::kNoSafepoint && profile.context(sample.context).phase == "gc";
+      return sample.end == StackEnd::kNoSafepoint &&
+             profile.label_set(sample.label_set).phase == "gc";
     });
   });
 }

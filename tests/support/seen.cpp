@@ -84,7 +84,7 @@ Seen Seen::ending(StackEnd end) const {
 
 Seen Seen::in_phase(std::string_view phase) const {
   return where([&](const Sample& sample) {
-    return profile().phase(sample.context, sample.worker) == phase;
+    return profile().phase(sample.label_set, sample.worker) == phase;
   });
 }
 

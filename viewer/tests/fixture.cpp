@@ -138,7 +138,7 @@ class Fixture {
     const std::uint64_t times = number();
     const Round every = number();
     if (number<bool>()) {
-      sample.context =
+      sample.label_set =
           writer_.add(LabelSet{.labels = {{"id", std::to_string(++labels_)}, {"tenant", "acme"}}});
     }
     for (std::uint64_t i = 0; i < times; ++i, sample.round += every) write(sample);

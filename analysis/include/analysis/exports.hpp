@@ -59,7 +59,7 @@ class JsonEvents {
 
  private:
   void write_owner(Json& json, const Sample& sample);
-  void write_context(Json& json, const Sample& sample);
+  void write_label_set(Json& json, const Sample& sample);
   void write_stack(Json& json, const Sample& sample);
 
   const Selection& selection_;

@@ -42,7 +42,7 @@ std::string task_kind(const Profile& profile, TaskId task);
 std::string state_label(const Profile& profile, const Sample& sample);
 
 // "in request / parse, tenant=acme, phase gc", or nothing.
-std::string context_label(const Profile& profile, const Sample& sample);
+std::string describe_label_set(const Profile& profile, const Sample& sample);
 
 // Numbers a dimension's values, so that grouping compares no texts.
 class Grouper {

@@ -7,7 +7,7 @@
 
 namespace fiberscope {
 
-// Nanoseconds and attempts, or bytes and an estimate of allocations.
+// In the selection's unit: nanoseconds and attempts, or bytes and an estimate of allocations.
 struct Amount {
   std::uint64_t weight = 0;
   double count = 0;

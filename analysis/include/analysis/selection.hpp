@@ -4,7 +4,9 @@
 #include <limits>
 
 #include "analysis/merge.hpp"
+#include "analysis/weight.hpp"
 #include "recording/thread_mask.hpp"
+#include "recording/time_range.hpp"
 
 namespace fiberscope {
 
@@ -68,16 +70,17 @@ struct Filter {
   std::vector<std::string> phases;
   Measure measure = Measure::kTime;
 
-  [[nodiscard]] bool has_context() const {
+  [[nodiscard]] bool asks_about_label_sets() const {
     return !zone.empty() || !labels.empty() || !phases.empty();
   }
-  // The spans of a trace have no stack and no context.
-  [[nodiscard]] bool suits_spans() const { return function.empty() && !has_context(); }
+  // The spans of a trace have no stack and no label set.
+  [[nodiscard]] bool suits_spans() const { return function.empty() && !asks_about_label_sets(); }
+  [[nodiscard]] TimeRange time_range() const { return {from_ns, to_ns}; }
   [[nodiscard]] bool has_time_range() const { return from_ns != 0 || to_ns != Filter().to_ns; }
 };
 
 // For code that groups or unfolds samples. It is running, and has no ticks or weight.
-Sample as_sample(const EventOrigin& occasion);
+Sample as_sample(const EventOrigin& origin);
 
 class Selection {
  public:
@@ -88,9 +91,16 @@ class Selection {
   [[nodiscard]] const Profile& profile() const { return profile_; }
   [[nodiscard]] const Filter& filter() const { return filter_; }
   // In cycle-clock order. One that reaches outside the time range is cut to it.
-  // If the measure is bytes, they stand for allocations, and `weight_ns` holds those bytes.
+  // If the measure is bytes, they stand for allocations and have no time; see weight_of().
   [[nodiscard]] const std::vector<Sample>& samples() const {
     return filtered_ ? *filtered_ : profile_.samples;
+  }
+  [[nodiscard]] Weight::Unit unit() const {
+    return is_of_bytes() ? Weight::Unit::kBytes : Weight::Unit::kNanoseconds;
+  }
+  // `sample` must be an element of samples(), not a copy, if the unit is bytes.
+  [[nodiscard]] Weight weight_of(const Sample& sample) const {
+    return {is_of_bytes() ? allocation_of(sample).weight_bytes : sample.weight_ns, unit()};
   }
   // The attempts that one of samples() stands for, or an estimate of the allocations.
   [[nodiscard]] double count_of(const Sample& sample) const;
@@ -113,14 +123,17 @@ class Selection {
   [[nodiscard]] const std::vector<ProcessInfo>& processes() const { return processes_; }
 
  private:
-  void weigh_allocations();
+  void select_allocations_as_samples();
+  [[nodiscard]] const Allocation& allocation_of(const Sample& sample) const {
+    return *stands_for_.at(static_cast<std::size_t>(&sample - filtered_->data()));
+  }
 
   const Profile& profile_;
   Filter filter_;
   bool is_everything_;
   std::vector<ProcessInfo> processes_;
   std::optional<std::vector<Sample>> filtered_;
-  std::vector<double> counts_;  // Beside the samples that stand for allocations.
+  std::vector<const Allocation*> stands_for_;  // Beside `filtered_`, if the unit is bytes.
   std::vector<const Marker*> markers_;
   std::vector<const Allocation*> allocations_;
 };

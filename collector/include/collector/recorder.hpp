@@ -77,8 +77,8 @@ class Recorder {
   std::array<Deepest, 512> deepest_{};
   std::map<std::tuple<const char*, std::uintptr_t, TaskId>, std::uint32_t> waits_;
   std::unordered_map<const char*, std::string> literals_;
-  std::unordered_map<std::string, std::uint32_t> contexts_;  // By their words.
-  std::string context_key_;
+  std::unordered_map<std::string, std::uint32_t> label_sets_;  // By their words.
+  std::string label_set_key_;
   std::unordered_set<std::uint64_t> named_frames_;
   std::unordered_set<StackId> suspects_;
   bool has_forgotten_ = false;

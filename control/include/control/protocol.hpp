@@ -44,15 +44,6 @@ bool may_be_frame(std::string_view bytes) noexcept;
 // The frame that `bytes` begins with, if it is whole.
 std::optional<Frame> first_frame(std::string_view bytes) noexcept;
 
-struct Request {
-  static constexpr std::size_t kMostBytes = 16384;
-
-  Settings settings;
-  std::chrono::nanoseconds duration{};  // Zero: one round.
-
-  [[nodiscard]] std::string encode() const;
-  // Throws UserError.
-  static Request decode(std::string_view payload);
-};
+using Request = ControlRequest;
 
 }  // namespace fiberscope::control

@@ -10,7 +10,7 @@ namespace fiberscope {
 // The phase of a thread outside the scheduler, and of foreign code on a worker.
 inline constexpr std::string_view kForeignPhase = "foreign";
 
-// A task's zones and labels, and its worker's phase. Two ids may stand for equal contexts.
+// A task's zones and labels, and its worker's phase. Two ids may stand for equal label sets.
 struct LabelSet {
   std::string phase;               // Empty for the program's ordinary code.
   std::vector<std::string> zones;  // Outermost first.
@@ -24,7 +24,7 @@ struct EventOrigin {
   Cycles cycles{};
   TaskId task{};  // Zero on a thread that is no worker, or on a stack that is not tracked.
   std::optional<WorkerId> worker;
-  std::uint32_t context = 0;
+  std::uint32_t label_set = 0;
   StackId stack{};  // Empty if none was asked for.
   StackEnd end = StackEnd::kRoot;
 };
@@ -34,7 +34,7 @@ struct MarkerField {
   std::variant<std::int64_t, double, bool, std::string> value;  // A double may be NaN or infinite.
 };
 
-// An interval's `cycles` and `worker` are those of its start; its stack and context, of its end.
+// An interval's `cycles` and `worker` are those of its start; its stack and label set, of its end.
 struct Marker : EventOrigin {
   std::string name;
   std::optional<Cycles> until;  // Nothing for an instant.

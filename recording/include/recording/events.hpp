@@ -1,4 +1,5 @@
-// What a recording is made of. The numbers of the enumerators are part of the file format.
+// What a recording is made of. The enums and the structs with a Schema are checked against
+// format/recording.proto when they are compiled.
 #pragma once
 
 #include <cstdint>
@@ -8,6 +9,8 @@
 #include <string>
 #include <string_view>
 #include <vector>
+
+#include "recording/format/schema.hpp"
 
 namespace fiberscope {
 
@@ -63,6 +66,7 @@ std::string_view explanation_of(DropReason reason);
 std::span<const DropReason> drop_reasons();
 
 struct RunInfo {
+  using Schema = field::run::Schema;
   std::vector<std::string> command;
   std::uint64_t start_unix_ns = 0;
   double requested_hz = 0;
@@ -77,6 +81,7 @@ struct RunInfo {
 };
 
 struct ModuleInfo {
+  using Schema = field::module::Schema;
   std::uint32_t id = 0;
   std::string path;
   std::string build_id;  // Raw bytes.
@@ -97,6 +102,7 @@ struct Location {
 };
 
 struct WorkerInfo {
+  using Schema = field::worker::Schema;
   WorkerId id{};
   std::uint32_t tid = 0;
   std::string name;
@@ -117,6 +123,7 @@ struct TaskInfo {
 
 // The most of its stack that a task had been seen to use. A later one for its name is deeper.
 struct StackUse {
+  using Schema = field::stack_use::Schema;
   TaskId task{};
   std::uint64_t used_bytes = 0;
   std::uint64_t size_bytes = 0;
@@ -155,7 +162,7 @@ struct Sample {
   StackId stack{};
   std::optional<WorkerId> worker;
   std::uint32_t wait = 0;       // The id of a WaitInfo, or zero.
-  std::uint32_t context = 0;    // The id of a LabelSet, or zero.
+  std::uint32_t label_set = 0;  // The id of a LabelSet, or zero.
   std::uint32_t rested_ms = 0;  // How long the task had not run before this sample.
   SampleState state = SampleState::kRunning;
   StackEnd end = StackEnd::kRoot;
@@ -179,6 +186,7 @@ struct Sample {
 
 // The profiler's account of itself so far.
 struct Status {
+  using Schema = field::status::Schema;
   Cycles cycles{};
   std::uint64_t time_ns = 0;  // Since the start, read together with `cycles`.
   Round rounds = 0;           // Periods that have passed,

@@ -87,7 +87,7 @@ struct Profile {
   std::map<std::uint32_t, SwitchRoutine> switch_routines;
   std::vector<SuspectStack> suspects;
   std::map<TaskId, LaterLife> later_lives;  // By the ids that remove_finished_tasks gave them.
-  std::unordered_map<std::uint32_t, LabelSet> contexts;
+  std::unordered_map<std::uint32_t, LabelSet> label_sets;
   // Each in cycle-clock order.
   std::vector<Marker> markers;
   std::map<std::string, std::vector<CounterValue>> counters;
@@ -106,8 +106,8 @@ struct Profile {
   // Blank records for what the file does not describe.
   [[nodiscard]] const TaskInfo& task(TaskId id) const;
   [[nodiscard]] const WorkerInfo& worker(WorkerId id) const;
-  [[nodiscard]] const LabelSet& context(std::uint32_t id) const;
-  // The context's, or kForeignPhase on a thread outside the scheduler, or nothing.
+  [[nodiscard]] const LabelSet& label_set(std::uint32_t id) const;
+  // The label set's, or kForeignPhase on a thread outside the scheduler, or nothing.
   [[nodiscard]] std::string_view phase(std::uint32_t label_set_id,
                                        std::optional<WorkerId> on) const;
   // A worker's own stack goes by the worker's name.

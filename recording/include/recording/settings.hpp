@@ -49,27 +49,22 @@ struct Settings {
   }
 };
 
-// Visits the numbers that a client can set. Other releases read them by position, so add at the
-// end.
-template <typename SomeSettings, typename Visit>
-void for_each_setting(SomeSettings& settings, Visit visit) {
-  visit(settings.rate_hz);
-  visit(settings.all_tasks);
-  visit(settings.skip_stale_sticky);
-  visit(settings.capture_inline);
-  visit(settings.shuffle);
-  visit(settings.max_depth);
-  visit(settings.task_budget);
-  visit(settings.limit_bytes);
-  visit(settings.signal);
-  visit(settings.trace);
-  visit(settings.spawn_stacks);
-  visit(settings.markers);
-  visit(settings.alloc_interval);
-}
-
 // Throws UserError on a value that is out of range.
 void check(const Settings& settings);
+
+// What a client of the control socket asks a live process for. Of the settings, only those in the
+// ControlRequest message of recording.proto are sent.
+struct ControlRequest {
+  // The longest that a process accepts. All but the thread mask takes about 100 bytes.
+  static constexpr std::size_t kMostBytes = 16384;
+
+  Settings settings;
+  std::chrono::nanoseconds duration{};  // Zero: one round.
+
+  [[nodiscard]] std::string encode() const;
+  // Throws UserError.
+  static ControlRequest decode(std::string_view message);
+};
 
 // What `fiberscope record` or `run` tells the library that it preloads, and so every process of the
 // program.

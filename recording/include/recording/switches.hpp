@@ -8,6 +8,7 @@ namespace fiberscope {
 // Code that changes stacks, and what the profiler did about it. A later record of the same id
 // replaces this one.
 struct SwitchRoutine {
+  using Schema = field::switch_routine::Schema;
   static constexpr std::string_view kInterposed = "interposed";
   static constexpr std::string_view kRedirected = "redirected";
 

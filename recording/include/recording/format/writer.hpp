@@ -9,6 +9,7 @@
 
 #include "recording/annotations.hpp"
 #include "recording/format/chunk.hpp"
+#include "recording/format/plain.hpp"
 #include "recording/sinks/sink.hpp"
 #include "recording/switches.hpp"
 
@@ -19,15 +20,16 @@ class Writer {
   // `status` is asked at the end of each chunk. The writer fills in `rounds` and `attempted`.
   Writer(Sink& sink, FileHeader header, std::uint64_t limit_bytes, std::function<Status()> status);
 
+  template <PlainRecord Record>
+  void add(const Record& record) {
+    append_record(Record::Schema::kRecordKind, encode_plain(record));
+  }
+  // The command line is cut if it is very long.
   void add(const RunInfo& run);
-  void add(const ModuleInfo& module);
-  void add(const WorkerInfo& worker);
   void add_task(TaskId id, std::uint64_t pointer, std::string_view name,
                 std::optional<WorkerId> sticky_worker, bool is_thread, TaskId parent = {});
   void add_spawn_stack(TaskId task, StackId stack);
-  void add(const StackUse& use);
   void add(const TraceEvent& event);
-  void add(const SwitchRoutine& routine);
   void add(const SuspectStack& suspect);
   std::uint32_t add(const WaitInfo& wait);
   // The stack that is `caller` with one more frame on top.
@@ -36,7 +38,7 @@ class Writer {
   // Turns a sample that has been written into a drop, as `callback_failed`.
   void retract(const Sample& sample);
 
-  std::uint32_t add(const LabelSet& context);
+  std::uint32_t add(const LabelSet& label_set);
   void add(const Marker& marker);
   void add_counter(const std::string& name, CounterValue value);
   void add(const Allocation& allocation);
@@ -59,11 +61,11 @@ class Writer {
   [[nodiscard]] std::size_t memory_bytes() const;
 
  private:
-  void append_record(std::uint32_t type, std::string_view record);
+  void append_record(RecordKind kind, std::string_view record);
   // It never ends the chunk, so the number holds for the next record.
   std::uint32_t text_number(const std::string& text);
   template <typename SomeMessage>
-  void encode(const EventOrigin& occasion, SomeMessage& record);
+  void encode(const EventOrigin& origin, SomeMessage& record);
   void encode_closed_tasks();
   void note_close(Round from);
   void store_chunk(const Status& status);
@@ -89,8 +91,8 @@ class Writer {
     std::uint64_t pointer;
     std::string name;
     TraceEvent event;
-    Cycles occasion;
-    TaskId occasion_task;
+    Cycles origin;
+    TaskId origin_task;
     Cycles counter;
     std::uint64_t allocation;
   } last_{};
@@ -100,7 +102,7 @@ class Writer {
 
   std::uint64_t last_node_ = 0;
   std::uint32_t last_wait_ = 0;
-  std::uint32_t last_context_ = 0;
+  std::uint32_t last_label_set_ = 0;
   Round rounds_ = 0;
   std::uint64_t open_samples_ = 0;
   struct Tally {

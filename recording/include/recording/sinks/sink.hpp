@@ -26,7 +26,7 @@ class Sink {
   [[nodiscard]] virtual std::string contents() const = 0;
 
   // A sink that lets go of the past never fills up, and takes the recording in segments. A segment
-  // refers to no stack, task, wait or context that an earlier one described.
+  // refers to no stack, task, wait or label set that an earlier one described.
   enum class Cut : std::uint8_t { kNone, kSegment, kFile };
   [[nodiscard]] virtual bool evicts_old_data() const { return false; }
   // What should end now, given that so many bytes are about to come.
