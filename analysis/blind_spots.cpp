@@ -19,7 +19,7 @@ bool shows_followed_switch(const Profile& profile, bool has_unfollowed) {
     return !sample.unfollowed && !sample.dropped() && sample.task != TaskId{} &&
            !profile.task(sample.task).is_thread;
   };
-  // An unfollowed stack is counted and described as a fiber too.
+  // A stack that was entered without a visible switch counts as a fiber too.
   const auto is_fiber = [](const auto& entry) { return !entry.second.is_thread; };
   if (!has_unfollowed &&
       (profile.status.fibers != 0 || std::ranges::any_of(profile.tasks, is_fiber))) {

@@ -57,7 +57,7 @@ Side measure(const Selection& selection, const DiffOptions& options, const char*
     throw UserError(
         fmt::format("the {} recording has no samples to compare (see --states)", which));
   }
-  // Otherwise everything would shrink in the run that dropped more.
+  // Scales up for the dropped time, or everything would shrink in the run that dropped more.
   const double scale = (recorded + dropped) / recorded;
 
   const Weigher weigher(profile);
@@ -82,7 +82,8 @@ Side measure(const Selection& selection, const DiffOptions& options, const char*
   return side;
 }
 
-// In standard deviations, with the chance of a false alarm shared between all rows.
+// How many standard deviations a change must exceed, and never fewer than three. The chance of a
+// false alarm is shared between all rows (Bonferroni).
 double threshold_for(std::size_t rows) {
   double deviations = 3;
   while (std::erfc(deviations / std::sqrt(2)) * static_cast<double>(rows) > kFalseAlarm) {
@@ -135,14 +136,17 @@ class Judge {
   static std::size_t rows_of(const Side& side) {
     return side.self.size() + side.total.size() + side.task_names.size();
   }
-  // Waits for a core may be spread evenly, or gather in the calls that wake or block a thread.
+  // How much of a row's time may have been spent waiting for a core. Such waits may be spread
+  // evenly, or gather in the calls that wake or block a thread.
   static double doubtful_part(const Estimate& row, const Side& side) {
+    // How many times its even share of the waits a system call may have gathered.
     constexpr double kGathering = 10;
     const double doubt = side.doubtful / side.all.time;
     const double gathered = std::min(1.0, kGathering * doubt) * row.in_system;
     return std::min(side.doubtful, doubt * (row.time - row.in_system) + gathered);
   }
   static double spread_of(const Side& side) { return side.all.variance / side.all.time; }
+  // 9e18 is just below the most that llround can return.
   static std::uint64_t rounded(double ns) {
     return static_cast<std::uint64_t>(std::llround(std::min(ns, 9e18)));
   }
@@ -159,6 +163,7 @@ class Judge {
           (1 - share) * (1 - share) * row.variance + share * share * (all.variance - row.variance);
       return std::max(own, pooled * (1 - pooled) * all.variance) / (all.time * all.time);
     };
+    // So that equal shares with no variance do not differ by a rounding error.
     constexpr double kRounding = 1e-9;
     const double noise = threshold_ * std::sqrt(variance(from, from_all) + variance(to, to_all));
     return new_share - old_share > noise + kRounding &&

@@ -82,7 +82,7 @@ std::string describe_label_set(const Profile& profile, const Sample& sample) {
 
 std::uint64_t Grouper::value_of(const Dimension& dimension, const Sample& sample,
                                 std::size_t depth) {
-  // A zone's name and a label's value may be empty.
+  // Zero stands for none, so even an empty zone name or label value gets a number of its own.
   const auto number_of = [&](std::string_view text) {
     return std::uint64_t{texts_.intern(text)} + 1;
   };

@@ -28,6 +28,7 @@ void add_counter(std::vector<Counter>& counters, const Selection& selection, std
 }  // namespace
 
 std::int64_t signed_time_ns(const Profile& profile, Cycles cycles) {
+  // Under half the range of int64_t, so that the difference of two results fits too.
   constexpr double kLongest = 4e18;
   const auto& clock = profile.clock;
   if (clock.size() < 2 || cycles >= clock.front().first) {

@@ -43,7 +43,8 @@ std::vector<std::vector<std::size_t>> sort_into_runs(const std::vector<LoadedFil
     const Profile& part = files[i].profile;
     const auto [number, is_new] = numbers.try_emplace(
         {part.header.pid, part.run.start_unix_ns - part.skipped_ns}, runs.size());
-    // Whole recordings are never parts of one another.
+    // Two files that both begin at the start of a run are two runs, even with one pid and start
+    // time.
     if (is_new || (skipped(i) == 0 && std::ranges::count(runs[number->second], 0, skipped) != 0)) {
       runs.push_back({i});
     } else {
@@ -337,7 +338,7 @@ class Merger {
     }
   }
 
-  // A window repeats all that was live at its start.
+  // Each file of a run repeats the allocations that were live at its start. They are added once.
   void add_allocations(const Profile& part) {
     std::unordered_map<std::uint64_t, std::size_t> live;
     for (Allocation made : part.allocations) {

@@ -1,4 +1,4 @@
-// Switch routines in words. The texts come from a recording, and are not printable yet.
+// Switch routines in words. The texts come from a recording, and have not been through printable().
 #pragma once
 
 #include "recording/switches.hpp"

@@ -10,6 +10,7 @@
 namespace fiberscope {
 namespace {
 
+// The samples of one worker from one switch, idle or poll to the next.
 using Turn = std::vector<const Sample*>;
 
 enum class Hold : std::uint8_t { kHolds, kFree, kCannotTell };
@@ -63,7 +64,7 @@ class Holds {
 
   const Profile& profile_;
   std::vector<LoopFrames> frames_;
-  // Their schedulers say when they idle, or do it in a function that is known by name.
+  // Workers whose schedulers say when they idle, or do it in a function that is known by name.
   std::unordered_set<WorkerId> idling_is_known_;
 };
 

@@ -9,8 +9,8 @@
 namespace fiberscope {
 namespace {
 
-// A program that has finished has usually ended its tasks. Then the last round at which it had
-// nearly its most is the one that people mean.
+// The round to show when none was asked for. A program that has finished has usually ended its
+// tasks, so it is the last round at which nearly the peak number were alive.
 Round telling_round(const Selection& selection, Round last) {
   std::map<Round, std::int64_t> changes = {{last, 0}};
   for (const Sample& sample : selection.samples()) {
@@ -41,10 +41,10 @@ std::vector<const Sample*> samples_in(const Selection& selection, Round round) {
   std::vector<const Sample*> samples;
   for (const Sample& sample : selection.samples()) {
     if (round < sample.round || round - sample.round >= sample.ticks) continue;
-    // Two workers never run one task, even if neither's is known.
+    // Samples of unknown tasks are all kept: two workers never run the same task.
     if (shown_task(sample) == kUnknownTask) samples.push_back(&sample);
     if (sample.task == TaskId{}) continue;
-    // A task that switched during the round was seen twice. The later sight stands.
+    // A task that switched during the round was seen twice. The later sample is kept.
     const Sample*& kept = by_task[sample.task];
     if (kept == nullptr || !sample.dropped()) kept = &sample;
   }

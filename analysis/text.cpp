@@ -184,6 +184,7 @@ std::string Output::styled(Style style, std::string_view text) const {
 }
 
 std::size_t Output::room_after(std::size_t used) const {
+  // In a very narrow terminal a line wraps rather than cut a name to nothing.
   constexpr std::size_t kLeast = 12;
   return columns_ == 0 ? std::string::npos : std::max(columns_, used + kLeast) - used;
 }

@@ -68,7 +68,8 @@ class Replay {
     return process == nullptr ? 0 : static_cast<std::size_t>(process - processes_.data());
   }
 
-  // Where nothing was lost a gap is a pause, however long its worker had been silent before.
+  // If no events were lost, every gap is a pause of the recording. It then began with the pause,
+  // however long its worker had been silent before.
   [[nodiscard]] std::uint64_t earliest_gap(std::uint64_t end_ns) const {
     if (profile_.status.lost_events != 0 || processes_.size() != 1) return 0;
     const auto later = std::ranges::partition_point(
@@ -119,7 +120,7 @@ class Replay {
     if (span.duration_ns() != 0 || span.then_ran) visit_(span);
   }
 
-  // For when the next event cannot follow from the open span.
+  // Call it when the next event contradicts the open span, which means that events were lost.
   static void doubt(Life& life) {
     life.span = {life.span.task, life.span.begin_ns};
     life.woken_while_running.reset();
@@ -181,7 +182,7 @@ class Replay {
   }
 
   void take_on_worker(const TraceEvent& event, std::uint64_t now) {
-    Lane& lane = samplers_[*event.worker];
+    Lane& lane = lanes_[*event.worker];
     if (event.kind == Kind::kGap) {
       if (Life* life = running_on(*event.worker, lane)) {
         close(*life, lane.last_event_ns);
@@ -217,7 +218,7 @@ class Replay {
   const SpanVisitor& visit_;
   std::vector<Gaps> gaps_;  // By process.
   std::unordered_map<TaskId, Life> lives_;
-  std::unordered_map<WorkerId, Lane> samplers_;
+  std::unordered_map<WorkerId, Lane> lanes_;
 };
 
 bool has_state(const Filter& filter, SpanKind kind) {

@@ -11,6 +11,7 @@
 namespace fiberscope {
 namespace {
 
+// Only this many are kept of each ranking, since a trace may have millions of tasks.
 constexpr std::size_t kMostSlowest = 10;
 
 // Keeps `top` falling by `measure`, and rising by id among equals.
@@ -42,7 +43,7 @@ void find_rivals(const Selection& selection, const TaskSpan& delay, TaskStory& s
     if (ns != 0) ran[span.task] += ns;
   });
 
-  // Otherwise a scheduler with nothing to do would pass for the heaviest rival.
+  // Takes idle time out again, or a scheduler with nothing to do would seem to cause the delay.
   const std::vector<LoopFrames> frames = find_loop_frames(profile);
   const std::uint64_t period = profile.header.period_ns;
   for (const Sample& sample : profile.samples) {

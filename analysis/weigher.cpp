@@ -28,7 +28,7 @@ Weigher::Weigher(const Profile& profile)
       system_modules_.insert(id);
     }
   }
-  // CPU times are written last.
+  // Workers' CPU times are written last, so a file that is cut short or damaged may lack them.
   if (!profile.status.finished || profile.unreadable_bytes != 0) return;
   std::unordered_map<WorkerId, RunningTime> workers;
   for (const Sample& sample : profile.samples) {

@@ -9,7 +9,7 @@ namespace fiberscope {
 
 class Failure : public UserError {
  public:
-  // The last two are the shell's.
+  // The last two are what a shell returns when it cannot run or cannot find a program.
   enum Status { kGeneral = 1, kUsage = 2, kCannotRun = 126, kNotFound = 127 };
 
   Failure(Status status, const std::string& message) : UserError(message), status_(status) {}

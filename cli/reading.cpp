@@ -82,7 +82,7 @@ void show_info(const std::vector<std::string>& paths, bool json) {
     progress.begin("reading " + path);
     Profile profile = read_profile_file(path);
     inspect::judge_exits(profile);
-    // Event loops are known by the names of their frames. What else lacks a name is no matter here.
+    // Event loops are known by the names of their frames. Other missing names do not matter here.
     if (const auto& frames = profile.symbols.frames; frames.lower_bound({1, 0}) == frames.end()) {
       const std::vector<std::string> notes = profile.symbols.notes;
       symbolize(profile, {});

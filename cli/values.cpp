@@ -37,6 +37,7 @@ double parse_quantity(std::string_view text, const Units& units, double most,
   return value * unit->second;
 }
 
+// Below 2^63, so that every accepted value converts to an integer.
 constexpr double kLargest = 1e18;
 
 }  // namespace

@@ -20,11 +20,12 @@ bool AllocationLedger::match(const Free& free) {
 }
 
 void AllocationLedger::settle(CycleClock& clock) {
+  // A free that is unmatched after two passes is of an allocation that this recording never saw.
   std::size_t kept = 0;
   for (std::size_t i = 0; i < unmatched_.size(); ++i) {
-    if (!match(unmatched_[i]) && i >= last_chances_) unmatched_[kept++] = unmatched_[i];
+    if (!match(unmatched_[i]) && i >= from_last_pass_) unmatched_[kept++] = unmatched_[i];
   }
-  unmatched_.resize(last_chances_ = kept);
+  unmatched_.resize(from_last_pass_ = kept);
 
   if (owes_audit_ && Clock::now() >= next_audit_) audit(clock);
 }
@@ -41,6 +42,7 @@ void AllocationLedger::audit(CycleClock& clock) {
   // to come. So the audits go on for a while.
   owes_audit_ = began < last_loss_ + std::chrono::seconds(1);
   const Clock::time_point now = Clock::now();
+  // Audits take at most 5% of the listener's time.
   next_audit_ = now + 20 * (now - began);
 }
 

@@ -11,6 +11,7 @@
 namespace fiberscope::allocation_sampler {
 namespace {
 
+// With 65,536 buckets that is a million live blocks, and a free reads two cache lines of them.
 constexpr std::size_t kBucketSlots = 16;
 
 // A slot is taken by setting its block, and given back by clearing its id and then its block.
@@ -39,7 +40,9 @@ std::uint64_t next_random() noexcept {
   return mix(random_state += kGamma);
 }
 
+// The bytes until the next sample, drawn from an exponential distribution with that mean.
 std::uint64_t draw(std::uint64_t interval) noexcept {
+  // In (0, 1], from the 53 bits that a double holds.
   const double uniform = static_cast<double>((next_random() >> 11) + 1) * 0x1p-53;
   return static_cast<std::uint64_t>(-std::log(uniform) * static_cast<double>(interval)) + 1;
 }

@@ -46,6 +46,7 @@ Cycles CycleClock::now() {
 CycleClock::Reading CycleClock::read_both() {
   // A preemption between the two clocks would look like a jump of one of them.
   constexpr int kAttempts = 8;
+  // Far more than three clock readings take, and less than a preemption.
   constexpr auto kTogether = 5us;
   const std::uint64_t last_before = last_;
   Reading reading{};
@@ -58,13 +59,16 @@ CycleClock::Reading CycleClock::read_both() {
 
   const double elapsed = nanoseconds(reading.time - trusted_.time);
   const double counted = cycles_between(trusted_.cycles, reading.cycles) / cycles_per_ns_;
+  // Over 1 ms, readings that are good to kTogether give the rate to within 1%.
   const bool calibrated = trusted_.time - first_.time > 1ms;
+  // Well beyond that error and any slewing of the monotonic clock, so the counter has jumped.
   if (calibrated && std::abs(counted - elapsed) > nanoseconds(100us) + elapsed / 10) {
     last_ = last_before;
     abandon_counter();
     return {now(), Clock::now()};
   }
   trusted_ = reading;
+  // Until ten times kTogether has passed, the rate would be mostly noise.
   if (reading.time - first_.time > 50us) {
     cycles_per_ns_ =
         cycles_between(first_.cycles, reading.cycles) / nanoseconds(reading.time - first_.time);

@@ -70,44 +70,45 @@ EventDrain::EventDrain(const Settings& settings, std::size_t recording_slot, Rec
   }
   apply_settings(false);
   all_drains[recording_slot] = this;
-  publish_wishes();
+  publish_wanted();
 }
 
 EventDrain::~EventDrain() {
   all_drains[recording_slot_] = nullptr;
-  publish_wishes();
+  publish_wanted();
 }
 
 void EventDrain::reset_after_fork() noexcept {
   all_drains = {};
   event_log::reset_after_fork();
-  publish_wishes();
+  publish_wanted();
 }
 
 void EventDrain::apply_settings(bool paused) {
   if (settings_.alloc_interval != 0) allocation_sampler::prepare();
   has_sampled_allocations_ |= settings_.alloc_interval != 0;
   drain();
-  wishes_ = paused ? Wishes{}
-                   : Wishes{settings_.trace, settings_.spawn_stacks, settings_.markers,
+  wanted_ = paused ? Wanted{}
+                   : Wanted{settings_.trace, settings_.spawn_stacks, settings_.markers,
                             settings_.alloc_interval};
   if (std::exchange(paused_, paused) && !paused) mark_gap_of_pause();
-  publish_wishes();
+  publish_wanted();
 }
 
-void EventDrain::publish_wishes() noexcept {
+void EventDrain::publish_wanted() noexcept {
   std::uint8_t traced = 0;
   bool markers = false;
   std::uint64_t interval = 0;
   bool in_ns = false;
   for_each_drain([&](const EventDrain& drain) {
-    const Wishes& wishes = drain.wishes_;
+    const Wanted& wanted = drain.wanted_;
     traced |= trace::kLoggedEnds;
-    if (wishes.trace) traced |= trace::kEverything;
-    if (wishes.spawn_stacks) traced |= trace::kSpawnStacks;
-    markers |= wishes.markers;
-    // Each allocation carries its own interval, so the finest serves all.
-    if (wishes.alloc_interval - 1 < interval - 1) interval = wishes.alloc_interval;
+    if (wanted.trace) traced |= trace::kEverything;
+    if (wanted.spawn_stacks) traced |= trace::kSpawnStacks;
+    markers |= wanted.markers;
+    // Each allocation carries its own interval, so the smallest serves all recordings.
+    // Subtracting 1 makes zero, which means off, the largest.
+    if (wanted.alloc_interval - 1 < interval - 1) interval = wanted.alloc_interval;
     in_ns |= !drain.clock_.uses_counter();
   });
   event_log::stamp_in_ns.set(in_ns);
@@ -148,13 +149,13 @@ void EventDrain::finish() {
   allocations_.audit(clock_);
   if (paused_) {
     mark_gap_of_pause();
-  } else if (wishes_.trace) {
+  } else if (wanted_.trace) {
     for_each_ring([&](EventRing& ring, std::optional<WorkerId> worker) {
       if (ring.has_gap()) mark_gap(worker);
     });
   }
-  wishes_ = {};
-  publish_wishes();
+  wanted_ = {};
+  publish_wanted();
 }
 
 void EventDrain::mark_gap_of_pause() {
@@ -182,14 +183,14 @@ void EventDrain::add_losses_to(Status& status) const {
 bool EventDrain::wants(Kind kind) const {
   switch (kind) {
     case Kind::kSwitch:
-    case Kind::kWake: return wishes_.trace;
-    case Kind::kCreation: return wishes_.trace || wishes_.spawn_stacks;
+    case Kind::kWake: return wanted_.trace;
+    case Kind::kCreation: return wanted_.trace || wanted_.spawn_stacks;
     case Kind::kEnd:
-      return wishes_.trace || wishes_.spawn_stacks || wishes_.markers ||
-             wishes_.alloc_interval != 0;
+      return wanted_.trace || wanted_.spawn_stacks || wanted_.markers ||
+             wanted_.alloc_interval != 0;
     case Kind::kMarker:
-    case Kind::kCounter: return wishes_.markers;
-    case Kind::kAllocation: return wishes_.alloc_interval != 0;
+    case Kind::kCounter: return wanted_.markers;
+    case Kind::kAllocation: return wanted_.alloc_interval != 0;
     case Kind::kFree: return has_sampled_allocations_;
     default: return true;
   }
@@ -224,11 +225,11 @@ void EventDrain::take_trace(const LoggedEvent& event, TailReader tail) {
     describe(event.task);
     describe(event.other);
   }
-  if (event.kind == Kind::kCreation && wishes_.spawn_stacks && !tail.empty()) {
+  if (event.kind == Kind::kCreation && wanted_.spawn_stacks && !tail.empty()) {
     recorder.writer().add_spawn_stack(event.task.id,
                                       intern_logged_stack(recorder, tail.block(), 1).first);
   }
-  if (!wishes_.trace) return;
+  if (!wanted_.trace) return;
 
   TraceEvent record{.cycles = cycles_of(event.stamp), .worker = worker_of(event.worker)};
   if (event.follows_gap) {
@@ -296,7 +297,7 @@ void EventDrain::take_safepoint(const LoggedEvent& event, TailReader tail) {
                            event.task.id, walk, safepoint_frames_);
 }
 
-// One that has ended meanwhile is described by the event of its end.
+// A task that has ended meanwhile is skipped here. The event of its end carries its description.
 void EventDrain::describe(const LoggedTask& task) {
   if (task.record == nullptr || recorder_.knows(task.id)) return;
   const TaskIdentity identity = task.record->identity();

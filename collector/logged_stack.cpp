@@ -9,6 +9,7 @@
 namespace fiberscope {
 namespace {
 
+// A logged stack's first word has its WalkEnd in the low byte, and this flag. The frames follow.
 constexpr std::uint64_t kMetUnknownCode = 0x100;
 
 struct Job {

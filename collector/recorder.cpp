@@ -14,6 +14,8 @@ namespace {
 
 using namespace std::chrono_literals;
 
+// Each cache of what has been written is emptied at this size. That bounds its memory, and costs
+// only some repeated records.
 constexpr std::size_t kMostRemembered = 4096;
 
 std::string_view as_text(std::span<const std::uint64_t> words) {
@@ -111,7 +113,7 @@ std::pair<StackId, StackEnd> Recorder::intern(const Walk& walk, std::span<const 
   return {stacks_.intern(frames.first(walk.depth)), stack_end(walk.end)};
 }
 
-// The address is a hash, so that it is the same in every recording. No code lies that high.
+// The address is a hash, so that it is the same in every recording. Bit 62 puts it above all code.
 Frame Recorder::named_frame(std::string_view function, std::string_view file, std::uint32_t line) {
   const std::hash<std::string_view> hash;
   const std::uint64_t mixed = ((hash(function) * kGolden) ^ hash(file)) * kGolden + line;
@@ -156,7 +158,7 @@ void Recorder::note_stack_use(const Capture& capture) {
 const std::string& Recorder::literal(const char* text) {
   if (const auto found = literals_.find(text); found != literals_.end()) return found->second;
   if (literals_.size() == kMostRemembered) literals_.clear();
-  // Its library may have been unloaded.
+  // Read without faulting, since the library that held the literal may have been unloaded.
   std::string read =
       safe_read_string(reinterpret_cast<std::uintptr_t>(text), TailWriter::kLongestText + 1);
   read.resize(whole_characters(read, TailWriter::kLongestText));
@@ -164,6 +166,7 @@ const std::string& Recorder::literal(const char* text) {
 }
 
 std::uint32_t Recorder::wait_id(const char* reason, std::uintptr_t object, TaskId holder) {
+  // With the record's numbers, this fits a SmallMessage.
   constexpr std::size_t kLongestReason = 63;
   if (reason == nullptr) return 0;
   if (const auto found = waits_.find({reason, object, holder}); found != waits_.end())
@@ -217,6 +220,7 @@ bool Recorder::refresh_modules() {
   met_unknown_code_ = false;
   // Generated code is unknown for ever, and must not turn every round into a search.
   const Clock::time_point now = Clock::now();
+  // So a refresh waits 20 times as long as the last took, which keeps it to 5% of the time.
   earliest_refresh_ = now + std::min<Clock::duration>(20 * (now - began), 100ms);
   latest_refresh_ = now + 100ms;
   return changed;

@@ -21,7 +21,8 @@ void add(SwitchRoutine routine) {
       if (routine == old) return;
       break;
     }
-    // Only the first of that name replaces the one without a place.
+    // An entry with no module is a --switch name that was not found yet. The first find replaces
+    // it.
     if (old.module.empty() && is_first) routine.id = old.id;
     is_first = false;
   }

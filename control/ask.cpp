@@ -22,7 +22,8 @@ class Connection {
     error_ = connect(socket_, address.get(), address.size) == 0 ? 0 : errno;
     ucred peer{};
     socklen_t size = sizeof peer;
-    // Anyone can take an abstract name.
+    // Any process can bind an abstract name, so the peer must prove to be the one that was asked
+    // for.
     const bool known =
         error_ == 0 && getsockopt(socket_, SOL_SOCKET, SO_PEERCRED, &peer, &size) == 0;
     if (error_ == 0 && (!known || peer.pid != pid)) error_ = EADDRINUSE;

@@ -38,7 +38,7 @@ int Outbox::append(std::string_view bytes) {
 
 void Outbox::overwrite_start(std::string_view bytes) {
   header_ = bytes;
-  // It also tells the client that the process is still there.
+  // A full recording sends nothing else, so this also tells the client that the process is alive.
   if (unsent_.empty()) queue(Kind::kHeader, bytes);
 }
 

@@ -16,10 +16,12 @@ void require(bool holds, const char* message) {
   if (!holds) throw UserError(message);
 }
 
-// Any other would kill the program, if it came just after an exec or a reset of the handler.
+// These two are ignored by default. Any other would kill the program, if it came just after an exec
+// or a reset of the handler.
 bool can_borrow(int signal) { return signal == SIGURG || signal == SIGWINCH; }
 
 bool is_off_or_from(std::uint64_t ns, std::chrono::nanoseconds least) {
+  // A bound that nobody meets, and that keeps sums of nanoseconds from overflowing.
   constexpr std::uint64_t kYear = std::chrono::nanoseconds(366 * 24h).count();
   return ns == 0 || (ns >= static_cast<std::uint64_t>(least.count()) && ns <= kYear);
 }

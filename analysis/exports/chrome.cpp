@@ -11,6 +11,7 @@
 namespace fiberscope {
 namespace {
 
+// Each becomes a thread in the viewer, where thousands could not be told apart.
 constexpr std::size_t kMostTasks = 200;
 // DevTools passes a chunk's samples as the arguments of one call.
 constexpr std::size_t kSamplesInChunk = 4096;

@@ -14,8 +14,10 @@
 namespace fiberscope {
 namespace {
 
+// The versions of the two formats whose fields this file writes.
 constexpr int kProcessedVersion = 55;
 constexpr int kGeckoVersion = 31;
+// Task names that get a track of their own. The lighter ones share one.
 constexpr std::size_t kMostNames = 32;
 enum MarkerPhase : std::uint8_t { kInstant, kInterval };
 
@@ -295,7 +297,7 @@ void write_display(Json& json, const Counter& counter) {
   });
 }
 
-// The profiler adds up the changes.
+// The format stores a counter as its changes, which the profiler adds up.
 void write_counter(Json& json, const Counter& counter, std::uint32_t pid, std::size_t thread) {
   std::vector<std::pair<std::uint64_t, double>> changes;
   // The profiler draws the least value at the bottom, and calls it zero.
@@ -354,7 +356,7 @@ void write_meta(Json& json, const Profile& profile, const Schemas& schemas) {
   json.key("markerSchema").array([&] { schemas.write(json); });
 }
 
-// Those of a thread that has no track go to the first.
+// The allocations of a thread that has no track go to the first track.
 std::map<const Track*, std::vector<const Allocation*>> deal_allocations(const Selection& selection,
                                                                         const Tracks& tracks) {
   std::map<const Track*, std::vector<const Allocation*>> dealt;
@@ -397,7 +399,7 @@ void export_firefox(Output& out, const Selection& selection, const ExportOptions
     });
     json.key("counters").array([&] {
       for (const Counter& counter : counters_and_live_bytes(selection)) {
-        // A counter hangs on a thread.
+        // The format attaches each counter to a thread, so the first of its process is used.
         const auto thread = first_threads.find(&or_first(selection, counter.process));
         if (thread == first_threads.end()) continue;
         json.object([&] { write_counter(json, counter, thread->first->pid, thread->second); });

@@ -6,6 +6,7 @@
 namespace fiberscope {
 
 Gzip::Gzip(Output& out) : out_(out) {
+  // zlib writes gzip in place of its own format if this is added to the window bits.
   constexpr int kWithGzipHeader = 16;
   if (deflateInit2(&stream_, Z_BEST_SPEED, Z_DEFLATED, MAX_WBITS + kWithGzipHeader, MAX_MEM_LEVEL,
                    Z_DEFAULT_STRATEGY) != Z_OK) {

@@ -84,7 +84,7 @@ class OtherLines {
         .field("value", value.value);
   }
 
-  // Apart from the lines, because there can be millions.
+  // Spans are not stored with the other lines, because there can be millions.
   void write_spans_until(Cycles limit) {
     for (; next_span_ < spans_.size(); ++next_span_) {
       const TaskSpan& span = spans_[next_span_];

@@ -37,6 +37,7 @@ void print_change(Output& out, const Change& change) {
 
 // Every finding, and the largest few of the rest.
 void print_changes(Output& out, const char* title, const std::vector<Change>& changes) {
+  // Enough to show how large the changes are that were taken for noise.
   constexpr std::size_t kOthers = 5;
   out.print("\n{}\n", out.styled(Style::kHeading, fmt::format(kChangeLead, "", "before", "after",
                                                               "change", "", "noise") +
@@ -124,6 +125,7 @@ void print_diff(Output& out, const Selection& before, const Selection& after,
   print_changes(out, "function, total", comparison.total);
   print_changes(out, "task name", comparison.task_names);
   print_conclusion(out, comparison);
+  // A smaller share is usual on any shared machine, and is only counted into the noise.
   if (comparison.doubt >= 0.2) {
     out.print("{}\n", out.styled(Style::kWarning,
                                  fmt::format("the machine was busy: workers waited for a core in "

@@ -39,8 +39,10 @@ std::vector<NamedUse> deepest_by_name(const Profile& profile) {
 }
 
 void print_stack_use(Output& out, const Profile& profile) {
+  // About a screen. --json has them all.
   constexpr std::size_t kMostRows = 20;
   constexpr std::string_view kRow = "{:>13} {:>10} {:>7}  {}";
+  // The width of kRow's first three columns and their spaces.
   constexpr std::size_t kBeforeName = 34;
   const std::vector<NamedUse> rows = deepest_by_name(profile);
   if (rows.empty()) return;

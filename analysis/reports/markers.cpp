@@ -9,7 +9,9 @@
 namespace fiberscope {
 namespace {
 
+// A program may make up names without end. --json has them all.
 constexpr std::size_t kMostMarkerRows = 100;
+// How many of the heaviest names also get details, which take several lines each.
 constexpr std::size_t kMostInFull = 10;
 
 // The markers of one name.

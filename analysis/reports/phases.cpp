@@ -10,6 +10,7 @@
 namespace fiberscope {
 namespace {
 
+// More would leave no room for names in a terminal. The other phases share one column.
 constexpr std::size_t kMostColumns = 8;
 
 struct PhaseRow {

@@ -39,7 +39,7 @@ std::string figures(const ViewContext& context, Amount first, Amount second,
                      amount_cells(context, first));
 }
 
-// The place is given up before the name is cut.
+// If the line is too long, the file and line are left out before the name is cut.
 void print_row(const ViewContext& context, const std::string& lead, const StackFrame& frame) {
   Output& out = context.out;
   const std::size_t room = out.room_after(count_characters(lead));

@@ -61,7 +61,7 @@ class Adder {
     return groups_[group].last_part.second;
   }
 
-  // The way through nested zones ends with the value for no zone.
+  // Each nested zone is one more level of groups, and the value 0, for no zone, is the last.
   std::uint32_t group_of(const Sample& sample) {
     std::uint32_t group = 0;
     for (const Dimension& dimension : grouping_) {

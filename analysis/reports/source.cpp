@@ -52,6 +52,7 @@ void print_line(Output& out, std::size_t width, const std::string& lead,
 
 void print_sampled_lines(const ViewContext& context, const Section& section, const Listing& listing,
                          const SourceFiles::File& file) {
+  // Lines shown before and after a sampled one, as many as diff shows.
   constexpr std::size_t kAround = 3;
   Output& out = context.out;
   const std::size_t width = figures(context, {}, {}, section).size();

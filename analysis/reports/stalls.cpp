@@ -10,6 +10,7 @@
 namespace fiberscope {
 namespace {
 
+// A stalling program can have thousands, and the longest come first.
 constexpr std::size_t kMostShown = 50;
 
 std::string split(const Stall& stall) {

@@ -12,6 +12,7 @@
 namespace fiberscope {
 namespace {
 
+// Of processes and of workers, so that the heading does not push the report off the screen.
 constexpr std::size_t kMostRows = 32;
 
 struct Usage {
@@ -25,7 +26,7 @@ struct Usage {
 };
 
 std::map<WorkerId, Usage> usage_of(const Selection& selection) {
-  // These are few, where a look into the table of all tasks would miss the cache for each sample.
+  // Workers' own stacks are few. Looking each sample up among all tasks would miss the cache.
   std::unordered_set<TaskId> own_stacks;
   for (const auto& [id, task] : selection.profile().tasks) {
     if (task.is_thread) own_stacks.insert(id);

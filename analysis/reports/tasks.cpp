@@ -24,6 +24,7 @@ std::string members(const Profile& profile, const TaskGroup& group) {
     text += fmt::format(" at {:#x}", pointer);
   if (example.worker) text += " on " + worker_label(profile, example.worker);
   if (group.tasks.size() == 1) return text;
+  // About as many names as fit on one line.
   constexpr std::size_t kMostKinds = 4;
   const auto kinds = count_kinds(profile, group);
   std::vector<std::string> listed;
@@ -88,6 +89,7 @@ void print_group(Output& out, const Profile& profile, Stacks& stacks, const Task
 
 void print_deadlocks(Output& out, const Profile& profile, Stacks& stacks,
                      const std::vector<Deadlock>& deadlocks) {
+  // Of deadlocks, and of tasks in each, since every task is shown with its whole stack.
   constexpr std::size_t kMost = 10;
   for (const Deadlock& cycle : std::span(deadlocks).first(std::min(deadlocks.size(), kMost))) {
     out.print("\n{}\n",

@@ -7,6 +7,7 @@
 namespace fiberscope {
 namespace {
 
+// About a screen for each table.
 constexpr std::size_t kMostTraceRows = 20;
 constexpr std::array kKinds = {SpanKind::kRunning, SpanKind::kReady, SpanKind::kParked,
                                SpanKind::kUnknown};
@@ -105,7 +106,7 @@ std::string describe(const Profile& profile, const TaskSpan& span) {
 
 double seconds(std::uint64_t ns) { return static_cast<double>(ns) / 1e9; }
 
-// A long one is shown around its worst delay.
+// Of a long history, only the part around the task's worst delay is shown.
 void print_history(Output& out, const Profile& profile, const TaskStory& story) {
   const std::vector<TaskSpan>& all = story.history;
   const std::size_t count = std::min(all.size(), kMostTraceRows);

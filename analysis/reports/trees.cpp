@@ -31,6 +31,7 @@ std::string draw_guides(const Branch& branch, std::size_t columns) {
 // A row that has no sibling is not indented further, or deep stacks would leave the screen.
 void print_tree(const ViewContext& context, const Section& section, CallTree& tree,
                 bool from_leaves) {
+  // Columns that indenting never takes: enough to recognise a short function name.
   constexpr std::size_t kRoomForName = 24;
   const std::uint64_t least = least_weight(context, section);
   std::vector<Branch> pending = {{tree.root()}};

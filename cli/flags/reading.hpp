@@ -245,7 +245,7 @@ inline void ReadingCommands::add_to(CLI::App& app) {
             print_markers);
   CLI::App& tracer = *add_query("trace", "Show how long tasks ran, stood ready and were parked",
                                 trace, define_trace, print_trace);
-  // A span has no stack or label set, and the others would leave holes in a lifetime.
+  // A trace's spans have no stack or label set, and the other filters would leave holes in a life.
   for (const char* name : {"--function", "--zone", "--label", "--phase", "--threads", "--states"}) {
     tracer.remove_option(tracer.get_option(name));
   }

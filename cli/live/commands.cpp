@@ -31,7 +31,7 @@ void run_program(const RunOptions& options) {
   }
   const std::string executable = find_preloadable_program(options.program.front());
   std::optional<Finder> finder;
-  // Under `record`, that request stands, and it can be asked too.
+  // Under `record` its request is kept: a process that is being recorded serves the socket too.
   if (std::getenv(RecordRequest::kVariable) == nullptr) {
     Libraries(options.alloc).preload_all();
     finder.emplace(options.switches);

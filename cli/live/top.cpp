@@ -39,6 +39,7 @@ std::vector<Row> heaviest(const Profile& profile, std::size_t count, Label label
 }
 
 std::string usual_place(const Row& row, Stacks& stacks) {
+  // About as many short names as fit on the rest of a line.
   constexpr std::size_t kFrames = 4;
   const auto usual =
       std::ranges::max_element(row.stacks, {}, [](const auto& entry) { return entry.second; });
@@ -47,6 +48,7 @@ std::string usual_place(const Row& row, Stacks& stacks) {
 
 // `rows` is how many lines the two lists may have between them.
 void print_lists(Output& out, const Profile& profile, std::size_t rows) {
+  // Room for a task's name of 31 bytes. The other columns and their spaces take 22.
   constexpr std::size_t kLabel = 34;
   Stacks stacks(profile, Legibility().style());
   const auto print_row = [&](const std::string& amount, const std::string& tasks,
@@ -87,11 +89,14 @@ void print_lists(Output& out, const Profile& profile, std::size_t rows) {
 }
 
 std::size_t room_for_lists(const Profile& profile, std::size_t warning_lines) {
+  // For output that is not a terminal.
   constexpr std::size_t kUsualHeight = 40;
+  // Headings, column titles and blank lines.
   constexpr std::size_t kOtherLines = 14;
   winsize size{};
   const std::size_t height =
       ioctl(STDOUT_FILENO, TIOCGWINSZ, &size) == 0 && size.ws_row != 0 ? size.ws_row : kUsualHeight;
+  // At most 32 workers are listed. The lists get 6 lines even if the screen then scrolls.
   const std::size_t used =
       kOtherLines + warning_lines + std::min<std::size_t>(profile.workers.size(), 32);
   return std::max(height, used + 6) - used;

@@ -121,7 +121,7 @@ int become_program(const std::string& executable, std::vector<std::string> argum
 }
 
 void throw_cannot_run(const std::string& executable, int error) {
-  // The file itself was there a moment ago.
+  // The program was found a moment ago, so what is missing is its interpreter or loader.
   if (error == ENOENT) {
     throw Failure(Failure::kNotFound, "cannot run " + executable + ": its interpreter is missing");
   }
@@ -134,7 +134,7 @@ Libraries::Libraries(bool with_alloc)
 
 void Libraries::preload_all() const {
   preload(profiler_);
-  // An allocator that the user preloads passes no call on.
+  // Ours goes first, since an allocator that the user preloads would pass no call on to it.
   if (!alloc_.empty()) preload(alloc_, true);
 }
 

@@ -111,6 +111,7 @@ void detach(int listener, int leash) {
   // A daemon's children load their modules just after their parent has gone.
   constexpr int kLingerMs = 2000;
   FinderServer server(contact);
+  // detach() put them there. A byte on the second, the leash, tells the finder to exit.
   std::array<pollfd, 2> watched = {{{3, POLLIN}, {4, POLLIN}}};
   auto& [listener, leash] = watched;
   for (bool is_orphan = false;;) {

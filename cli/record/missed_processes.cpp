@@ -154,6 +154,7 @@ MissedProcessWatch::Descendant MissedProcessWatch::examine(pid_t pid, const std:
 }
 
 std::vector<std::string> explain(const std::vector<MissedProcess>& missed) {
+  // For each obstacle, so that its advice stays on one or two lines.
   constexpr std::size_t kMostNamed = 3;
   std::map<Obstacle, std::vector<const MissedProcess*>> groups;
   for (const MissedProcess& process : missed) groups[process.obstacle].push_back(&process);

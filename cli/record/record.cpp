@@ -32,6 +32,7 @@ void check_request(const RecordOptions& options) {
 void say(Output& out, const std::string& text) { out.print("{}{}\n", kPrefix, printable(text)); }
 
 void list_others(Output& out, const std::vector<RunFile>& files, const OutputClaim& claim) {
+  // A build can start thousands of processes, each with a file.
   constexpr std::size_t kMostListed = 20;
   for (const RunFile& file : std::span(files).subspan(1, std::min(files.size() - 1, kMostListed))) {
     say(out, fmt::format("{} {}: process {}, {}", file.still_written ? "still writing" : "wrote",

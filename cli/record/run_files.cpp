@@ -14,6 +14,7 @@ namespace {
 
 namespace fs = std::filesystem;
 
+// A process that ends sooner and made no fiber is taken for a script's helper.
 constexpr std::uint64_t kBriefNs = 100'000'000;
 
 bool belongs_to_run(const fs::directory_entry& entry, std::uint64_t run) {
@@ -81,6 +82,7 @@ std::optional<RunFile> finish_file(const std::string& path, const std::string& m
 // A wrapper script, or the parent of a daemon, is not what the user meant to profile.
 bool stands_in_front_of(const RunFile& first, const RunFile& other) {
   if (first.fibers != 0 || (first.command == other.command && !is_trivial(first))) return false;
+  // The other has fibers, or ran ten times as long and for more than a few ticks.
   return other.fibers != 0 || other.running_ns > 10 * first.running_ns + kBriefNs / 10;
 }
 

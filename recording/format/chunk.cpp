@@ -9,6 +9,7 @@ namespace fiberscope {
 namespace {
 
 // The checksum is zlib's, computed here because the profiled process may not have zlib.
+// Eight tables let it take eight bytes at a time. 0xedb88320 is its polynomial, reflected.
 constexpr auto kCrcTables = [] {
   std::array<std::array<std::uint32_t, 256>, 8> tables{};
   for (std::uint32_t byte = 0; byte < 256; ++byte) {

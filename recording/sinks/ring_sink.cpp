@@ -58,7 +58,7 @@ void RingSink::finish() {
 Sink::Cut RingSink::due_cut(std::size_t unflushed) const {
   const Segment& last = segments_.back();
   const bool is_old = age_.count() != 0 && Clock::now() - last.began >= age_ / 2;
-  // The writer may add a little before it next asks.
+  // A segment is cut at three quarters of its share, since the writer may add more before it asks.
   const bool is_full = last.bytes.size() + unflushed >= room_ / kSegments * 3 / 4;
   return is_old || is_full ? Cut::kSegment : Cut::kNone;
 }

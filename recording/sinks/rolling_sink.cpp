@@ -12,24 +12,26 @@ RollingSink::RollingSink(const Settings& settings, std::string path)
       file_(path_) {}
 
 int RollingSink::append(std::string_view bytes) try {
-  unfolded_ += bytes;
+  tail_ += bytes;
   written_ += bytes.size();
-  file_->append_or_give_up(bytes, unfolded_);
+  file_->append_or_give_up(bytes, tail_);
   return 0;
 } catch (const std::bad_alloc&) {
   return ENOMEM;
 }
 
 Sink::Cut RollingSink::due_cut(std::size_t unflushed) const {
+  // A cut rewrites all that is carried over, so a segment is at least as large as that, and as
+  // this.
   constexpr std::size_t kSmallestSegment = std::size_t{1} << 20;
   if (Clock::now() - began_ >= period_ || written_ + unflushed >= most_bytes_) return Cut::kFile;
-  const std::size_t segment = unfolded_.size() - carried_size_;
+  const std::size_t segment = tail_.size() - carried_size_;
   return segment >= std::max(kSmallestSegment, carried_size_) ? Cut::kSegment : Cut::kNone;
 }
 
 void RollingSink::cut(Cut due) {
-  unfolded_ = unfolded_.substr(0, kHeaderBytes) + carry_over(unfolded_);
-  carried_size_ = unfolded_.size();
+  tail_ = tail_.substr(0, kHeaderBytes) + carry_over(tail_);
+  carried_size_ = tail_.size();
   if (due == Cut::kFile) roll();
 }
 
@@ -40,8 +42,8 @@ void RollingSink::roll() {
   file_.emplace(path_);
   began_ = Clock::now();
   written_ = 0;
-  file_->append_or_give_up(std::string_view(unfolded_).substr(0, kHeaderBytes), unfolded_);
-  file_->append_or_give_up(std::string_view(unfolded_).substr(kHeaderBytes), unfolded_);
+  file_->append_or_give_up(std::string_view(tail_).substr(0, kHeaderBytes), tail_);
+  file_->append_or_give_up(std::string_view(tail_).substr(kHeaderBytes), tail_);
 }
 
 }  // namespace fiberscope

@@ -13,7 +13,7 @@ class RollingSink final : public Sink {
   int append(std::string_view bytes) override;
   void overwrite_start(std::string_view bytes) override { file_->overwrite_start(bytes); }
   void finish() override { file_->finish(); }
-  [[nodiscard]] std::size_t memory_bytes() const override { return unfolded_.size(); }
+  [[nodiscard]] std::size_t memory_bytes() const override { return tail_.size(); }
   [[nodiscard]] std::string contents() const override { return file_->contents(); }
 
   [[nodiscard]] bool evicts_old_data() const override { return true; }
@@ -32,7 +32,7 @@ class RollingSink final : public Sink {
   std::optional<FileSink> file_;
   Clock::time_point began_ = Clock::now();
   std::uint64_t written_ = 0;     // Not counting what the file began with.
-  std::string unfolded_;          // The header, what was carried over, and the current segment.
+  std::string tail_;              // The header, what was carried over, and the current segment.
   std::size_t carried_size_ = 0;  // Of the first two.
 };
 

@@ -33,7 +33,7 @@ struct SwitchCoverage {
 inline constexpr std::string_view kNoFiberSeen = "no fiber was seen";
 
 // Sentences that each give a cause and the next step, in lower case and with no full stop at the
-// end. They are not printable yet.
+// end. Pass them through printable() before they reach a terminal.
 std::vector<std::string> blind_spots_of(const Profile& profile);
 
 }  // namespace fiberscope

@@ -5,7 +5,7 @@
 
 namespace fiberscope {
 
-// Negative before a window, where Profile::time_ns() gives zero.
+// Negative before the start of a ring or a rolled file, where Profile::time_ns() gives zero.
 std::int64_t signed_time_ns(const Profile& profile, Cycles cycles);
 // The whole of an interval, even if it began before a window. Zero for an instant.
 std::uint64_t duration_ns(const Profile& profile, const Marker& marker);
@@ -29,7 +29,8 @@ struct Counter {
 
 // By name. Of the filter, only the time range applies.
 std::vector<Counter> counters_of(const Selection& selection);
-// Those, and last an estimate of the bytes that the selected allocations hold, if there are any.
+// The same counters, and last an estimate of the bytes that the selected allocations hold, if there
+// are any.
 std::vector<Counter> counters_and_live_bytes(const Selection& selection);
 // Printable, and with the pid if there are several processes.
 std::string counter_label(const Selection& selection, const Counter& counter);

@@ -87,7 +87,7 @@ void print_trace(Output& out, const Selection& selection, const TraceOptions& op
 void print_info(Output& out, const Profile& profile);
 void print_info_json(Output& out, const Profile& profile);
 
-// Lines that several of them share. Each line of the last two begins with `prefix`.
+// Lines that several commands share. Where there is a `prefix`, each line begins with it.
 void print_heading(Output& out, const Profile& profile);
 void print_heading(Output& out, const Selection& selection);
 void print_stack(Output& out, Stacks& stacks, StackKey key);
@@ -102,14 +102,15 @@ void print_routine_summary(Output& out, const Profile& profile, std::string_view
 void print_routines(Output& out, const Profile& profile);
 void write_routines(Json& json, const Profile& profile);
 
-// Of the trace, without the marks of its gaps.
+// The trace's events, not counting those that mark a gap.
 std::uint64_t count_events(const Profile& profile);
-// Of all counters.
+// The values that were set, over all counters.
 std::uint64_t count_values(const Profile& profile);
 std::uint64_t paused_ns(const Profile& profile);
-// What is wrong with a file. They are not printable yet.
+// What is wrong with a file. Pass each through printable() before it reaches a terminal.
 std::vector<std::string> faults_of(const Profile& profile);
-// Those, what the recording lost besides samples and the events of a trace, and its blind spots.
+// The faults, what the recording lost besides samples and the events of a trace, and its blind
+// spots.
 std::vector<std::string> warnings_about(const Profile& profile);
 // As the field "warnings".
 void write_warnings(Json& json, const Profile& profile);

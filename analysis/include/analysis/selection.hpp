@@ -45,7 +45,8 @@ struct LabelPattern {
 inline constexpr std::string_view kNoPhase = "none";
 // Throws UserError.
 std::vector<std::string> parse_phases(std::string_view text);
-// Threads outside the scheduler are foreign in any recording, which alone is not worth showing.
+// Whether the program named any phase. Threads outside the scheduler are in the phase "foreign" in
+// every recording, so they do not count.
 bool has_phases(const Profile& profile);
 // Whether some threads are foreign and some are not.
 bool has_outsiders(const Profile& profile);
@@ -54,7 +55,9 @@ bool has_outsiders(const Profile& profile);
 enum class Measure : std::uint8_t {
   kTime,
   kAllocated,  // Bytes allocated within the time range.
-  kLive,       // Those of them not freed within it, and with no start, those from before a window.
+  // Those of them that were not freed within it. If the range has no start, also those that were
+  // live when a ring or a rolled file began.
+  kLive,
 };
 
 // Markers and allocations count as running.

@@ -28,7 +28,7 @@ struct StackKey {
   StackId stack{};
   StackEnd end = StackEnd::kRoot;
   DropReason drop = DropReason::kNone;
-  // Of a marker or an allocation. Folded, it ends in the code that asked for that.
+  // It is a marker's or an allocation's. With plumbing folded, its leaf is the code that made that.
   bool is_call = false;
 
   static StackKey of(const Sample& sample) {

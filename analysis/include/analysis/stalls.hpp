@@ -5,6 +5,7 @@
 
 namespace fiberscope {
 
+// Long enough to delay a request noticeably, and many ticks at the default rate.
 inline constexpr std::uint64_t kDefaultStallNs = 25'000'000;
 
 enum class StallCause : std::uint8_t { kComputing, kBlocked, kDescheduled };
@@ -15,7 +16,7 @@ struct Stall {
   WorkerId worker{};
   std::uint64_t start_ns = 0;  // On the grid of rounds.
   std::uint64_t duration_ns = 0;
-  // What these three leave of the duration fell to dropped samples.
+  // The rest of the duration, beyond these three, is that of dropped samples.
   std::uint64_t computing_ns = 0;
   std::uint64_t blocked_ns = 0;
   std::uint64_t descheduled_ns = 0;

@@ -36,7 +36,7 @@ using SpanVisitor = std::function<void(const TaskSpan&)>;
 void for_each_span(const Selection& selection, const SpanVisitor& visit);
 void for_each_span_unfiltered(const Selection& selection, const SpanVisitor& visit);
 
-// Without them, as in an unmodified program, ready cannot be told from parked.
+// Without wake events, as in an unmodified program, ready cannot be told from parked.
 bool has_wakes(const Profile& profile);
 
 }  // namespace fiberscope

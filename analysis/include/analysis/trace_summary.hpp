@@ -40,7 +40,7 @@ struct NameTimes {
 
 struct TraceSummary {
   std::vector<NameTimes> names;  // Most running and ready time first.
-  // The first few of each. A worker's own stack lives as long as its thread, and is no news.
+  // The first few of each. A worker's own stack lives as long as its thread, so it is left out.
   std::vector<TaskTimes> longest_lived;
   std::vector<TaskTimes> most_delayed;
 };

@@ -21,7 +21,8 @@ class AllocationLedger {
   }
   // Call it after each pass over the rings.
   void settle(CycleClock& clock);
-  // If frees were lost, it finds them by what has left the table. They get no task, and this time.
+  // If the events of frees were lost, writes a free for each block that has left the sampler's
+  // table of live ones. Those frees have no task, and are stamped now.
   void audit(CycleClock& clock);
 
  private:
@@ -31,7 +32,7 @@ class AllocationLedger {
   std::unordered_map<std::uint64_t, std::uint64_t> live_;  // The slot of each id.
   // A free's allocation was logged before it, so it comes in the same pass or the next.
   std::vector<Free> unmatched_;
-  std::size_t last_chances_ = 0;  // How many of those came in the pass before.
+  std::size_t from_last_pass_ = 0;  // How many of those came in the pass before.
   bool owes_audit_ = false;
   Clock::time_point last_loss_;
   Clock::time_point next_audit_;

@@ -1,4 +1,4 @@
-// Logs the allocations that the tap picks, and keeps the table of those that are live.
+// Logs the allocations that libfiberscope-alloc picks, and keeps the table of those that are live.
 //
 // The table is mapped at the first start and stays, so a free after the stop finds it. It is
 // lock-free. A block whose bucket is full is logged as untracked.
@@ -10,7 +10,7 @@ namespace fiberscope::allocation_sampler {
 
 inline constexpr std::uint64_t kNoSlot = ~std::uint64_t{0};
 
-// These are for the listener. The first throws UserError if the tap is not loaded.
+// These are for the listener. The first throws UserError if that library is not loaded.
 void prepare();
 // Zero turns it off. Frees are still matched then.
 void set_interval(std::uint64_t bytes) noexcept;

@@ -1,5 +1,5 @@
-// What the library that stands in front of the allocator shares with the sampler. That library
-// owns it, and calls nothing of the sampler's until `interval` is set.
+// The tap: what libfiberscope-alloc, which wraps the allocator, shares with the sampler. That
+// library owns it, and calls nothing of the sampler's until `interval` is set.
 #pragma once
 
 #include "scheduler_hooks/registry/saved_registers.hpp"
@@ -17,6 +17,7 @@ struct AllocationCalls {
 };
 
 struct AllocationTap {
+  // So many that most buckets are empty, while `live` stays at 64 KiB.
   static constexpr unsigned kBucketBits = 16;
   static std::size_t bucket_of(const void* block) noexcept {
     const auto low = static_cast<std::uint32_t>(reinterpret_cast<std::uintptr_t>(block));

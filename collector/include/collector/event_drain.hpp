@@ -38,14 +38,15 @@ class EventDrain {
 
  private:
   using Kind = LoggedEvent::Kind;
-  struct Wishes {
+  struct Wanted {
     bool trace = false;
     bool spawn_stacks = false;
     bool markers = false;
     std::uint64_t alloc_interval = 0;
   };
 
-  static void publish_wishes() noexcept;
+  // Tells the hooks to log what any recording wants.
+  static void publish_wanted() noexcept;
   static void count_losses(EventRing& ring);
   [[nodiscard]] bool wants(Kind kind) const;
   void take(const LoggedEvent& event, TailReader tail);
@@ -64,7 +65,7 @@ class EventDrain {
   Recorder& recorder_;
   CycleClock& clock_;
   SafepointSink& safepoints_;
-  Wishes wishes_;
+  Wanted wanted_;
   bool paused_ = false;
   bool has_sampled_allocations_ = false;
   Cycles start_;

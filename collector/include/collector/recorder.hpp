@@ -28,7 +28,7 @@ class Recorder {
   std::uint32_t wait_id(const char* reason, std::uintptr_t object, TaskId holder = {});
   std::uint32_t label_set_id(std::span<const std::uint64_t> words);
   LabelSet decode_label_set(std::span<const std::uint64_t> words);
-  // Valid until the next call.
+  // The text of a string literal in the program. Valid until the next call.
   const std::string& literal(const char* text);
   // Returns the stack, and how it ended.
   std::pair<StackId, StackEnd> intern(const Walk& walk, std::span<const Frame> frames);
@@ -47,7 +47,7 @@ class Recorder {
 
   // Looks for loaded and unloaded modules, if a walk asked for it or it has been a while.
   void follow_modules(Round round, Clock::time_point now);
-  // For a walk that can be taken again: whether the modules have changed since it was.
+  // Looks for new modules after a walk met unknown code. True if the walk is worth repeating.
   bool learn_new_code();
 
   [[nodiscard]] std::size_t memory_bytes() const;
@@ -77,7 +77,7 @@ class Recorder {
   std::array<Deepest, 512> deepest_{};
   std::map<std::tuple<const char*, std::uintptr_t, TaskId>, std::uint32_t> waits_;
   std::unordered_map<const char*, std::string> literals_;
-  std::unordered_map<std::string, std::uint32_t> label_sets_;  // By their words.
+  std::unordered_map<std::string, std::uint32_t> label_sets_;  // By their LabelWords.
   std::string label_set_key_;
   std::unordered_set<std::uint64_t> named_frames_;
   std::unordered_set<StackId> suspects_;

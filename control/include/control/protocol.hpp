@@ -34,6 +34,7 @@ enum class Kind : char {
 };
 
 struct Frame {
+  // "FSC", the kind, and the payload's size as four bytes.
   static constexpr std::size_t kOverhead = 8;
   Kind kind;
   std::string_view payload;

@@ -167,14 +167,14 @@ struct Sample {
   SampleState state = SampleState::kRunning;
   StackEnd end = StackEnd::kRoot;
   DropReason drop = DropReason::kNone;
-  bool open = false;      // It also stands for every later round, until it is closed.
-  bool unclosed = false;  // Set by the reader: it was still open at the end.
-  bool stale_sticky = false;
+  bool open = false;          // It also stands for every later round, until it is closed.
+  bool unclosed = false;      // Set by the reader: it was still open at the end.
+  bool stale_sticky = false;  // Its task is pinned to a worker that was running another.
   // The rest are for samples on a worker. A turn ends when the worker switches, idles or polls.
-  bool same_turn = false;  // As in the worker's last sample that was not dropped.
+  bool same_turn = false;  // The turn is that of the worker's last recorded sample.
   bool off_core = false;   // For all but its last tick, it was waiting for a core.
   bool idle = false;       // Its scheduler said that it had nothing to run.
-  // It was on a stack that it had entered unseen. The task, if any, only stands for that stack.
+  // No switch was seen to enter its stack. The task, if any, is made up to stand for that stack.
   bool unfollowed = false;
 
   [[nodiscard]] bool dropped() const { return drop != DropReason::kNone; }

@@ -9,7 +9,9 @@
 
 namespace fiberscope {
 
+// The most that --depth may be. Readers take a deeper stack for damage.
 inline constexpr std::uint32_t kDeepestWalk = 16384;
+// The same as Go's heap profiler.
 inline constexpr std::uint64_t kUsualAllocInterval = std::uint64_t{512} << 10;
 inline constexpr std::uint64_t kUsualRingBytes = std::uint64_t{16} << 20;
 

@@ -34,6 +34,7 @@ constexpr std::string_view name_of(SwitchKind kind) {
 // How to compute a value from the registers at a site: take the base and add the first offset.
 // Then, for each load, read the word there and add the next offset.
 struct ValuePath {
+  // Bases that are not registers. No register's DWARF number is this high.
   static constexpr std::uint8_t kNone = 0xff;
   static constexpr std::uint8_t kModule = 0xfe;  // The module's load bias.
   static constexpr std::uint8_t kThreadPointer = 0xfd;

@@ -14,7 +14,9 @@ static_assert(std::endian::native == std::endian::little);
 inline constexpr std::uint32_t kFormatVersion = 1;
 inline constexpr std::string_view kFileMagic = "FSCOPE\r\n";
 inline constexpr std::string_view kChunkMagic = "\xf5\x43HK";
+// The magic, the payload's size and its checksum, of four bytes each.
 inline constexpr std::size_t kChunkOverhead = 12;
+// Larger than any writer makes. It bounds the work of checking a damaged size.
 inline constexpr std::size_t kMaxChunkPayload = std::size_t{4} << 20;
 
 // Follows the magic. It is rewritten in place, so a full buffer or disk can still be told of.

@@ -25,7 +25,7 @@ class Sink {
   // The recording so far. Throws UserError.
   [[nodiscard]] virtual std::string contents() const = 0;
 
-  // A sink that lets go of the past never fills up, and takes the recording in segments. A segment
+  // A sink that evicts old data never fills up, and takes the recording in segments. A segment
   // refers to no stack, task, wait or label set that an earlier one described.
   enum class Cut : std::uint8_t { kNone, kSegment, kFile };
   [[nodiscard]] virtual bool evicts_old_data() const { return false; }
