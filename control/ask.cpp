@@ -22,8 +22,7 @@ class Connection {
     error_ = connect(socket_, address.get(), address.size) == 0 ? 0 : errno;
     ucred peer{};
     socklen_t size = sizeof peer;
-    // Any process can bind an abstract name, so the peer must prove to be the one that was asked
-    // for.
+    // Any process can bind an abstract name, so the peer's pid is checked.
     const bool known =
         error_ == 0 && getsockopt(socket_, SOL_SOCKET, SO_PEERCRED, &peer, &size) == 0;
     if (error_ == 0 && (!known || peer.pid != pid)) error_ = EADDRINUSE;

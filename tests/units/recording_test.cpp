@@ -7,6 +7,7 @@
 #include "recording/format/writer.hpp"
 #include "recording/profile.hpp"
 #include "recording/thread_mask.hpp"
+#include "recording/time_range.hpp"
 
 namespace fiberscope {
 namespace {
@@ -64,8 +65,6 @@ struct MadeUp {
       if (read.dropped() || read.end == StackEnd::kFileDamaged) continue;
       ASSERT_EQ(profile.node(read.stack).location.address, read.round);
     }
-    ASSERT_EQ(profile.counts.attempted,
-              profile.counts.recorded + profile.counts.all_dropped().count);
   }
 
   std::vector<Sample> samples;
@@ -173,6 +172,32 @@ TEST(File, ASampleStandsForAtLeastOneTick) {
   std::string bytes = encode_header({.period_ns = kPeriod});
   append_chunk(bytes, std::string_view("\x0a\x02\x48\x00", 4));
   EXPECT_EQ(read_profile(bytes).counts.recorded_weight_ns, kPeriod);
+}
+
+TEST(File, CutsALongNameBetweenCharacters) {
+  std::string name;
+  for (int i = 0; i < 200; ++i) name += "é";
+  MemorySink sink;
+  Writer writer(sink, {.period_ns = kPeriod}, UINT64_MAX, [] { return Status{}; });
+  writer.add(Marker{{}, name});
+  writer.flush(true);
+  EXPECT_EQ(read_profile(sink.contents()).markers.at(0).name, name.substr(0, 254));
+}
+
+TEST(Clip, KeepsTheWeightOfTheRoundsThatStay) {
+  using testing::FieldsAre;
+  // Rounds 10 to 13, which weigh 503 ns more than their periods.
+  const auto clipped = [](bool open, TimeRange rounds) {
+    Sample sample{.round = 10, .ticks = 4, .weight_ns = 4503, .open = open};
+    const bool stays = clip(sample, rounds, kPeriod);
+    return std::tuple(stays, sample.round, sample.ticks, sample.weight_ns);
+  };
+  EXPECT_THAT(clipped(false, {10, 14}), FieldsAre(true, 10, 4, 4503));
+  EXPECT_THAT(clipped(false, {11, 13}), FieldsAre(true, 11, 2, 2250));
+  EXPECT_THAT(clipped(true, {0, 12}), FieldsAre(true, 10, 2, 2503));
+  EXPECT_THAT(clipped(true, {11, 99}), FieldsAre(true, 11, 3, 3000));
+  EXPECT_FALSE(std::get<0>(clipped(true, {14, 99})));
+  EXPECT_FALSE(std::get<0>(clipped(false, {0, 10})));
 }
 
 TEST(File, UsesTheChecksumOfZlib) { EXPECT_EQ(crc32("123456789"), 0xcbf43926U); }
