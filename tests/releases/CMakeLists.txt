@@ -17,5 +17,6 @@ endforeach()
 target_include_directories(old-program-old-headers BEFORE PRIVATE old_headers)
 
 fiberscope_test(releases SOURCES promises_test.cpp schema_test.cpp
-  PROGRAMS fiberscope_command fiberscope_libraries old-program old-program-old-headers launchers)
+  PROGRAMS fiberscope_command fiberscope_libraries old-program old-program-old-headers
+    launchers-stripped)
 target_compile_definitions(test-releases PRIVATE SOURCE_DIR="${PROJECT_SOURCE_DIR}")

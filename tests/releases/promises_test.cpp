@@ -105,7 +105,13 @@ TEST_F(OldRecording, HasTheLifeOfATask) {
     if (event.task == server.id) life.push_back(event.kind);
   }
   EXPECT_THAT(life, ElementsAre(kCreate, kWake, kSwitch, kEnd));
-  EXPECT_THAT(seen_.functions(server.spawn_stack), IsSupersetOf({"spawn", "main"}));
+  Words spawned_in;
+  for (StackId id = server.spawn_stack; id != StackId::kEmpty; id = profile_.node(id).caller) {
+    const auto named = profile_.symbols.frames.find(profile_.node(id).location);
+    if (named == profile_.symbols.frames.end()) continue;
+    spawned_in.push_back(profile_.symbols.text(named->second.back().function));
+  }
+  EXPECT_THAT(spawned_in, IsSupersetOf({"spawn", "main"}));
   EXPECT_THAT(profile_.stack_uses, Contains(FieldsAre(server.id, testing::Gt(0), 128 * 1024)));
 }
 

@@ -53,11 +53,12 @@ TEST(Schema, DecodesEveryKindThatRealRunsWrite) {
   const TempDir folder;
   const Result killed = run({built("old-program"), folder / "ring", "killed"});
   ASSERT_EQ(killed.status, 128 + SIGTERM) << killed;
-  // It announces nothing, so it leaves switch routines, suspect stacks and verdicts.
-  const Result silent = fiberscope(
-      {"record", "--all-tasks", "-o", folder / "silent", "--", built("launchers"), "pooled"});
+  // It announces nothing, so it leaves switch routines, suspect stacks and verdicts. It is
+  // stripped, so it leaves a note.
+  const Result silent = fiberscope({"record", "--all-tasks", "-o", folder / "silent", "--",
+                                    built("launchers-stripped"), "pooled"});
   ASSERT_EQ(silent.status, 0) << silent;
-  // A stripped program leaves a note, and a signal an ending.
+  // A signal leaves an ending.
   fiberscope({"record", "--all-tasks", "-o", folder / "shell", "--", "/bin/sh", "-c",
               "sleep 0.5; kill $$"});
 
