@@ -40,11 +40,17 @@ void Client::read_request() try {
   if (count < 0 && errno == EAGAIN) return;
   if (count > 0) received_.append(block.data(), static_cast<std::size_t>(count));
   if (count <= 0 || !may_be_frame(received_) || received_.size() > Request::kMostBytes) {
-    throw UserError(kNoRequest);
+    // Every command first connects and hangs up, to see who listens. That must not throw: an
+    // exception comes from the program's malloc, whose lock may be held for ever.
+    return refuse(kNoRequest);
   }
   if (const auto frame = first_frame(received_)) handle_request(*frame);
 } catch (const UserError& error) {
-  outbox_.queue(Kind::kError, error.what());
+  refuse(error.what());
+}
+
+void Client::refuse(std::string_view reason) {
+  outbox_.queue(Kind::kError, reason);
   state_ = State::kSendingRest;
 }
 

@@ -25,6 +25,7 @@ class Client {
   enum class State : std::uint8_t { kReadingRequest, kRecording, kSendingRest };
 
   void read_request();
+  void refuse(std::string_view reason);
   void handle_request(const Frame& frame);
   [[nodiscard]] bool wants_to_stop() const;
   bool send_some();
