@@ -2,6 +2,8 @@
 // recording.proto says what each means.
 #pragma once
 
+#include <tuple>
+
 #include "recording/events.hpp"
 
 namespace fiberscope {
@@ -18,7 +20,9 @@ struct Retraction {
   TaskId task{};
   std::optional<WorkerId> worker;
 
-  auto operator<=>(const Retraction&) const = default;
+  bool operator<(const Retraction& other) const {
+    return std::tie(cycles, task, worker) < std::tie(other.cycles, other.task, other.worker);
+  }
 };
 
 struct WindowRecord {
