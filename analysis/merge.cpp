@@ -112,7 +112,7 @@ class Merger {
     number_later_lives(part);
     using enum RecordKind;
     // A record comes after those that it refers to, whose new ids it needs.
-    static constexpr PassStep<void (Merger::*)(const Profile&)> kSteps[] = {
+    static constexpr auto kSteps = std::to_array<PassStep<void (Merger::*)(const Profile&)>>({
         {{kSwitchRoutine}, &Merger::add_routines},
         {{kModule, kSymbol, kText}, &Merger::add_modules},
         {{kNode}, &Merger::add_nodes},
@@ -129,7 +129,7 @@ class Merger {
         {{kSymbolNote, kEnding}},
         // The reader has applied these.
         {{kClose, kRetraction, kWindow}},
-    };
+    });
     run_steps<kSteps>(*this, part);
     for (const std::string& fault : faults_of(part))
       whole_.symbols.notes.push_back(file.path + ": " + fault);

@@ -144,7 +144,7 @@ void rewrite_trace(Lives& lives, Profile& profile) {
 void rename_tasks(Lives& lives, Profile& profile) {
   using enum RecordKind;
   // highest_task_id() must look at each kind that has a task, too.
-  static constexpr PassStep<void (*)(Lives&, Profile&)> kSteps[] = {
+  static constexpr auto kSteps = std::to_array<PassStep<void (*)(Lives&, Profile&)>>({
       {{kMarker}, rename_in_markers},
       {{kAllocation, kFree}, rename_in_allocations},
       {{kEvent}, rewrite_trace},
@@ -155,7 +155,7 @@ void rename_tasks(Lives& lives, Profile& profile) {
       // These name no task.
       {{kNode, kWorker, kModule, kRun, kStatus, kText, kSymbol, kSymbolNote, kEnding, kLabelSet,
         kCounter, kWindow, kSwitchRoutine, kSuspectStack, kVerdict}},
-  };
+  });
   run_steps<kSteps>(lives, profile);
 }
 

@@ -18,7 +18,7 @@ class Carrier {
   std::string run() {
     using enum RecordKind;
     // Workers and modules come late, when it is known which of them the rest refer to.
-    static constexpr PassStep<void (Carrier::*)()> kSteps[] = {
+    static constexpr auto kSteps = std::to_array<PassStep<void (Carrier::*)()>>({
         {{kRun}, &Carrier::carry_run},
         {{kSample}, &Carrier::carry_open_samples},
         {{kSuspectStack}, &Carrier::carry_suspects},
@@ -34,7 +34,7 @@ class Carrier {
         {{kClose, kRetraction, kEvent, kMarker, kFree, kStackUse, kSymbol}},
         // The command appends these, after the process has ended.
         {{kSymbolNote, kEnding, kVerdict}},
-    };
+    });
     writer_.advance_to(old_.status.rounds);
     run_steps<kSteps>(*this);
     return sink_.contents().substr(kHeaderBytes);

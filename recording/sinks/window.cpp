@@ -17,7 +17,7 @@ class WindowCutter {
 
   void run() {
     using enum RecordKind;
-    static constexpr PassStep<void (WindowCutter::*)()> kSteps[] = {
+    static constexpr auto kSteps = std::to_array<PassStep<void (WindowCutter::*)()>>({
         {{kSample}, &WindowCutter::cut_samples},
         {{kEvent}, &WindowCutter::cut_trace},
         {{kMarker}, &WindowCutter::cut_markers},
@@ -29,7 +29,7 @@ class WindowCutter {
           kLabelSet, kSwitchRoutine, kSuspectStack, kVerdict}},
         // The reader has applied these.
         {{kClose, kRetraction, kWindow}},
-    };
+    });
     run_steps<kSteps>(*this);
   }
 

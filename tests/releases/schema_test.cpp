@@ -19,9 +19,9 @@ using namespace std::chrono_literals;
 std::string protoc(const std::string& action, const std::string& type, const std::string& input) {
   const TempDir folder;
   write_file(folder / "input", input);
+  const std::string schemas = SOURCE_DIR "/recording/format";
   const Result result = run({"/bin/sh", "-c", R"(protoc "$1" -I "$2" recording.proto <"$3")", "sh",
-                             "--" + action + "=fiberscope." + type, SOURCE_DIR "/recording/format",
-                             folder / "input"});
+                             "--" + action + "=fiberscope." + type, schemas, folder / "input"});
   EXPECT_EQ(result.status, 0) << result.err;
   EXPECT_EQ(result.err, "");
   return result.out;
