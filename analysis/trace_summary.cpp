@@ -11,6 +11,7 @@
 namespace fiberscope {
 namespace {
 
+// Only this many are kept of each ranking, since a trace may have millions of tasks.
 constexpr std::size_t kMostSlowest = 10;
 
 // Keeps `top` falling by `measure`, and rising by id among equals.
@@ -29,11 +30,10 @@ void find_rivals(const Selection& selection, const TaskSpan& delay, TaskStory& s
   const std::optional<WorkerId> pinned = profile.task(delay.task).sticky_worker;
   const auto overlap = [&](TaskId task, std::optional<WorkerId> worker, std::uint64_t begin,
                            std::uint64_t end) -> std::uint64_t {
-    begin = std::max(begin, delay.begin_ns);
-    end = std::min(end, delay.end_ns);
-    const bool competes = begin < end && worker && (!pinned || worker == pinned) &&
+    const TimeRange shared = TimeRange{begin, end}.clipped_to({delay.begin_ns, delay.end_ns});
+    const bool competes = !shared.empty() && worker && (!pinned || worker == pinned) &&
                           process(task) == process(delay.task);
-    return competes ? end - begin : 0;
+    return competes ? shared.length() : 0;
   };
 
   std::unordered_map<TaskId, std::uint64_t> ran;
@@ -43,7 +43,7 @@ void find_rivals(const Selection& selection, const TaskSpan& delay, TaskStory& s
     if (ns != 0) ran[span.task] += ns;
   });
 
-  // Otherwise a scheduler with nothing to do would pass for the heaviest rival.
+  // Takes idle time out again, or a scheduler with nothing to do would seem to cause the delay.
   const std::vector<LoopFrames> frames = find_loop_frames(profile);
   const std::uint64_t period = profile.header.period_ns;
   for (const Sample& sample : profile.samples) {

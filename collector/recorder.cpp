@@ -5,6 +5,7 @@
 #include <algorithm>
 #include <utility>
 
+#include "base/utf8.hpp"
 #include "stackwalk/self/safe_read.hpp"
 #include "stackwalk/self/shared_code_map.hpp"
 
@@ -13,6 +14,8 @@ namespace {
 
 using namespace std::chrono_literals;
 
+// Each cache of what has been written is emptied at this size. That bounds its memory, and costs
+// only some repeated records.
 constexpr std::size_t kMostRemembered = 4096;
 
 std::string_view as_text(std::span<const std::uint64_t> words) {
@@ -87,7 +90,7 @@ StackId Recorder::record(Sample sample, const Capture& capture, std::span<const 
   const auto [stack, end] = intern(capture.walk, frames);
   sample.stack = stack;
   if (sample.end == StackEnd::kRoot) sample.end = end;
-  if (!capture.labels.empty()) sample.context = label_set_id(capture.labels);
+  if (!capture.labels.empty()) sample.label_set = label_set_id(capture.labels);
   note_stack_use(capture);
   writer_.add(sample);
   if (tap_) tap_(sample, capture, frames.first(capture.walk.depth));
@@ -110,7 +113,7 @@ std::pair<StackId, StackEnd> Recorder::intern(const Walk& walk, std::span<const 
   return {stacks_.intern(frames.first(walk.depth)), stack_end(walk.end)};
 }
 
-// The address is a hash, so that it is the same in every recording. No code lies that high.
+// The address is a hash, so that it is the same in every recording. Bit 62 puts it above all code.
 Frame Recorder::named_frame(std::string_view function, std::string_view file, std::uint32_t line) {
   const std::hash<std::string_view> hash;
   const std::uint64_t mixed = ((hash(function) * kGolden) ^ hash(file)) * kGolden + line;
@@ -128,7 +131,7 @@ void Recorder::forget() {
   std::ranges::fill(described_tasks_, Described{});
   deepest_ = {};
   waits_.clear();
-  contexts_.clear();
+  label_sets_.clear();
   named_frames_.clear();
   suspects_.clear();
   has_forgotten_ = true;
@@ -155,7 +158,7 @@ void Recorder::note_stack_use(const Capture& capture) {
 const std::string& Recorder::literal(const char* text) {
   if (const auto found = literals_.find(text); found != literals_.end()) return found->second;
   if (literals_.size() == kMostRemembered) literals_.clear();
-  // Its library may have been unloaded.
+  // Read without faulting, since the library that held the literal may have been unloaded.
   std::string read =
       safe_read_string(reinterpret_cast<std::uintptr_t>(text), TailWriter::kLongestText + 1);
   read.resize(whole_characters(read, TailWriter::kLongestText));
@@ -163,38 +166,39 @@ const std::string& Recorder::literal(const char* text) {
 }
 
 std::uint32_t Recorder::wait_id(const char* reason, std::uintptr_t object, TaskId holder) {
+  // With the record's numbers, this fits a SmallMessage.
   constexpr std::size_t kLongestReason = 63;
   if (reason == nullptr) return 0;
   if (const auto found = waits_.find({reason, object, holder}); found != waits_.end())
     return found->second;
   if (waits_.size() == kMostRemembered) waits_.clear();
   const std::string& text = literal(reason);
-  return waits_[{reason, object, holder}] = writer_.add(
-             WaitInfo{text.substr(0, whole_characters(text, kLongestReason)), object, holder});
+  return waits_[{reason, object, holder}] =
+             writer_.add(WaitInfo{std::string(cut_utf8(text, kLongestReason)), object, holder});
 }
 
 std::uint32_t Recorder::label_set_id(std::span<const std::uint64_t> words) {
   if (words.empty() || (words.size() == LabelWords::kHead && words[0] == 0)) return 0;
-  context_key_.assign(as_text(words));
-  if (const auto found = contexts_.find(context_key_); found != contexts_.end())
+  label_set_key_.assign(as_text(words));
+  if (const auto found = label_sets_.find(label_set_key_); found != label_sets_.end())
     return found->second;
-  if (contexts_.size() == kMostRemembered) contexts_.clear();
-  return contexts_[context_key_] = writer_.add(decode_label_set(words));
+  if (label_sets_.size() == kMostRemembered) label_sets_.clear();
+  return label_sets_[label_set_key_] = writer_.add(decode_label_set(words));
 }
 
 LabelSet Recorder::decode_label_set(std::span<const std::uint64_t> words) {
-  LabelSet context;
-  if (words.empty()) return context;
-  if (words[0] != 0) context.phase = literal(reinterpret_cast<const char*>(words[0]));
+  LabelSet label_set;
+  if (words.empty()) return label_set;
+  if (words[0] != 0) label_set.phase = literal(reinterpret_cast<const char*>(words[0]));
   for (const std::uint64_t zone : words.subspan(LabelWords::kHead, words[1])) {
-    context.zones.push_back(literal(reinterpret_cast<const char*>(zone)));
+    label_set.zones.push_back(literal(reinterpret_cast<const char*>(zone)));
   }
   for_each_label(as_text(words.subspan(LabelWords::kHead + words[1])),
                  [&](std::string_view key, std::string_view value) {
-                   context.labels.emplace_back(key, value);
+                   label_set.labels.emplace_back(key, value);
                  });
-  std::ranges::sort(context.labels);
-  return context;
+  std::ranges::sort(label_set.labels);
+  return label_set;
 }
 
 void Recorder::follow_modules(Round round, Clock::time_point now) {
@@ -216,6 +220,7 @@ bool Recorder::refresh_modules() {
   met_unknown_code_ = false;
   // Generated code is unknown for ever, and must not turn every round into a search.
   const Clock::time_point now = Clock::now();
+  // So a refresh waits 20 times as long as the last took, which keeps it to 5% of the time.
   earliest_refresh_ = now + std::min<Clock::duration>(20 * (now - began), 100ms);
   latest_refresh_ = now + 100ms;
   return changed;

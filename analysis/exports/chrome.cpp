@@ -11,6 +11,7 @@
 namespace fiberscope {
 namespace {
 
+// Each becomes a thread in the viewer, where thousands could not be told apart.
 constexpr std::size_t kMostTasks = 200;
 // DevTools passes a chunk's samples as the arguments of one call.
 constexpr std::size_t kSamplesInChunk = 4096;
@@ -108,9 +109,9 @@ class EventWriter {
       json_.key("fields").object([&] { write_fields(json_, marker); });
       if (marker.end_worker != marker.worker && marker.until)
         json_.field("end_worker", marker.end_worker);
-      if (const std::string context = context_label(profile_, as_sample(marker));
-          !context.empty()) {
-        json_.field("context", context);
+      if (const std::string label_set = describe_label_set(profile_, as_sample(marker));
+          !label_set.empty()) {
+        json_.field("context", label_set);
       }
       if (marker.stack == StackId::kEmpty) return;
       json_.key("stack").array_of(stacks_.frames(StackKey::of(marker)),
@@ -220,7 +221,7 @@ void export_chrome(Output& out, const Selection& selection, const ExportOptions&
         if (track.is_rest) {
           options.note(fmt::format(
               "the trace has the waits of {} tasks; {} of the others' is left out (see --tasks)",
-              kMostTasks, format_duration(track.weight_ns)));
+              kMostTasks, format_duration(track.weight.ns())));
         } else if (track.worker || track.samples.empty() ||
                    track.samples.front()->task != TaskId{}) {
           FrameTree tree(selection, stacks, options.by, FrameTree::Detail::kFunctions);

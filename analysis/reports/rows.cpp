@@ -9,8 +9,9 @@ std::uint64_t least_weight(const ViewContext& context, const Section& section) {
       std::ceil(static_cast<double>(section.amount.weight) * context.options.least_percent / 100));
 }
 
-std::string format_weight(std::uint64_t weight, bool of_bytes) {
-  return of_bytes ? format_bytes(weight) : format_duration(weight);
+std::string format_weight(Weight weight) {
+  return weight.unit == Weight::Unit::kBytes ? format_bytes(weight.value)
+                                             : format_duration(weight.value);
 }
 
 std::string amount_titles(const ViewContext& context) {
@@ -38,7 +39,7 @@ std::string figures(const ViewContext& context, Amount first, Amount second,
                      amount_cells(context, first));
 }
 
-// The place is given up before the name is cut.
+// If the line is too long, the file and line are left out before the name is cut.
 void print_row(const ViewContext& context, const std::string& lead, const StackFrame& frame) {
   Output& out = context.out;
   const std::size_t room = out.room_after(count_characters(lead));
