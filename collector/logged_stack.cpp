@@ -4,6 +4,7 @@
 
 #include "base/errno_guard.hpp"
 #include "scheduler_hooks/side_stack.hpp"
+#include "stackwalk/self/safe_read.hpp"
 #include "stackwalk/self/shared_code_map.hpp"
 
 namespace fiberscope {
@@ -27,7 +28,7 @@ void do_job(Job& job) noexcept {
                                  ? bounds_of(*job.task)
                                  : StackBounds{.range = {0, UINTPTR_MAX}, .estimated = true};
   const Walk walked = walk(pin.map(), registers_of(job.from), bounds,
-                           bounds.estimated ? StackMemory(scratch) : StackMemory(),
+                           bounds.estimated ? StackMemory(own_memory(), scratch) : StackMemory(),
                            {reinterpret_cast<Frame*>(&job.out[1]), job.out.size() - 1});
   job.out[0] =
       static_cast<std::uint64_t>(walked.end) | (walked.met_unknown_code ? kMetUnknownCode : 0);

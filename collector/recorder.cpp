@@ -241,8 +241,9 @@ void Recorder::describe_modules() {
 std::size_t Recorder::memory_bytes() const {
   std::size_t bytes =
       stacks_.memory_bytes() + described_tasks_.size() * sizeof(Described) + sizeof(CodeMap);
-  for (const auto& module : shared_code_map::current().modules())
-    bytes += module->table_copy.size();
+  for (const auto& module : shared_code_map::current().modules()) {
+    if (module->unloadable) bytes += module->tables.image.size();  // Only these are copies.
+  }
   return bytes;
 }
 

@@ -52,7 +52,7 @@ std::optional<Walk> walk_shared(const Task& task, StateWord word, Sampling& samp
     bounds.estimated = false;
   }
   return walk(shared_code_map::current(), registers_of(task.registers.get()), bounds,
-              StackMemory(sampling.scratch, frames.shift), sampling.frames);
+              StackMemory(own_memory(), sampling.scratch, frames.shift), sampling.frames);
 }
 
 // Whether the memory of a followed task's stack has been unmapped, cleared or put to another use.
@@ -138,7 +138,7 @@ TaskLook look_once(Task& task, Sampling& sampling) {
   // Pairs with the releases in Worker::end_switch() and TaskTable::create().
   const StateWord word = look.word = task.load(std::memory_order_acquire);
   if (word.state() == TaskState::kRunning) return look;
-  StackMemory copy(sampling.scratch);
+  StackMemory copy(own_memory(), sampling.scratch);
   const auto gone = [&] {
     return TaskLook{TaskTable::watch(task, word) ? Outcome::kGone : Outcome::kRunning, word};
   };
@@ -196,7 +196,7 @@ TaskLook look_at_task(Task& task, Sampling& sampling) {
 
 bool has_lost_its_stack(const Task& task) {
   std::array<std::byte, 1024> scratch;
-  StackMemory copy(scratch);
+  StackMemory copy(own_memory(), scratch);
   if (has_ended_unannounced(task, task.stack_high.get(), copy, scratch.size())) return true;
   const SavedRegisters context = task.registers.get();
   if (!task.has_estimated_stack() || task.has(Task::kSharesStack) || context.sp == 0) return false;

@@ -1,13 +1,15 @@
 fiberscope_module(stackwalk
+  added_tables.cpp
   cfi_expression.cpp
   cfi_row.cpp
   code_map.cpp
   eh_frame.cpp
+  memory_reader.cpp
   module.cpp
-  program_headers.cpp
   rule.cpp
   self/added_tables.cpp
   self/loaded_modules.cpp
+  self/program_headers.cpp
   self/safe_read.cpp
   self/shared_code_map.cpp
   stack_memory.cpp

@@ -3,7 +3,6 @@
 #include <csignal>
 
 #include "stackwalk/implied_row.hpp"
-#include "stackwalk/self/safe_read.hpp"
 
 namespace fiberscope {
 namespace {
@@ -18,11 +17,11 @@ struct SignalFrame {
 
 // It is in the vDSO, or under an emulator in no module. Kernels that give it unwind information
 // describe only a frame record, which lacks the interrupted address.
-bool is_signal_return(const Registers& registers) noexcept {
+bool is_signal_return(const Registers& registers, const MemoryReader& memory) noexcept {
   constexpr std::array<Instruction, 2> kCode = {0xd2801168, 0xd4000001};  // mov x8, 139; svc 0
   const std::uintptr_t pc = registers.values[processor::kPc];
   const auto starts_at = [&](std::uintptr_t address) {
-    return safe_equal(address, kCode.data(), sizeof kCode);
+    return memory.equals(address, kCode.data(), sizeof kCode);
   };
   return starts_at(pc) || (registers.interrupted && starts_at(pc - sizeof(Instruction)));
 }
@@ -40,10 +39,10 @@ CfiRow signal_return_row() noexcept {
 }
 
 // Zero, which is no instruction, if it cannot be read.
-Instruction instruction_at(const Module& module, std::uintptr_t address) noexcept {
+Instruction instruction_at(const Module& module, std::uintptr_t address,
+                           const MemoryReader& memory) noexcept {
   if (address % sizeof(Instruction) != 0 || !module.code.contains(address)) return 0;
-  return module.code_stays_readable ? *reinterpret_cast<const Instruction*>(address)
-                                    : safe_read<Instruction>(address).value_or(0);
+  return module.read_code<Instruction>(address, memory).value_or(0);
 }
 
 // PLT stubs and long-branch veneers work in x16 and x17, which the ABI sets aside for them.
@@ -54,18 +53,19 @@ bool prepares_stub_jump(Instruction instruction) noexcept {
          instruction == 0xd503219f;                   // autia1716
 }
 
-std::optional<CfiRow> stub_row(const Module& module, std::uintptr_t pc) noexcept {
+std::optional<CfiRow> stub_row(const Module& module, std::uintptr_t pc,
+                               const MemoryReader& memory) noexcept {
   constexpr Instruction kLandingPad = 0xd503245f;  // bti c
   constexpr Instruction kJumpX16 = 0xd61f0200;
   constexpr Instruction kJumpX17 = 0xd61f0220;
   constexpr Instruction kLazyBindingPush = 0xa9bf7bf0;  // stp x16, x30, [sp, -16]!
   constexpr int kLongestStub = 5;
-  const Instruction next = instruction_at(module, pc);
+  const Instruction next = instruction_at(module, pc, memory);
   CfiRow row{.cfa_register = processor::kSp};
   if (next == kLandingPad || next == kLazyBindingPush) return row;
   if (next != kJumpX16 && next != kJumpX17 && !prepares_stub_jump(next)) return std::nullopt;
   for (int back = 0; back < kLongestStub; ++back) {
-    const Instruction done = instruction_at(module, pc -= sizeof(Instruction));
+    const Instruction done = instruction_at(module, pc -= sizeof(Instruction), memory);
     if (done == kLazyBindingPush) row.cfa_offset = 16;
     if (!prepares_stub_jump(done)) break;
   }
@@ -75,12 +75,13 @@ std::optional<CfiRow> stub_row(const Module& module, std::uintptr_t pc) noexcept
 }  // namespace
 
 std::optional<CfiRow> implied_row(const Registers& registers, const Module* module,
-                                  std::uintptr_t room) noexcept {
+                                  std::uintptr_t room, const MemoryReader& memory) noexcept {
   if (registers.interrupted && module != nullptr) {
-    if (auto row = stub_row(*module, registers.values[processor::kPc])) return row;
+    if (auto row = stub_row(*module, registers.values[processor::kPc], memory)) return row;
   }
   // Every fiber's root comes here, and the first test spares it a system call.
-  if (room >= sizeof(SignalFrame) && is_signal_return(registers)) return signal_return_row();
+  if (room >= sizeof(SignalFrame) && is_signal_return(registers, memory))
+    return signal_return_row();
   return std::nullopt;
 }
 

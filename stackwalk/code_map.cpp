@@ -2,8 +2,6 @@
 
 #include <algorithm>
 
-#include "stackwalk/self/added_tables.hpp"
-
 namespace fiberscope {
 namespace {
 
@@ -11,7 +9,8 @@ std::uintptr_t start_of(const std::shared_ptr<const Module>& module) { return mo
 
 }  // namespace
 
-CodeMap::CodeMap(ModuleList modules) : modules_(std::move(modules)) {
+CodeMap::CodeMap(ModuleList modules, const MemoryReader& memory)
+    : modules_(std::move(modules)), memory_(memory) {
   std::ranges::sort(modules_, {}, start_of);
 }
 
@@ -25,7 +24,7 @@ const Module* CodeMap::module_at(std::uintptr_t address) const noexcept {
 std::optional<Rule> CodeMap::learn_rule(std::uintptr_t address) const noexcept {
   const Module* module = module_at(address);
   if (module == nullptr) return std::nullopt;
-  const Rule rule = Rule::reduce(find_row(*module, address), module->unloadable);
+  const Rule rule = Rule::reduce(module->row_at(address), module->unloadable);
   cache_.insert(address, rule);
   return rule;
 }

@@ -2,8 +2,6 @@
 
 #include <algorithm>
 
-#include "stackwalk/self/safe_read.hpp"
-
 namespace fiberscope {
 
 void StackMemory::restrict_to(AddressRange bounds) noexcept {
@@ -13,7 +11,7 @@ void StackMemory::restrict_to(AddressRange bounds) noexcept {
 
 void StackMemory::set_window() noexcept {
   AddressRange window = bounds_;
-  if (!scratch_.empty()) {
+  if (reader_ != nullptr) {
     window = {std::max(bounds_.low, copied_.low), std::min(bounds_.high, copied_.high)};
     window_.shift = reinterpret_cast<std::uintptr_t>(scratch_.data()) - copied_.low;
   }
@@ -23,12 +21,13 @@ void StackMemory::set_window() noexcept {
 }
 
 bool StackMemory::move_window(std::uintptr_t address) noexcept {
-  if (scratch_.empty() || !bounds_.contains(address)) return false;
-  // A frame's saved registers lie just below its return address, which is read first.
+  if (reader_ == nullptr || !bounds_.contains(address)) return false;
+  // A frame's saved registers lie just below its return address, which is read first. Eight
+  // words cover those that x86-64 saves; a register that lies deeper costs another copy.
   constexpr std::uintptr_t kLookBehind = 64;
   const std::uintptr_t low = address - std::min(kLookBehind, address - bounds_.low);
   const std::size_t wanted = std::min<std::size_t>(scratch_.size(), bounds_.high - low);
-  copied_ = {low, low + safe_read_some(low + moved_by_, scratch_.data(), wanted)};
+  copied_ = {low, low + reader_->read_some(low + moved_by_, scratch_.data(), wanted)};
   set_window();
   return window_.holds(address);
 }

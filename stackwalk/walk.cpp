@@ -5,8 +5,6 @@
 
 #include "stackwalk/cfi_expression.hpp"
 #include "stackwalk/implied_row.hpp"
-#include "stackwalk/self/added_tables.hpp"
-#include "stackwalk/self/safe_read.hpp"
 
 namespace fiberscope {
 namespace {
@@ -22,8 +20,8 @@ constexpr std::uintptr_t kWord = sizeof(std::uintptr_t);
 
 class Walker {
  public:
-  Walker(const CodeMap& code, const Registers& start, const StackBounds& bounds, StackMemory memory,
-         std::span<Frame> frames) noexcept
+  Walker(const CodeMap& code, const Registers& start, const StackBounds& bounds,
+         const StackMemory& memory, std::span<Frame> frames) noexcept
       : code_(code), bounds_(bounds), memory_(memory), frames_(frames), registers_(start) {
     strip_signature();
   }
@@ -113,13 +111,10 @@ class Walker {
     const std::uintptr_t before = pc - sizeof(std::uint64_t);
     if (before > pc) return false;
     const Module* module = code_.module_at(before);
-    std::uint64_t code = 0;
-    if (module != nullptr && module->code_stays_readable && module->code.contains(pc - 1)) {
-      std::memcpy(&code, reinterpret_cast<const void*>(before), sizeof code);
-    } else {
-      code = safe_read<std::uint64_t>(before).value_or(0);
-    }
-    return processor::ends_in_call(code);
+    const MemoryReader& memory = code_.memory();
+    const auto code = module != nullptr ? module->read_code<std::uint64_t>(before, memory)
+                                        : memory.read<std::uint64_t>(before);
+    return code && processor::ends_in_call(*code);
   }
 
   // A frame pointer that a fiber inherited leads to its creator's stack. Within estimated bounds
@@ -271,7 +266,7 @@ class Walker {
 
   // These two are not inlined: rows are large, and the common path should not pay for their stack.
   [[gnu::noinline]] std::optional<WalkEnd> step_by_row(const Module& module) noexcept {
-    const auto row = find_row(module, registers_.lookup_address());
+    const auto row = module.row_at(registers_.lookup_address());
     if (!row) return WalkEnd::kNoUnwindInfo;
     return row->signal_frame ? step_by_implied_row(&module, &*row) : follow(*row);
   }
@@ -280,7 +275,8 @@ class Walker {
                                                                const CfiRow* otherwise) noexcept {
     if constexpr (processor::kImpliesRows) {
       const std::uintptr_t room = high_ - std::min(high_, registers_.sp());
-      if (const auto row = implied_row(registers_, module, room)) return follow(*row);
+      if (const auto row = implied_row(registers_, module, room, code_.memory()))
+        return follow(*row);
     }
     return otherwise != nullptr ? follow(*otherwise) : end_without_row(module);
   }
@@ -360,7 +356,7 @@ class Walker {
 
   bool is_loaded(const Module& module) noexcept {
     if (!module.unloadable || std::ranges::find(verified_, &module) != verified_.end()) return true;
-    if (!module.still_loaded()) return false;
+    if (!module.still_loaded(code_.memory())) return false;
     verified_[verified_count_++ % verified_.size()] = &module;
     return true;
   }
@@ -396,13 +392,13 @@ class Walker {
 }  // namespace
 
 Walk walk(const CodeMap& code, const Registers& start, const StackBounds& bounds,
-          StackMemory memory, std::span<Frame> frames) noexcept {
+          const StackMemory& memory, std::span<Frame> frames) noexcept {
   return Walker(code, start, bounds, memory, frames).run();
 }
 
 Frame entry_frame(const CodeMap& code, std::uintptr_t function) noexcept {
   const Module* module = code.module_at(function);
-  return module != nullptr && module->unloadable && module->still_loaded()
+  return module != nullptr && module->unloadable && module->still_loaded(code.memory())
              ? Frame::within(*module, function)
              : Frame::absolute(function);
 }

@@ -40,9 +40,15 @@ target_link_libraries(test_fibers PUBLIC test_work fiberscope::fiberscope Boost:
 # The loader's lazy binding needs more stack than the smallest fibers have.
 target_link_options(test_fibers INTERFACE "LINKER:-z,now")
 
+# Not position-independent, so that its load address and its bias differ.
+add_executable(unwind-target stackwalk/target.c)
+fiberscope_workload(unwind-target)
+target_link_options(unwind-target PRIVATE -no-pie)
 fiberscope_test(stackwalk
   SOURCES stackwalk/libdw_test.cpp stackwalk/made_up_test.cpp stackwalk/oracle_test.cpp
-  LIBRARIES fiberscope_stackwalk test_work PkgConfig::LIBDW)
+    stackwalk/other_process_test.cpp
+  LIBRARIES fiberscope_stackwalk test_work PkgConfig::LIBDW
+  PROGRAMS unwind-target)
 fiberscope_test(session
   SOURCES session/api_test.cpp session/retention_test.cpp session/markers_test.cpp
     session/runtime_test.cpp session/tasks_test.cpp session/trace_test.cpp session/workers_test.cpp

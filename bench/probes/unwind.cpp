@@ -6,6 +6,7 @@
 #include "frames.hpp"
 #include "scheduler_hooks/registry/saved_registers.hpp"
 #include "stackwalk/self/loaded_modules.hpp"
+#include "stackwalk/self/safe_read.hpp"
 #include "stackwalk/walk.hpp"
 
 namespace {
@@ -31,7 +32,7 @@ void measure(benchmark::State& state, Unwind unwind) {
 }
 
 void ours(benchmark::State& state) {
-  static const CodeMap code(LoadedModules().list());
+  static const CodeMap code(LoadedModules().list(), own_memory());
   std::array<Frame, kRoom> frames;
   measure(state, [&] { return walk_caller(code, frames); });
 }

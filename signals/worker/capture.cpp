@@ -5,6 +5,7 @@
 #include "scheduler_hooks/adapters/copying_switches.hpp"
 #include "scheduler_hooks/adapters/switch_code.hpp"
 #include "scheduler_hooks/registry/unknown_stacks.hpp"
+#include "stackwalk/self/safe_read.hpp"
 
 namespace fiberscope {
 namespace {
@@ -67,7 +68,8 @@ class Capturer {
     const StackBounds bounds = bounds_of(owner, stop_.alternate_stack);
     const bool in_place = stop_.held && !bounds.estimated;
     if (in_place) prefetch_stack(from.sp(), bounds.range.high);
-    return walk(code_, from, bounds, in_place ? StackMemory() : StackMemory(room_.scratch), frames);
+    return walk(code_, from, bounds,
+                in_place ? StackMemory() : StackMemory(own_memory(), room_.scratch), frames);
   }
 
   // Estimated bounds take in the stacks that lie below, and only the root tells them apart.
@@ -142,8 +144,8 @@ class Capturer {
   [[nodiscard]] Capture on_unknown_stack() const noexcept {
     const StackBounds anywhere{
         .range = {0, UINTPTR_MAX}, .alternate = stop_.alternate_stack, .estimated = true};
-    const Walk walked =
-        walk(code_, stop_.registers, anywhere, StackMemory(room_.scratch), room_.frames);
+    const Walk walked = walk(code_, stop_.registers, anywhere,
+                             StackMemory(own_memory(), room_.scratch), room_.frames);
     if (walked.depth == 0) return dropped(DropReason::kUnknownStack);
     Capture capture{DropReason::kNone, {}, walked, worker_.id(), worker_.turn()};
     capture.unfollowed = true;

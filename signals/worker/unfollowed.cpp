@@ -3,6 +3,7 @@
 #include "scheduler_hooks/adapters/followed_switches.hpp"
 #include "scheduler_hooks/registry/unknown_stacks.hpp"
 #include "scheduler_hooks/side_stack.hpp"
+#include "stackwalk/self/safe_read.hpp"
 #include "stackwalk/self/shared_code_map.hpp"
 
 namespace fiberscope {
@@ -20,7 +21,7 @@ class Unwinder final : public RootFinder {
       std::array<Frame, 2048> frames;
       const StackBounds anywhere{.range = {0, UINTPTR_MAX}, .estimated = true};
       const Walk walked =
-          walk(pin.map(), registers_of(from), anywhere, StackMemory(scratch), frames);
+          walk(pin.map(), registers_of(from), anywhere, StackMemory(own_memory(), scratch), frames);
       root = {std::max(walked.root_sp, from.sp), walked.root != RootFound::kNo};
     });
     return root;

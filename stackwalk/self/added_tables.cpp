@@ -1,48 +1,22 @@
 #include "stackwalk/self/added_tables.hpp"
 
-#include <atomic>
-
 namespace fiberscope {
 namespace {
 
-// Never freed, because a handler may be reading it.
-struct AddedTables {
-  AddressRange code;
-  UnwindTables tables;
-  AddedTables* next;
-  std::atomic<bool> withdrawn{};
+// A union does not destroy its member, which a handler may read during static destructors.
+union ImmortalTables {
+  constexpr ImmortalTables() : tables() {}
+  ~ImmortalTables() {}  // NOLINT(modernize-use-equals-default): a default one would be deleted.
+  AddedTables tables;
 };
-
-constinit std::atomic<AddedTables*> newest_tables;
+constinit ImmortalTables own;
 
 }  // namespace
 
-void add_tables(AddressRange code, const UnwindTables& tables) {
-  // A plugin that is opened again and again must not make the list grow.
-  for (AddedTables* added = newest_tables.load(); added != nullptr; added = added->next) {
-    if (added->code.low == code.low &&
-        added->tables.image.rest().data() == tables.image.rest().data()) {
-      return added->withdrawn.store(false);
-    }
-  }
-  newest_tables.store(new AddedTables{code, tables, newest_tables.load()});
-}
+const AddedTables& own_added_tables() noexcept { return own.tables; }
 
-void withdraw_tables(AddressRange code) noexcept {
-  for (AddedTables* added = newest_tables.load(); added != nullptr; added = added->next) {
-    if (added->code.low < code.high && code.low < added->code.high) added->withdrawn.store(true);
-  }
-}
+void add_tables(AddressRange code, const UnwindTables& tables) { own.tables.add(code, tables); }
 
-std::optional<CfiRow> find_row(const Module& module, std::uintptr_t address) noexcept {
-  const UnwindTables* tables = &module.tables;
-  for (const AddedTables* added = newest_tables.load(); added != nullptr; added = added->next) {
-    if (added->code.contains(address) && !added->withdrawn.load() &&
-        find_fde(added->tables, address)) {
-      tables = &added->tables;
-    }
-  }
-  return find_row(*tables, address);
-}
+void withdraw_tables(AddressRange code) noexcept { own.tables.withdraw(code); }
 
 }  // namespace fiberscope

@@ -8,6 +8,7 @@
 #include <cstdlib>
 #include <string_view>
 
+#include "stackwalk/self/added_tables.hpp"
 #include "stackwalk/self/safe_read.hpp"
 
 namespace fiberscope {
@@ -92,12 +93,17 @@ LoadedModules::LoadedModules() {
   std::vector<Object> objects = loaded_objects();
   objects.resize(count_permanent(objects));
   for (Object& object : objects) {
-    object.module->id = next_id_++;
-    object.module->path = absolute_path(object.module->path);
+    adopt(*object.module, object.module->path);
     permanent_.push_back(std::move(object.module));
     last_permanent_ = last_permanent_ == nullptr ? _r_debug.r_map : last_permanent_->l_next;
   }
   refresh();
+}
+
+void LoadedModules::adopt(Module& module, const std::string& name) {
+  module.id = next_id_++;
+  module.path = absolute_path(name);
+  module.added_tables = &own_added_tables();
 }
 
 bool LoadedModules::refresh() {
@@ -113,18 +119,17 @@ bool LoadedModules::refresh() {
     if (!link) break;
     const auto known =
         std::ranges::find(unloadable_, address_of(link->l_ld), &Module::dynamic_section);
-    if (known != unloadable_.end() && (*known)->still_loaded()) {
+    if (known != unloadable_.end() && (*known)->still_loaded(own_memory())) {
       found.push_back(*known);
     } else if (const auto headers = header_reader_.read(node, *link); !headers.empty()) {
-      auto module = describe_unloadable(link->l_addr, headers);
+      auto module = describe_unloadable(link->l_addr, headers, own_memory());
       if (module == nullptr) continue;
       // The name is read between two looks at the contents, so that it is this module's own.
       const auto again = safe_read<link_map>(node);
       if (!again || again->l_addr != link->l_addr || again->l_ld != link->l_ld) continue;
       const std::string name = safe_read_string(address_of(again->l_name), PATH_MAX);
-      if (name.empty() || !module->still_loaded()) continue;
-      module->id = next_id_++;
-      module->path = absolute_path(name);
+      if (name.empty() || !module->still_loaded(own_memory())) continue;
+      adopt(*module, name);
       found.push_back(std::move(module));
     }
   }

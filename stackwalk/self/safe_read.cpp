@@ -28,7 +28,23 @@ std::optional<std::size_t> copy_by_kernel(std::uintptr_t address, void* out,
   return errno == EFAULT ? std::optional<std::size_t>(0) : std::nullopt;
 }
 
+class OwnMemory final : public MemoryReader {
+ public:
+  std::size_t read_some(std::uintptr_t address, void* out,
+                        std::size_t size) const noexcept override {
+    return safe_read_some(address, out, size);
+  }
+  [[nodiscard]] bool equals(std::uintptr_t address, const void* expected,
+                            std::size_t size) const noexcept override {
+    return safe_equal(address, expected, size);
+  }
+};
+
+constexpr OwnMemory kOwnMemory;
+
 }  // namespace
+
+const MemoryReader& own_memory() noexcept { return kOwnMemory; }
 
 MemoryFile::MemoryFile(bool keep_open) noexcept
     : keep_open_(keep_open), outer_(std::exchange(memory_file, this)) {}
@@ -59,7 +75,7 @@ std::size_t safe_read_some(std::uintptr_t address, void* out, std::size_t size) 
 }
 
 bool safe_equal(std::uintptr_t address, const void* expected, std::size_t size) noexcept {
-  std::array<std::byte, kLongestComparison> found;
+  std::array<std::byte, MemoryReader::kLongestComparison> found;
   if (size < sizeof(std::uint32_t) || size > found.size()) return false;
   const auto copied = copy_by_kernel(address, found.data(), size);
   if (!copied) return equal_by_futex(address, {static_cast<const std::byte*>(expected), size});

@@ -1,6 +1,7 @@
 #include "stackwalk/self/shared_code_map.hpp"
 
 #include "stackwalk/self/loaded_modules.hpp"
+#include "stackwalk/self/safe_read.hpp"
 
 namespace fiberscope::shared_code_map {
 namespace {
@@ -20,7 +21,7 @@ std::uint64_t publications = 0;
 
 void publish() {
   ++publications;
-  owner->maps.push_back(std::make_unique<CodeMap>(owner->modules.list()));
+  owner->maps.push_back(std::make_unique<CodeMap>(owner->modules.list(), own_memory()));
   published.store(owner->maps.back().get());
 }
 

@@ -1,6 +1,7 @@
 // A libFuzzer target for the parser of unwind information and for the walk that obeys it.
 #include <cstdlib>
 
+#include "stackwalk/self/safe_read.hpp"
 #include "stackwalk/walk.hpp"
 
 using namespace fiberscope;
@@ -33,7 +34,7 @@ void walk_with(std::span<const std::uint8_t> tables) {
   auto module = std::make_shared<Module>();
   module->code = {kCode, kCode + kCodeBytes};
   module->tables = {{tables, kTables}, kTables};
-  const auto code = std::make_unique<CodeMap>(ModuleList{module});
+  const auto code = std::make_unique<CodeMap>(ModuleList{module}, own_memory());
 
   // Half return addresses and half pointers into the stack. It is read through copies, so that a
   // read outside it would be one outside the scratch space.
@@ -45,7 +46,7 @@ void walk_with(std::span<const std::uint8_t> tables) {
   std::vector<std::byte> scratch(128);
   std::vector<Frame> frames(16);
   const Walk walked = walk(*code, Registers::at(InterruptedAddress{kCode + 8}, low + 8, low + 64),
-                           {{low, low + sizeof stack}}, StackMemory(scratch), frames);
+                           {{low, low + sizeof stack}}, StackMemory(own_memory(), scratch), frames);
   if (walked.depth == 0 || walked.depth > frames.size()) std::abort();
 }
 

@@ -45,7 +45,7 @@ class MadeUpStack : public testing::Test {
   }
 
   const MemoryFile memory_file_{true};
-  const CodeMap code_{LoadedModules().list()};
+  const CodeMap code_{LoadedModules().list(), own_memory()};
   alignas(16) std::array<std::uintptr_t, 4096> stack_{};
   StackBounds bounds_{{word(0), word(0) + sizeof stack_}};
   StackMemory memory_;

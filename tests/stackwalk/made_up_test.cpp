@@ -51,7 +51,7 @@ TEST_F(MadeUpStack, FollowsStackPointerAndFramePointerRules) {
 
 TEST_F(MadeUpStack, GivesTheSameThroughASmallCopy) {
   std::array<std::byte, 96> scratch{};
-  memory_ = StackMemory(scratch);
+  memory_ = StackMemory(own_memory(), scratch);
   stack_[3] = at(in_framed);
   stack_[29] = at(in_root);
   EXPECT_EQ(walk_from(in_four_words, word(28)), WalkEnd::kRoot);

@@ -8,6 +8,7 @@
 #include <ctime>
 
 #include "stackwalk/self/loaded_modules.hpp"
+#include "stackwalk/self/safe_read.hpp"
 #include "stackwalk/walk.hpp"
 #include "workloads/work.hpp"
 
@@ -120,7 +121,7 @@ class Oracle : public testing::Test {
   }
 
   static inline Oracle* self = nullptr;
-  const CodeMap code_{LoadedModules().list()};
+  const CodeMap code_{LoadedModules().list(), own_memory()};
   StackBounds bounds_;
   std::atomic<unsigned> compared_ = 0;
   std::atomic<unsigned> mismatches_ = 0;

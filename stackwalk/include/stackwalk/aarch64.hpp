@@ -1,6 +1,7 @@
 // What the unwinder knows about AArch64. Register numbers are those of Arm's DWARF mapping.
 #pragma once
 
+#include <elf.h>
 #include <ucontext.h>
 
 #include <algorithm>
@@ -10,6 +11,8 @@
 #include "stackwalk/frame_shape.hpp"
 
 namespace fiberscope::processor {
+
+inline constexpr unsigned kElfMachine = EM_AARCH64;
 
 inline constexpr unsigned kFp = 29;
 inline constexpr unsigned kReturn = 30;

@@ -1,5 +1,6 @@
-// The modules of the process at one moment, with the rules learnt from them. A change of modules
-// makes a new map, so a rule never outlives its code. All const members are async-signal-safe.
+// The modules of the program that is being unwound, at one moment, with a cache of the rules that
+// walks have needed. A change of modules makes a new map, so a rule never outlives its code.
+// All const members are async-signal-safe.
 #pragma once
 
 #include <memory>
@@ -14,8 +15,11 @@ using ModuleList = std::vector<std::shared_ptr<const Module>>;
 
 class CodeMap {
  public:
-  explicit CodeMap(ModuleList modules);
+  // `memory` is that program's, and must outlive the map. Walks read instructions through it, and
+  // check that unloadable modules are still there.
+  CodeMap(ModuleList modules, const MemoryReader& memory);
 
+  [[nodiscard]] const MemoryReader& memory() const noexcept { return memory_; }
   [[nodiscard]] const ModuleList& modules() const noexcept { return modules_; }
   [[nodiscard]] const Module* module_at(std::uintptr_t address) const noexcept;
 
@@ -33,6 +37,7 @@ class CodeMap {
 
   ModuleList modules_;  // By address.
   mutable RuleCache cache_;
+  const MemoryReader& memory_;
 };
 
 }  // namespace fiberscope

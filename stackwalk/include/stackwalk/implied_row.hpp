@@ -10,6 +10,6 @@ namespace fiberscope {
 
 // `module` may be null. `room` is the number of bytes of stack above the stack pointer.
 std::optional<CfiRow> implied_row(const Registers& registers, const Module* module,
-                                  std::uintptr_t room) noexcept;
+                                  std::uintptr_t room, const MemoryReader& memory) noexcept;
 
 }  // namespace fiberscope

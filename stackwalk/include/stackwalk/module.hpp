@@ -1,16 +1,20 @@
-// One loaded ELF object. Immutable once made.
+// One ELF object of the program that is being unwound, which is called the target.
+//
+// Every address here is the target's. The bytes of the tables and of the code may lie anywhere in
+// our own memory. A module does not change once it is in a CodeMap, and its member functions are
+// async-signal-safe if the reader is.
 #pragma once
 
 #include <link.h>
 
-#include <array>
 #include <memory>
 #include <span>
 #include <string>
 #include <vector>
 
-#include "stackwalk/eh_frame.hpp"
-#include "stackwalk/stack_memory.hpp"
+#include "stackwalk/added_tables.hpp"
+#include "stackwalk/cfi_row.hpp"
+#include "stackwalk/memory_reader.hpp"
 
 namespace fiberscope {
 
@@ -18,28 +22,49 @@ struct Module {
   std::uint32_t id = 0;  // From 1. A library that is loaded again gets a new one.
   std::string path;
   std::string build_id;     // Raw bytes; empty if the linker wrote none.
-  std::uintptr_t bias = 0;  // Address in the process minus address in the file.
+  std::uintptr_t bias = 0;  // Address in the target minus address in the file.
   AddressRange code;
-  bool code_stays_readable = false;  // All of `code`, and for good.
+  ByteReader code_bytes;  // All of `code`, or empty if it must be read from the target.
   UnwindTables tables;
+  const AddedTables* added_tables = nullptr;  // Optional. They take precedence over `tables`.
+  std::shared_ptr<const void> storage;        // Optional. Owns the bytes of the code and tables.
 
-  // A module that dlclose could unmap under a walk is never read in place: `tables` points into
-  // `table_copy`, and `fingerprint` tells it from a later module at the same address.
+  // Whether dlclose could unmap it during a walk. Its tables are then a copy, and `fingerprint`
+  // holds bytes of it that tell it from a later module at the same address.
   bool unloadable = false;
   std::uintptr_t dynamic_section = 0;  // Modules can share a bias, but not this address.
-  std::vector<std::uint8_t> table_copy;
   std::uintptr_t fingerprint_address = 0;
   std::vector<std::uint8_t> fingerprint;
 
-  // One system call. Async-signal-safe.
-  [[nodiscard]] bool still_loaded() const noexcept;
+  // For an unloadable module: whether the target still has its fingerprint.
+  [[nodiscard]] bool still_loaded(const MemoryReader& memory) const noexcept;
+  // Nothing if no table describes the address.
+  [[nodiscard]] std::optional<CfiRow> row_at(std::uintptr_t address) const noexcept;
+
+  // Asks the target only if `code_bytes` lacks them. A core file usually holds no code.
+  template <typename T>
+  [[nodiscard]] std::optional<T> read_code(std::uintptr_t address,
+                                           const MemoryReader& memory) const noexcept {
+    ByteReader bytes = code_bytes.from(address);
+    const T value = bytes.fixed<T>();
+    return bytes.ok() ? value : memory.read<T>(address);
+  }
 };
 
-// For an object that stays mapped for the life of the process.
+// There are three ways to make one. None sets `id` or `path`.
+
+// From the bytes of an ELF file, which must outlive the module: see Module::storage. `start` is the
+// address of the file's lowest mapping in the target, minus that mapping's offset in the file.
+// The file is not trusted. Null unless it is a program or a library for this processor.
+std::shared_ptr<Module> describe_file(std::span<const std::uint8_t> file, std::uintptr_t start);
+
+// From an object that is mapped in this process for longer than the module lives. Copies nothing.
 std::shared_ptr<Module> describe_permanent(std::uintptr_t bias,
                                            std::span<const ElfW(Phdr)> headers);
-// For one that may vanish at any moment. Null if it already has.
+
+// From the target's memory, where it may vanish at any moment. Null if it already has.
 std::shared_ptr<Module> describe_unloadable(std::uintptr_t bias,
-                                            std::span<const ElfW(Phdr)> headers);
+                                            std::span<const ElfW(Phdr)> headers,
+                                            const MemoryReader& memory);
 
 }  // namespace fiberscope

@@ -6,34 +6,29 @@
 #include <cstring>
 #include <span>
 
+#include "stackwalk/memory_reader.hpp"
+
 namespace fiberscope {
-
-struct AddressRange {
-  std::uintptr_t low = 0;
-  std::uintptr_t high = 0;
-
-  [[nodiscard]] bool contains(std::uintptr_t address) const noexcept {
-    return address >= low && address < high;
-  }
-};
 
 class StackMemory {
  public:
-  // Reads in place. The caller guarantees that the bounds stay mapped.
+  // Reads a stack of this process in place. The caller guarantees that the bounds stay mapped.
   StackMemory() = default;
-  // Reads through copies in `scratch`, for a stack that may be unmapped at any moment.
-  // If the stack has been moved, each of its bytes is found `shift` further on.
-  explicit StackMemory(std::span<std::byte> scratch, std::uintptr_t shift = 0) noexcept
-      : scratch_(scratch), moved_by_(shift) {}
+  // Has `reader` copy the stack into `scratch`, a piece at a time. Both must outlive this object,
+  // and `scratch` must not be empty. For a stack that was copied away, as greenlet does with a
+  // parked one, `moved_by` is the distance from where its frames ran to where they now lie.
+  StackMemory(const MemoryReader& reader, std::span<std::byte> scratch,
+              std::uintptr_t moved_by = 0) noexcept
+      : reader_(&reader), scratch_(scratch), moved_by_(moved_by) {}
 
-  // Keeps what has been copied already.
+  // Sets the bounds of later reads. What has been copied already is not copied again.
   void restrict_to(AddressRange bounds) noexcept;
 
   // The part that can be read with no more copying.
   struct Window {
     std::uintptr_t low = 0;
     std::uintptr_t words_end = 0;  // One past the last offset at which a whole word starts.
-    std::uintptr_t shift = 0;
+    std::uintptr_t shift = 0;      // From an address on the stack to where we can read its byte.
 
     [[nodiscard]] bool holds(std::uintptr_t address) const noexcept {
       return address - low < words_end;
@@ -61,6 +56,7 @@ class StackMemory {
   Window window_;
   AddressRange bounds_;
   AddressRange copied_;
+  const MemoryReader* reader_ = nullptr;  // Null when reading in place.
   std::span<std::byte> scratch_;
   std::uintptr_t moved_by_ = 0;
 };

@@ -95,7 +95,7 @@ struct Walk {
 
 // Writes frames leaf first.
 Walk walk(const CodeMap& code, const Registers& start, const StackBounds& bounds,
-          StackMemory memory, std::span<Frame> frames) noexcept;
+          const StackMemory& memory, std::span<Frame> frames) noexcept;
 
 // The frame for a function that has not begun.
 Frame entry_frame(const CodeMap& code, std::uintptr_t function) noexcept;

@@ -1,6 +1,7 @@
 // What the unwinder knows about x86-64. Register numbers are those of the psABI's DWARF mapping.
 #pragma once
 
+#include <elf.h>
 #include <ucontext.h>
 
 #include <array>
@@ -10,6 +11,8 @@
 #include "stackwalk/frame_shape.hpp"
 
 namespace fiberscope::processor {
+
+inline constexpr unsigned kElfMachine = EM_X86_64;
 
 // rbx is the only callee-saved register besides rbp that frames are addressed by in practice
 // (the loader's lazy-binding trampolines do it).

@@ -6,7 +6,7 @@
 #pragma once
 
 #include "stackwalk/code_map.hpp"
-#include "stackwalk/program_headers.hpp"
+#include "stackwalk/self/program_headers.hpp"
 
 namespace fiberscope {
 
@@ -21,6 +21,9 @@ class LoadedModules {
   [[nodiscard]] bool only_permanent() const noexcept;
 
  private:
+  // Fills in what a module cannot know about itself. `name` is the loader's.
+  void adopt(Module& module, const std::string& name);
+
   ProgramHeaderReader header_reader_;
   ModuleList permanent_;
   ModuleList unloadable_;

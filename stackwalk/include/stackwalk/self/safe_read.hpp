@@ -6,6 +6,8 @@
 #include <optional>
 #include <string>
 
+#include "stackwalk/memory_reader.hpp"
+
 namespace fiberscope {
 
 // Copies up to `size` bytes and returns how many were readable. Costs one system call.
@@ -21,10 +23,13 @@ std::optional<T> safe_read(std::uintptr_t address) noexcept {
   return safe_read(address, &value, sizeof value) ? std::optional(value) : std::nullopt;
 }
 
-// Works on every thread, even where process_vm_readv is refused. There, `address` must be a
-// multiple of four, and bytes after the last whole four are not compared.
-inline constexpr std::size_t kLongestComparison = 512;
+// Compares from four to MemoryReader::kLongestComparison bytes. It works on every thread, even
+// where process_vm_readv is refused. There, `address` must be a multiple of four, and bytes after
+// the last whole four are not compared.
 bool safe_equal(std::uintptr_t address, const void* expected, std::size_t size) noexcept;
+
+// The reader that consists of safe_read_some() and safe_equal().
+const MemoryReader& own_memory() noexcept;
 
 // Where a seccomp policy or an emulator refuses process_vm_readv, a thread can read only while it
 // has one of these, through /proc. That takes a descriptor, which a handler must not take from the

@@ -1,4 +1,4 @@
-#include "stackwalk/program_headers.hpp"
+#include "stackwalk/self/program_headers.hpp"
 
 #include <algorithm>
 #include <cstring>
