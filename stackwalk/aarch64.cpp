@@ -15,10 +15,12 @@ struct SignalFrame {
   ucontext_t context;
 };
 
-// It is in the vDSO, or under an emulator in no module. Kernels that give it unwind information
-// describe only a frame record, which lacks the interrupted address.
+// Whether the pc is in the two instructions to which a signal handler returns. They lie in the
+// vDSO, or under an emulator in no module. Kernels that give them unwind information describe only
+// a frame record, which lacks the interrupted address.
 bool is_signal_return(const Registers& registers, const MemoryReader& memory) noexcept {
-  constexpr std::array<Instruction, 2> kCode = {0xd2801168, 0xd4000001};  // mov x8, 139; svc 0
+  constexpr std::array<Instruction, 2> kCode = {0xd2801168,
+                                                0xd4000001};  // mov x8, rt_sigreturn; svc 0
   const std::uintptr_t pc = registers.values[processor::kPc];
   const auto starts_at = [&](std::uintptr_t address) {
     return memory.equals(address, kCode.data(), sizeof kCode);
@@ -59,7 +61,7 @@ std::optional<CfiRow> stub_row(const Module& module, std::uintptr_t pc,
   constexpr Instruction kJumpX16 = 0xd61f0200;
   constexpr Instruction kJumpX17 = 0xd61f0220;
   constexpr Instruction kLazyBindingPush = 0xa9bf7bf0;  // stp x16, x30, [sp, -16]!
-  constexpr int kLongestStub = 5;
+  constexpr int kLongestStub = 5;  // Up to four instructions lie between the push and the jump.
   const Instruction next = instruction_at(module, pc, memory);
   CfiRow row{.cfa_register = processor::kSp};
   if (next == kLandingPad || next == kLazyBindingPush) return row;
@@ -79,14 +81,15 @@ std::optional<CfiRow> implied_row(const Registers& registers, const Module* modu
   if (registers.interrupted && module != nullptr) {
     if (auto row = stub_row(*module, registers.values[processor::kPc], memory)) return row;
   }
-  // Every fiber's root comes here, and the first test spares it a system call.
+  // A fiber's root has no unwind information either. It has no room for a signal frame above it,
+  // which spares it the system call that reads its instructions.
   if (room >= sizeof(SignalFrame) && is_signal_return(registers, memory))
     return signal_return_row();
   return std::nullopt;
 }
 
 std::optional<std::uintptr_t> processor::pseudo_register(std::uint64_t number) noexcept {
-  constexpr std::uint64_t kVectorGranules = 46;
+  constexpr std::uint64_t kVectorGranules = 46;  // VG, in Arm's DWARF mapping.
   if (number != kVectorGranules || (getauxval(AT_HWCAP) & HWCAP_SVE) == 0) return std::nullopt;
   std::uintptr_t granules = 0;
   asm volatile(".inst 0x04e0e3e9  // cntd x9\n mov %0, x9" : "=r"(granules) : : "x9");

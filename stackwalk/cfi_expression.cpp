@@ -3,6 +3,7 @@
 namespace fiberscope {
 namespace {
 
+// DW_OP_*, from DWARF 5, section 7.7.1.
 enum Opcode : std::uint8_t {
   kDeref = 0x06,
   kConst1u = 0x08,
@@ -82,7 +83,7 @@ class Machine {
       : whole_(expression, 0), code_(whole_), registers_(registers), memory_(memory) {}
 
   std::optional<std::uintptr_t> run(std::optional<std::uintptr_t> initial) noexcept {
-    constexpr int kMaxSteps = 256;  // Branches can loop.
+    constexpr int kMaxSteps = 256;  // Branches can loop. Real expressions take a dozen steps or so.
     if (initial) push(*initial);
     for (int steps = 0; steps < kMaxSteps && !code_.empty(); ++steps) step(code_.byte());
     const std::uint64_t result = pop();
@@ -159,7 +160,7 @@ class Machine {
   ByteReader code_;
   const Registers& registers_;
   StackMemory& memory_;
-  std::array<std::uint64_t, 16> stack_{};
+  std::array<std::uint64_t, 16> stack_{};  // Real expressions need three or four.
   std::size_t size_ = 0;
 };
 

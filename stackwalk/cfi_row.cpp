@@ -5,6 +5,7 @@ namespace {
 
 using Kind = RegisterRule::Kind;
 
+// DW_CFA_*, from DWARF 5, section 7.24, with the extensions of GNU and Arm.
 enum Opcode : std::uint8_t {
   kNop = 0x00,
   kSetLoc = 0x01,
@@ -38,6 +39,7 @@ enum Opcode : std::uint8_t {
   kOffset = 0x80,
   kRestore = 0xc0,
 };
+constexpr unsigned kOperandMask = 0x3f;
 
 class Interpreter {
  public:
@@ -57,8 +59,8 @@ class Interpreter {
   bool execute(ByteReader code) noexcept {
     while (!code.empty() && location_ <= target_) {
       const std::uint8_t opcode = code.byte();
-      const std::uint8_t operand = opcode & 0x3fU;
-      switch (opcode & 0xc0U) {
+      const std::uint8_t operand = opcode & kOperandMask;
+      switch (opcode & ~kOperandMask) {
         case kAdvanceLoc: advance(operand); break;
         case kOffset: set(operand, {Kind::kAtOffset, scaled(code.uleb()), {}}); break;
         case kRestore: restore(operand); break;
@@ -70,7 +72,7 @@ class Interpreter {
 
   void execute_extended(std::uint8_t opcode, ByteReader& code) noexcept {
     switch (opcode) {
-      // Signatures are stripped from every return address, so it does not matter which have one.
+      // These two say whether AArch64 has signed the return address. The walk strips every one.
       case kNegateRaState:
       case kNegateRaStateWithPc:
       case kNop: break;

@@ -3,11 +3,25 @@
 namespace fiberscope {
 namespace {
 
+// A DW_EH_PE encoding has a number's format in its low four bits, and above them what the number
+// is relative to. The Linux Standard Base defines them, under "Exception Frames".
 constexpr std::uint8_t kFormatMask = 0x0f;
 constexpr std::uint8_t kBaseMask = 0x70;
-constexpr std::uint8_t kPcRelative = 0x10;
-// Header-relative, signed, four bytes: the one table encoding that linkers write.
-constexpr std::uint8_t kTableEncoding = 0x3b;
+enum Encoding : std::uint8_t {
+  kAbsptr = 0x00,
+  kUleb128 = 0x01,
+  kUdata2 = 0x02,
+  kUdata4 = 0x03,
+  kUdata8 = 0x04,
+  kSleb128 = 0x09,
+  kSdata2 = 0x0a,
+  kSdata4 = 0x0b,
+  kSdata8 = 0x0c,
+  kPcRelative = 0x10,
+  kHeaderRelative = 0x30,
+};
+// The one encoding in which linkers write the search table.
+constexpr std::uint8_t kTableEncoding = kHeaderRelative | kSdata4;
 
 struct Header {
   std::uintptr_t eh_frame;
@@ -29,7 +43,7 @@ std::optional<Header> read_header(ByteReader reader) noexcept {
 // The entry with the highest start that is not above `address`.
 std::optional<std::uintptr_t> search_table(const UnwindTables& tables,
                                            std::uintptr_t address) noexcept {
-  constexpr std::size_t kEntrySize = 8;
+  constexpr std::size_t kEntrySize = 8;  // A function's start and its FDE's address.
   const auto header = read_header(tables.image.from(tables.header));
   if (!header || header->count > header->table.size() / kEntrySize) return std::nullopt;
   std::optional<std::uintptr_t> found;
@@ -49,10 +63,13 @@ std::optional<std::uintptr_t> search_table(const UnwindTables& tables,
 ByteReader entry_at(const ByteReader& image, std::uintptr_t address) noexcept {
   ByteReader reader = image.from(address);
   std::uint64_t length = reader.fixed<std::uint32_t>();
-  if (length == 0xffffffff) length = reader.fixed<std::uint64_t>();
+  constexpr std::uint64_t kLongLengthFollows = 0xffffffff;
+  if (length == kLongLengthFollows) length = reader.fixed<std::uint64_t>();
   return reader.take(length);
 }
 
+// Each letter of a CIE's augmentation string announces a field of `data`. Those for exceptions, the
+// personality routine (P) and the encoding of its data (L), are skipped.
 bool read_augmentation(ByteReader letters, ByteReader data, Fde& fde) noexcept {
   for (std::uint8_t letter = letters.byte(); letter != 0; letter = letters.byte()) {
     switch (letter) {
@@ -68,8 +85,9 @@ bool read_augmentation(ByteReader letters, ByteReader data, Fde& fde) noexcept {
   return data.ok();
 }
 
+// Reads a common information entry (CIE), which holds what many FDEs share.
 bool read_cie(ByteReader cie, Fde& fde, bool& augmented) noexcept {
-  if (cie.fixed<std::uint32_t>() != 0) return false;
+  if (cie.fixed<std::uint32_t>() != 0) return false;  // An FDE has the distance to its CIE here.
   const std::uint8_t version = cie.byte();
   if (version != 1 && version != 3) return false;
   ByteReader letters = cie;
@@ -91,15 +109,15 @@ std::uintptr_t read_pointer(ByteReader& reader, std::uint8_t encoding) noexcept 
   const std::uintptr_t here = reader.address();
   std::uint64_t value = 0;
   switch (encoding & kFormatMask) {
-    case 0x00:
-    case 0x04:
-    case 0x0c: value = reader.fixed<std::uint64_t>(); break;
-    case 0x01: value = reader.uleb(); break;
-    case 0x02: value = reader.fixed<std::uint16_t>(); break;
-    case 0x03: value = reader.fixed<std::uint32_t>(); break;
-    case 0x09: value = reader.sleb(); break;
-    case 0x0a: value = reader.widened<std::int16_t>(); break;
-    case 0x0b: value = reader.widened<std::int32_t>(); break;
+    case kAbsptr:
+    case kUdata8:
+    case kSdata8: value = reader.fixed<std::uint64_t>(); break;
+    case kUleb128: value = reader.uleb(); break;
+    case kUdata2: value = reader.fixed<std::uint16_t>(); break;
+    case kUdata4: value = reader.fixed<std::uint32_t>(); break;
+    case kSleb128: value = reader.sleb(); break;
+    case kSdata2: value = reader.widened<std::int16_t>(); break;
+    case kSdata4: value = reader.widened<std::int32_t>(); break;
     default: reader.fail();
   }
   if ((encoding & kBaseMask) == kPcRelative) return here + value;

@@ -3,6 +3,7 @@
 namespace fiberscope {
 namespace {
 
+// How far below the CFA a register is saved: zero if it is unchanged, and nothing for other rules.
 std::optional<std::uintptr_t> distance_of(const RegisterRule& rule) noexcept {
   if (rule.kind == RegisterRule::Kind::kSame) return 0;
   const bool is_below_cfa =
@@ -25,6 +26,7 @@ std::uint32_t Rule::bits_of(const CfiRow& row) noexcept {
                      (row.cfa_register == kSp || row.cfa_register == kFp) &&
                      row.return_register == kReturn && distance_of(row.registers[kSp]) == 0U;
   if (!plain || !back || !fp || !aux) return kGeneral;
+  // Packing drops what does not fit, so the shape must survive the round trip.
   const FrameShape shape{row.cfa_offset, *back, *fp, *aux};
   const std::uint32_t packed = PackedShape::pack(shape);
   if (PackedShape::unpack(packed) != shape || (*back == 0 && *fp != 0)) return kGeneral;

@@ -40,9 +40,10 @@ class Walker {
   }
 
  private:
+  // Exists once the walk has followed a frame pointer for want of unwind information.
   struct Guess {
-    std::size_t sure_depth;
-    WalkEnd reason;
+    std::size_t sure_depth;  // How many frames were found before that.
+    WalkEnd reason;          // How the walk ends if the guess leads nowhere.
   };
 
   // A frame that was reached by a return address.
@@ -52,8 +53,9 @@ class Walker {
     std::size_t depth = 0;
   };
 
-  // Above a root lies whatever the maker of the stack left there, and it may pass for a frame or
-  // two. So wherever the walk gets stuck, the last return addresses must prove to follow calls.
+  // Walks a stack whose end is not known. Above its root lies whatever the maker of the stack left
+  // there, which may pass for a frame or two. So when the walk can go no further, or must begin to
+  // guess, it checks the last three return addresses, and ends at the first that follows no call.
   [[gnu::noinline]] WalkEnd look_for_root() noexcept {
     std::array<Arrival, 3> recent{};
     for (bool guessed = false;;) {
@@ -62,7 +64,7 @@ class Walker {
         if (result_.on_stack && here.sp > bounds_.entry_sp) return end_at(here, RootFound::kEntry);
         recent = {recent[1], recent[2], here};
       } else {
-        recent = {};  // What precedes a signal's frame was not called.
+        recent = {};  // An interrupted address need not follow a call.
       }
       const bool was_guessing = guess_.has_value();
       const bool is_null = here.pc == 0 && here.depth > 0 && !guessed;
@@ -117,12 +119,13 @@ class Walker {
     return code && processor::ends_in_call(*code);
   }
 
-  // A frame pointer that a fiber inherited leads to its creator's stack. Within estimated bounds
-  // only the distance can tell.
+  // A new fiber may inherit a frame pointer that leads to its creator's stack. Estimated bounds may
+  // cover that stack too, so only the length of the step gives it away.
   [[nodiscard]] bool is_too_far(std::uintptr_t caller_sp, std::uintptr_t most) const noexcept {
     return bounds_.estimated && caller_sp - registers_.sp() > most;
   }
 
+  // Confines reads to the stack that the stack pointer is on. False if it is on neither.
   bool enter_stack() noexcept {
     const std::uintptr_t sp = registers_.sp();
     const bool alternate = bounds_.alternate.contains(sp);
@@ -135,8 +138,9 @@ class Walker {
     return true;
   }
 
-  // The hot loop: known, plain frames inside the window, with the state in machine registers. It
-  // stops short of anything else, and leaves that frame to take_any_step().
+  // The hot loop. It takes frames whose rule is cached and plain, and whose words can be read with
+  // no more copying, and leaves the first other frame to take_any_step(). It keeps its state in
+  // local variables, and is not inlined, so that the compiler can hold them all in registers.
   [[gnu::noinline]] void take_plain_steps() noexcept {
     std::uintptr_t pc = registers_.values[kPc];
     std::uintptr_t sp = registers_.values[kSp];
@@ -158,7 +162,8 @@ class Walker {
       if (found->kind() == Rule::Kind::kFromFp) [[unlikely]] {
         cfa = fp + shape.cfa_offset;
       }
-      // The return address is in the top word, or else it is the auxiliary register.
+      // The return address needs no check of its own. On x86-64 it is the word below the CFA, and
+      // on AArch64 it is saved as the auxiliary register.
       const std::uintptr_t deepest = std::max(shape.fp_distance, shape.aux_distance);
       if (cfa <= sp || !window.holds(cfa - kWord) || cfa - window.low < deepest ||
           shape.return_distance == 0) [[unlikely]] {
@@ -209,8 +214,9 @@ class Walker {
     return end;
   }
 
-  // The last step led to something that is not code. If that step also began above the entry
-  // function, it was taken with the rule of whatever precedes a planted return address.
+  // Ends a walk that has gone above a fiber's entry function and met something that is not code.
+  // If the last frame also lies above that function, it was never called: its address was planted
+  // as a return address, and so it is taken off again.
   WalkEnd leave_planted_frame() noexcept {
     if (previous_sp_ > bounds_.entry_sp && result_.depth > 1) --result_.depth;
     return WalkEnd::kRoot;
@@ -231,6 +237,7 @@ class Walker {
     if (base == 0) return WalkEnd::kMissingRegister;
     const std::uintptr_t cfa = base + shape.cfa_offset;
     if (shape.return_distance == 0) return step_from_leaf(cfa);
+    // More than most fibers have for their whole stack.
     constexpr std::uintptr_t kLargestFrame = std::uintptr_t{1} << 20;
     if (base != registers_.sp() && is_too_far(cfa, kLargestFrame)) return WalkEnd::kOutOfBounds;
     passed_top_ = cfa > high_ && !guess_;
@@ -313,6 +320,7 @@ class Walker {
       const bool doubtful = reason == WalkEnd::kUnknownCode && !registers_.interrupted;
       guess_ = Guess{result_.depth - (doubtful ? 1 : 0), reason};
     }
+    // Stricter than kLargestFrame, because nothing says that this register is a frame pointer.
     constexpr std::uintptr_t kLargestGuessedFrame = std::uintptr_t{16} << 10;
     const std::uintptr_t record = registers_.values[kFp];
     if (is_too_far(record, kLargestGuessedFrame)) return reason;
@@ -323,15 +331,16 @@ class Walker {
         !memory_.read(record + kWord, pc)) {
       return reason;
     }
-    // Anything passes for a root above the entry function, so a guess must land below it.
+    // Above the entry function any dead end counts as the root, which would confirm a wrong guess.
     if (result_.on_stack && record + 2 * kWord > bounds_.entry_sp) return reason;
     set_caller(pc, record + 2 * kWord, fp, 0);
     if constexpr (kHasLinkRegister) find_sp_from_fp();
     return std::nullopt;
   }
 
-  // Where no call pushes the return address, a frame record may lie anywhere in its frame, and so
-  // does not tell where the caller's begins. The caller's own record does.
+  // A frame record is the saved frame pointer and return address. On AArch64 it may lie anywhere in
+  // its frame, so a guess does not yield the caller's stack pointer. This works that out from where
+  // the caller's rule puts the caller's own record.
   void find_sp_from_fp() noexcept {
     const auto rule = code_.rule_at(registers_.lookup_address());
     if (!rule || rule->kind() != Rule::Kind::kFromSp || rule->shape().fp_distance == 0) return;
@@ -340,6 +349,7 @@ class Walker {
     if (sp > registers_.sp() && sp < high_) registers_.values[kSp] = sp;
   }
 
+  // A function that has no frame, and keeps its return address in the link register.
   static bool is_bare_leaf(Rule rule) noexcept {
     return rule.kind() == Rule::Kind::kFromSp && rule.shape() == FrameShape{};
   }
@@ -354,6 +364,7 @@ class Walker {
     }
   }
 
+  // Checking an unloadable module costs a system call, so the last few are remembered.
   bool is_loaded(const Module& module) noexcept {
     if (!module.unloadable || std::ranges::find(verified_, &module) != verified_.end()) return true;
     if (!module.still_loaded(code_.memory())) return false;
@@ -378,14 +389,15 @@ class Walker {
   StackMemory memory_;
   std::span<Frame> frames_;
   Registers registers_;
-  bool more_registers_known_ = registers_.interrupted;  // Than the four that rules restore.
+  // Whether `registers_` holds more than the four that a Rule restores. A step must clear those.
+  bool more_registers_known_ = registers_.interrupted;
   Walk result_;
-  std::uintptr_t high_ = 0;
-  std::uintptr_t previous_sp_ = 0;
+  std::uintptr_t high_ = 0;         // The top of the stack that the walk is on.
+  std::uintptr_t previous_sp_ = 0;  // Of the last frame that was written.
   std::optional<Guess> guess_;
-  bool guessed_last_ = false;
-  bool passed_top_ = false;  // The last frame begins above the bounds.
-  std::array<const Module*, 4> verified_{};
+  bool guessed_last_ = false;                // Whether the last step was a guess.
+  bool passed_top_ = false;                  // The last frame begins above the bounds.
+  std::array<const Module*, 4> verified_{};  // Few stacks pass through more plugins.
   std::size_t verified_count_ = 0;
 };
 

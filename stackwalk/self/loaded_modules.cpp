@@ -21,7 +21,7 @@ struct Object {
 };
 
 std::string absolute_path(const std::string& name) {
-  // Given no room, realpath would call the program's allocator.
+  // Without a buffer, realpath would call the program's allocator.
   std::array<char, PATH_MAX> room{};
   const char* path = realpath(name.empty() ? "/proc/self/exe" : name.c_str(), room.data());
   return path != nullptr ? path : name;
@@ -33,7 +33,8 @@ void read_dynamic_section(const ElfW(Dyn) * entries, std::uintptr_t bias, Object
     if (entry->d_tag == DT_STRTAB) strings = entry->d_un.d_ptr;
   }
   // The loader relocates this entry only where the section is writable, which the vDSO's is not.
-  // It is told by its distance from the section, since the bias may be small, or even negative.
+  // The strings lie near the section, so the nearer of the two readings is the right one. To
+  // compare with the bias would not do, since that may be small, or even negative.
   const auto distance = [&](std::uintptr_t address) {
     return std::abs(
         static_cast<std::intptr_t>(address - reinterpret_cast<std::uintptr_t>(entries)));
@@ -107,7 +108,9 @@ void LoadedModules::adopt(Module& module, const std::string& name) {
 }
 
 bool LoadedModules::refresh() {
-  constexpr int kMaxObjects = 16384;  // The list may be freed under us, and then may loop.
+  // The list may be freed as we read it, and then may loop. An object takes about four of the
+  // 65,530 mappings that Linux allows by default.
+  constexpr int kMaxObjects = 16384;
   const auto address_of = [](const void* pointer) {
     return reinterpret_cast<std::uintptr_t>(pointer);
   };
@@ -124,7 +127,8 @@ bool LoadedModules::refresh() {
     } else if (const auto headers = header_reader_.read(node, *link); !headers.empty()) {
       auto module = describe_unloadable(link->l_addr, headers, own_memory());
       if (module == nullptr) continue;
-      // The name is read between two looks at the contents, so that it is this module's own.
+      // Another module may have taken this record. The name is this one's if the record is
+      // unchanged before it is read, and the module is still there afterwards.
       const auto again = safe_read<link_map>(node);
       if (!again || again->l_addr != link->l_addr || again->l_ld != link->l_ld) continue;
       const std::string name = safe_read_string(address_of(again->l_name), PATH_MAX);

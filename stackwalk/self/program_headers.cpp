@@ -10,7 +10,7 @@
 namespace fiberscope {
 namespace {
 
-// Three neighbours in the private part of glibc's link_map.
+// l_phdr, l_entry and l_phnum, which follow one another in the private part of glibc's link_map.
 struct HeaderFields {
   std::uintptr_t address;
   std::uintptr_t entry_point;
@@ -20,8 +20,8 @@ struct HeaderFields {
 // glibc's record is longer than this, and has the fields at about 700 bytes.
 constexpr std::size_t kBytesSearched = 1000;
 
-// For a loader whose record is not understood. It is right for libraries as linkers usually make
-// them.
+// For when the fields were not found in the loader's record. It assumes that the ELF header is
+// mapped at the bias, as it is in a library that was linked in the usual way.
 std::optional<HeaderFields> fields_from_elf_header(std::uintptr_t bias) {
   const auto elf = safe_read<ElfW(Ehdr)>(bias);
   if (!elf || std::memcmp(elf->e_ident, ELFMAG, SELFMAG) != 0) return std::nullopt;
@@ -31,7 +31,8 @@ std::optional<HeaderFields> fields_from_elf_header(std::uintptr_t bias) {
 }  // namespace
 
 ProgramHeaderReader::ProgramHeaderReader() {
-  // The program comes first, both here and in the list of records.
+  // The program comes first both in dl_iterate_phdr and in the list of records. So the fields are
+  // where the first record holds what dl_iterate_phdr says of the program.
   dl_phdr_info program{};
   dl_iterate_phdr(
       [](dl_phdr_info* info, std::size_t, void* out) {

@@ -13,7 +13,7 @@ struct Owner {
 
 // Never freed: a handler may run during the program's static destructors.
 Owner* owner = nullptr;
-std::atomic<const LoadedModules*> at_first_start;  // Any thread may ask it.
+std::atomic<const LoadedModules*> at_first_start;  // Never changes, so any thread may read it.
 std::atomic<const CodeMap*> published;
 std::atomic<int> pins;
 std::atomic<bool> load_is_pending;
@@ -46,6 +46,7 @@ bool refresh() {
   load_is_pending.store(false);
   // A handler that pins after this load will see the current map, which is kept.
   if (pins.load() == 0) owner->maps.erase(owner->maps.begin(), owner->maps.end() - 1);
+  // Old maps pile up while a handler is stopped in mid-walk. This many take about 4 MiB.
   constexpr std::size_t kMostMaps = 16;
   if (owner->maps.size() == kMostMaps || !owner->modules.refresh()) return false;
   publish();
@@ -64,7 +65,8 @@ bool only_permanent_modules() noexcept {
   return modules != nullptr && modules->only_permanent();
 }
 
-// Starting again from the first list avoids the loader, whose lock a lost thread may hold.
+// The old maps may be half changed, so they are leaked. The next prepare() copies `at_first_start`
+// and does not call the loader, whose lock may be held by a thread that the child does not have.
 void reset_after_fork() noexcept {
   owner = nullptr;
   pins.store(0);

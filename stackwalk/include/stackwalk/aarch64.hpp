@@ -19,7 +19,8 @@ inline constexpr unsigned kReturn = 30;
 inline constexpr unsigned kSp = 31;
 inline constexpr unsigned kPc = 32;
 inline constexpr unsigned kRegisterCount = 33;
-// No frame is addressed by a third register, so rules restore the link register in its place.
+// The one register that a cached rule restores besides the pc and the stack and frame pointers.
+// Frames are addressed only by those two here, so it can be the link register.
 inline constexpr unsigned kAux = kReturn;
 
 inline constexpr std::uintptr_t kRedZone = 0;
@@ -29,13 +30,16 @@ inline constexpr bool kImpliesRows = true;
 
 // The bits of a return address that are not its signature. Asking the processor to strip one
 // works for any size of address, and does nothing where there is no pointer authentication.
+// Bit 55 selects the kernel's half of memory, so the probe has only the bits below it.
+// For another program's stack, this and pseudo_register() assume a machine like ours.
 inline std::uintptr_t code_address_mask() noexcept {
   std::uintptr_t mask = (std::uintptr_t{1} << 55) - 1;
   asm("mov x30, %0\n hint 7  // xpaclri\n mov %0, x30" : "+r"(mask) : : "x30");
   return mask;
 }
 
-// The length of an SVE vector, which sizes the frames that hold one.
+// The value of a DWARF register that no thread saves. The only one is the length of an SVE vector,
+// which sizes the frames that hold one.
 std::optional<std::uintptr_t> pseudo_register(std::uint64_t number) noexcept;
 
 inline std::array<std::uintptr_t, kRegisterCount> dwarf_registers(const ucontext_t& context) {
@@ -58,6 +62,9 @@ inline constexpr unsigned kRuleBits = 28;
 
 // The frame pointer is saved just below the return address, or not at all. GCC puts the pair near
 // the bottom of a frame and Clang near the top, so its place is counted from either end.
+//
+// In a Rule, bit 3 says whether it is saved, bits 4 to 17 hold the size of a frame below 256 KiB,
+// nine bits hold the return address's place in words, and bit 27 says from which end.
 struct PackedShape {
   static constexpr std::uint32_t kSavesFp = 8;
   static constexpr std::uint32_t kOffsetMask = 0x3fff0;

@@ -63,6 +63,8 @@ class ByteReader {
   std::uint64_t sleb() noexcept { return leb(true); }
 
  private:
+  // LEB128: seven bits a byte, lowest first. The top bit says that another byte follows, and the
+  // next one down, in the last byte, is the sign.
   std::uint64_t leb(bool is_signed) noexcept {
     std::uint64_t value = 0;
     for (unsigned shift = 0; shift < 64;) {

@@ -25,6 +25,7 @@ struct RegisterRule {
   std::span<const std::uint8_t> expression;
 };
 
+// How to recover all of the caller's registers, at one instruction.
 struct CfiRow {
   std::uint64_t cfa_register = 0;
   std::uint64_t cfa_offset = 0;

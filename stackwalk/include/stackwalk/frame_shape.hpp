@@ -1,4 +1,5 @@
 // An ordinary frame, in bytes. Each processor packs the shapes that its compilers make into a Rule.
+// The CFA, or canonical frame address, is the caller's stack pointer from just before the call.
 #pragma once
 
 #include <cstdint>
@@ -10,7 +11,7 @@ struct FrameShape {
   // How far below the CFA each is saved, in whole words; zero if it is still in its register.
   std::uintptr_t return_distance = 0;
   std::uintptr_t fp_distance = 0;
-  std::uintptr_t aux_distance = 0;
+  std::uintptr_t aux_distance = 0;  // Of processor::kAux.
 
   bool operator==(const FrameShape&) const = default;
 };

@@ -10,10 +10,10 @@ enum class InterruptedAddress : std::uintptr_t {};
 // The instruction after a call. It may belong to the next function, so it is looked up minus one.
 enum class ReturnAddress : std::uintptr_t {};
 
-// Zero stands for "not known": no frame can be addressed through a register that holds it.
+// Indexed by DWARF number. Zero means unknown, which is safe because no frame lies at address zero.
 struct Registers {
   std::array<std::uintptr_t, processor::kRegisterCount> values{};
-  bool interrupted = false;
+  bool interrupted = false;  // Whether the pc is an InterruptedAddress and not a ReturnAddress.
 
   static Registers of_signal(const ucontext_t& context) noexcept {
     return {processor::dwarf_registers(context), true};

@@ -24,7 +24,7 @@ class RuleCache {
   }
 
   void insert(std::uintptr_t address, Rule rule) noexcept {
-    if (tag(address) >> (64 - Rule::kBits) != 0) return;
+    if (tag(address) >> (64 - Rule::kBits) != 0) return;  // Too high an address to be cached.
     Set& set = sets_[index(address)];
     set[1].store(set[0].load(std::memory_order_relaxed), std::memory_order_relaxed);
     set[0].store(tag(address) << Rule::kBits | rule.bits(), std::memory_order_relaxed);
@@ -32,10 +32,13 @@ class RuleCache {
 
  private:
   using Set = std::array<std::atomic<std::uint64_t>, 2>;
+  // 32,768 entries in 256 KiB. With fewer bits here, the tag of a 47-bit address on x86-64 would
+  // not fit in a word beside a rule.
   static constexpr unsigned kIndexBits = 14;
   static constexpr unsigned kIgnoredBits = processor::kInstructionAlignmentBits;
 
-  // Index and tag together give back the instruction. No tag is zero, which marks an empty entry.
+  // Index and tag together hold the whole address, so a hit is never for another one. Tags start at
+  // one, because zero marks an empty entry.
   static std::size_t index(std::uintptr_t address) noexcept {
     return address >> kIgnoredBits & ((1U << kIndexBits) - 1);
   }

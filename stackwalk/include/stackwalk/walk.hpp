@@ -1,6 +1,12 @@
-// Registers and bounded memory in, frames out. Async-signal-safe; may change errno. A walk leaves
-// nothing half done, so it may be abandoned at any instruction. It needs about 8 KiB of stack,
-// and 12 KiB on AArch64.
+// Unwinds one stack: registers, a list of modules and a stack's memory in, frames out.
+//
+// The stack may be this process's, another's or a core file's, on the same kind of processor. A
+// walk does not lock or allocate, so it is async-signal-safe if its readers are, and a signal
+// handler may jump out of it at any instruction. It needs about 8 KiB of stack, and 12 KiB on
+// AArch64.
+//
+// The root of a stack is its outermost frame. A thread's is marked in its unwind information. A
+// fiber's seldom is: whoever made the fiber planted a return address there, which no call pushed.
 #pragma once
 
 #include <limits>
@@ -30,7 +36,8 @@ class Frame {
   [[nodiscard]] std::uintptr_t address() const noexcept {
     return relative() ? bits_ & kAddressMask : bits_;
   }
-  // The whole file address, of which address() lacks the top in a module linked above 64 GiB.
+  // The whole address in the module's file. address() has only its low 36 bits, which is too few
+  // for a module that was linked to lie above 64 GiB.
   [[nodiscard]] std::uintptr_t address_in(const Module& module) const noexcept {
     const std::uintptr_t first = module.code.low - module.bias;
     return first + ((bits_ - first) & kAddressMask);
@@ -39,6 +46,7 @@ class Frame {
   bool operator==(const Frame&) const = default;
 
  private:
+  // No user address has the top bit. With it set, 27 bits hold a module's id and 36 an address.
   static constexpr std::uint64_t kRelative = std::uint64_t{1} << 63;
   static constexpr unsigned kIdShift = 36;
   static constexpr std::uint64_t kAddressMask = (std::uint64_t{1} << kIdShift) - 1;
@@ -66,18 +74,18 @@ struct StackBounds {
   std::uintptr_t entry_sp = std::numeric_limits<std::uintptr_t>::max();
   // The thread's alternate signal stack, where a walk may begin.
   AddressRange alternate;
-  // Nobody has told where the stack ends, so `range` is only a limit and the walk looks for the
-  // root. Such memory must be read through copies.
+  // Whether the stack's true end is unknown. `range` is then only a limit, which may cover unmapped
+  // memory and so must not be read in place, and the walk judges for itself where the root is.
   bool estimated = false;
 };
 
 // What a walk within estimated bounds found at its outer end.
 enum class RootFound : std::uint8_t {
-  kNo,        // It was cut short.
+  kNo,        // The walk ended before any root.
   kLikely,    // Code without unwind information, or a word that is no address of code.
   kPlanted,   // A return address that is null, or that follows no call.
-  kDeclared,  // Unwind information that says so.
-  kEntry,     // It passed StackBounds::entry_sp.
+  kDeclared,  // Unwind information that marks its frame as the outermost.
+  kEntry,     // The walk passed StackBounds::entry_sp.
 };
 
 struct Walk {
@@ -89,7 +97,7 @@ struct Walk {
   bool met_unknown_code = false;
   // The rest are set only within estimated bounds.
   RootFound root = RootFound::kNo;
-  std::uintptr_t root_sp = 0;     // Where the outermost frame begins, which names the stack.
+  std::uintptr_t root_sp = 0;     // Where the outermost frame begins. It tells stacks apart.
   std::uintptr_t returns_to = 0;  // What lies there in place of a return address.
 };
 
@@ -97,7 +105,7 @@ struct Walk {
 Walk walk(const CodeMap& code, const Registers& start, const StackBounds& bounds,
           const StackMemory& memory, std::span<Frame> frames) noexcept;
 
-// The frame for a function that has not begun.
+// The one frame of a task that has not yet run, given the address of its entry function.
 Frame entry_frame(const CodeMap& code, std::uintptr_t function) noexcept;
 
 }  // namespace fiberscope

@@ -14,8 +14,8 @@ namespace fiberscope::processor {
 
 inline constexpr unsigned kElfMachine = EM_X86_64;
 
-// rbx is the only callee-saved register besides rbp that frames are addressed by in practice
-// (the loader's lazy-binding trampolines do it).
+// The one register that a cached rule restores besides the pc and the stack and frame pointers. It
+// is rbx, by which the loader's lazy-binding trampolines address their frames.
 inline constexpr unsigned kAux = 3;
 inline constexpr unsigned kFp = 6;
 inline constexpr unsigned kSp = 7;
@@ -27,9 +27,10 @@ inline constexpr unsigned kRegisterCount = 17;
 inline constexpr std::uintptr_t kRedZone = 128;
 inline constexpr unsigned kInstructionAlignmentBits = 0;
 inline constexpr bool kHasLinkRegister = false;
-// PLT stubs and the return from a signal have unwind information here. See implied_row().
+// Whether implied_row() is needed. Here, PLT stubs and signal frames have unwind information.
 inline constexpr bool kImpliesRows = false;
 
+// Return addresses carry no signature here, and unwind information uses only real registers.
 constexpr std::uintptr_t code_address_mask() noexcept { return ~std::uintptr_t{0}; }
 inline std::optional<std::uintptr_t> pseudo_register(std::uint64_t) noexcept { return {}; }
 
@@ -47,8 +48,9 @@ inline std::array<std::uintptr_t, kRegisterCount> dwarf_registers(const ucontext
 // Whether the eight bytes before an address, as one word, end in a call instruction.
 constexpr bool ends_in_call(std::uint64_t code) noexcept {
   const auto byte = [code](unsigned from_end) { return code >> (64 - 8 * from_end) & 0xffU; };
-  if (byte(5) == 0xe8) return true;
-  // An indirect call is ff, a ModRM byte with 2 in its middle, and what that byte asks for.
+  if (byte(5) == 0xe8) return true;  // A direct call, with four bytes of offset.
+  // An indirect call is ff, a ModRM byte with 2 in its middle, and then the SIB byte and the
+  // displacement that the ModRM byte asks for: two to seven bytes in all.
   for (unsigned size = 2; size <= 7; ++size) {
     const std::uint64_t modrm = byte(size - 1);
     if (byte(size) != 0xff || (modrm >> 3 & 7U) != 2) continue;
@@ -61,9 +63,12 @@ constexpr bool ends_in_call(std::uint64_t code) noexcept {
   return false;
 }
 
+// That leaves 34 bits of a cache entry for the tag of a 47-bit address. See RuleCache.
 inline constexpr unsigned kRuleBits = 30;
 
-// The return address lies just below the CFA.
+// A FrameShape in the bits of a Rule. Bits 3 to 17 hold the size of a frame below 256 KiB. Then six
+// bits each say how many words below the CFA rbp and rbx are saved. The return address is always
+// one word below it.
 struct PackedShape {
   static constexpr std::uint32_t kOffsetMask = 0x3fff8;
   static constexpr std::uint32_t kSlotMask = 0x3f;

@@ -31,9 +31,10 @@ bool safe_equal(std::uintptr_t address, const void* expected, std::size_t size) 
 // The reader that consists of safe_read_some() and safe_equal().
 const MemoryReader& own_memory() noexcept;
 
-// Where a seccomp policy or an emulator refuses process_vm_readv, a thread can read only while it
-// has one of these, through /proc. That takes a descriptor, which a handler must not take from the
-// program. Keep it open only where the program cannot close it.
+// Where a seccomp policy or an emulator refuses process_vm_readv, reads go through
+// /proc/thread-self/mem, but only on a thread that holds one of these. A signal handler must not
+// make one, because opening the file takes a descriptor number from the program. Pass `keep_open`
+// only on a thread whose descriptors the program cannot close.
 class MemoryFile {
  public:
   explicit MemoryFile(bool keep_open) noexcept;

@@ -12,17 +12,18 @@ namespace fiberscope::shared_code_map {
 // Calls the loader the first time. Call it before starting a listener.
 void prepare();
 
-// For the listener.
+// These three are for the listener, the thread that takes the samples.
 const CodeMap& current() noexcept;
+// Grows with each new map.
 std::uint64_t version() noexcept;
-// Whether the modules changed.
+// Makes a new map if the loaded modules have changed, and says whether it did.
 bool refresh();
 // Any thread may say that a module has been loaded. Only the preload library learns of that.
 void note_load() noexcept;
-// Whether that was said since the last refresh began.
+// Whether note_load() was called since the last refresh began.
 bool lacks_a_load() noexcept;
 
-// Async-signal-safe.
+// Keeps the current map from being freed. Async-signal-safe.
 class Pin {
  public:
   Pin() noexcept;
@@ -35,7 +36,7 @@ class Pin {
   const CodeMap* map_;
 };
 
-// See LoadedModules. False before the first prepare().
+// Whether nothing is open by dlopen. False before the first prepare().
 bool only_permanent_modules() noexcept;
 
 // In a forked child, where a listener and handlers may have been cut off anywhere.
