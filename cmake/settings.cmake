@@ -34,6 +34,8 @@ if(FIBERSCOPE_WERROR)
 endif()
 if(FIBERSCOPE_SANITIZE)
   add_link_options(-fsanitize=${FIBERSCOPE_SANITIZE})
+  # In every target, because the linker may take any target's copy of an inline function.
+  add_compile_options(-UNDEBUG)
 endif()
 
 # Compiles a target's files together, a folder at a time, so that the headers and templates that they

@@ -56,13 +56,17 @@ fiberscope_test(session
   PROGRAMS fiberscope_command)
 
 fiberscope_test(units
-  SOURCES units/layout_test.cpp units/listener_parts_test.cpp units/recording_test.cpp
+  SOURCES units/layout_test.cpp units/lease_test.cpp units/listener_parts_test.cpp
+    units/recording_test.cpp
   LIBRARIES fiberscope_signals Boost::context)
 # Without the analysis library, so that it is quick to build again under ThreadSanitizer.
-add_executable(test-registry units/registry_test.cpp)
-target_link_libraries(test-registry PRIVATE fiberscope_profile_api GTest::gtest_main)
-fiberscope_sanitize(test-registry)
-gtest_discover_tests(test-registry DISCOVERY_MODE PRE_TEST PROPERTIES TIMEOUT 180 LABELS registry)
+add_executable(test-races
+  races/control_test.cpp races/events_test.cpp races/listener_test.cpp races/registry_test.cpp)
+target_link_libraries(test-races PRIVATE fiberscope_profile_api GTest::gtest_main)
+target_compile_options(test-races PRIVATE -O1 -g1)
+fiberscope_batch(test-races)
+fiberscope_sanitize(test-races)
+gtest_discover_tests(test-races DISCOVERY_MODE PRE_TEST PROPERTIES TIMEOUT 180 LABELS races)
 
 foreach(model handshake tasks)
   add_test(NAME Model.${model} COMMAND ./check ${model}.pml

@@ -91,13 +91,28 @@ TEST_P(Signals, AThousandIdleThreadsAtTheHighestRateBringNoStorm) {
             5000U);
 }
 
-TEST(Crowd, AHundredThousandParkedTasksCostAHeartbeatNothing) {
+TEST(Crowd, AHeartbeatNeitherWaitsNorPaysForTheWalksOfAHundredThousandTasks) {
   const auto [result, seen] = record({"--all-tasks"}, host("crowd_and_heartbeat"));
   ASSERT_EQ(result.status, 0) << result;
-  EXPECT_EQ(seen.in(SampleState::kParked).through("fiber_main").task_count(), 100'000U);
+  const Seen crowd = seen.in(SampleState::kParked).where([](auto& sample) {
+    return sample.through("fiber_main") && !sample.through("in_gamma");
+  });
+  EXPECT_EQ(crowd.task_count(), 100'000U);
   EXPECT_GT(seen.through("in_gamma").size(), 20U) << seen.text();
-  // No worker is stopped more than once in a round.
-  EXPECT_LE(seen.on(0).size(), seen.profile().status.rounds_taken);
+
+  // The kernel's counts, which leave out the time that a busy machine keeps a thread from a core.
+  struct Beats {
+    long count, sleeps, cpu_ns, listener_cpu_ns;
+  };
+  std::array<Beats, 2> runs{};
+  std::istringstream printed(result.out);
+  for (Beats& run : runs) printed >> run.count >> run.sleeps >> run.cpu_ns >> run.listener_cpu_ns;
+  ASSERT_TRUE(printed) << result;
+  const auto& [alone, crowded] = runs;
+  // A beat sleeps once. The few to spare are for the kernel's own locks.
+  EXPECT_LE(crowded.sleeps, crowded.count + crowded.count / 100) << result;
+  // A worker spins while it is held, so one held for the walks would use as much as the listener.
+  EXPECT_LT(crowded.cpu_ns - alone.cpu_ns, crowded.listener_cpu_ns / 2) << result;
 }
 
 // A program with tasks in churn, under `record`, which the test can stop in whole or in part.

@@ -142,13 +142,6 @@ TEST_P(Stacks, AProgramWithAddressSanitizerReportsNothing) {
 
 FIBERSCOPE_IN_BOTH_MODES(Stacks);
 
-TEST(Lease, AStackThatIsUnmappedInMidWalkIsLetGo) {
-  const auto [result, seen] = record(
-      kFast + Words{"--all-tasks", "--task-budget", "1", "--depth", "16384"}, host("deep_churn"));
-  EXPECT_EQ(result.status, 0) << result;
-  EXPECT_GT(seen.in(SampleState::kParked).through("descend").size(), 0U);
-}
-
 TEST(Library, ASessionRunsWhileAThreadHoldsTheLoadersLock) {
   const TempDir folder;
   const Result result = run(host("loader_lock_held", folder / "out"));
@@ -167,7 +160,7 @@ TEST(Library, OpenedLateItNeverAllocatesInAHandler) {
 
 // So the order of linking cannot change who provides _Unwind_*, or any other function of the
 // host's.
-TEST(Library, ExportsNoRuntimeFunctionAndNeedsOnlyTheRuntimes) {
+TEST(Library, ExportsNoRuntimeFunction) {
   for (const char* file : {"libfiberscope.so", "libfiberscope-preload.so"}) {
     // These are wrappers, of Boost's switches and of the end of a module.
     const std::string defined =
@@ -177,12 +170,25 @@ TEST(Library, ExportsNoRuntimeFunctionAndNeedsOnlyTheRuntimes) {
     for (const char* prefix : {" _Unwind", " unw_", " __cxa", " _Z", " uv_"}) {
       EXPECT_THAT(defined, Not(HasSubstr(prefix)));
     }
+  }
+}
+
+// A host may bring any version of the C++ library, or none.
+TEST(Library, NeedsOnlyTheCRuntime) {
+  // libgcc_s must be the host's, or there would be two unwinders for its exceptions.
+  std::string allowed = "c|m|gcc_s|fiberscope";
+  if (sanitized()) allowed += R"(|stdc\+\+|asan|ubsan)";
+  for (const char* file : {"libfiberscope.so", "libfiberscope-preload.so", "libfiberscope-alloc.so",
+                           "libfiberscope-check.so"}) {
+    std::vector<std::string> needed;
     std::istringstream words(run({"objdump", "-p", built_library(file)}).out);
-    for (std::string word, library; words >> word;) {
-      if (word != "NEEDED" || !(words >> library)) continue;
-      EXPECT_THAT(library,
-                  testing::ContainsRegex("^(lib(c|m|stdc\\+\\+|gcc_s|asan|ubsan)\\.so|ld-linux)"));
+    for (std::string word; words >> word;) {
+      if (word == "NEEDED") words >> needed.emplace_back();
     }
+    EXPECT_THAT(needed, testing::Contains("libc.so.6")) << file;
+    EXPECT_THAT(needed,
+                testing::Each(testing::ContainsRegex("^(lib(" + allowed + ")\\.so|ld-linux)")))
+        << file;
   }
 }
 

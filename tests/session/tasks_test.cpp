@@ -1,4 +1,7 @@
 // The task round: states, weights, sticky tasks and the budget.
+#include <cmath>
+#include <random>
+
 #include "live.hpp"
 
 namespace fiberscope::test {
@@ -45,8 +48,8 @@ TEST(AllTasks, EachAppearsOnceInItsStateAndWeightsAddUpToTaskSeconds) {
              })
         .resume();
   }
-  Session session({.all_tasks = true});
-  await_rounds(session, 100);
+  TimedSession session({.all_tasks = true});
+  await_rounds(session, 300);
   const Seen seen = finish(session).where([](auto& sample) { return !sample.worker; });
 
   EXPECT_EQ(seen.size(), 60U) << seen.text();
@@ -56,8 +59,8 @@ TEST(AllTasks, EachAppearsOnceInItsStateAndWeightsAddUpToTaskSeconds) {
   const Seen parked = seen.named("parked").in(SampleState::kParked).through("in_beta");
   ASSERT_EQ(parked.size(), 30U);
   EXPECT_EQ(seen.profile().waits.at(parked.begin()->wait).reason, "lock");
-  const auto rounds = static_cast<double>(seen.profile().status.rounds);
-  EXPECT_NEAR(seen.ticks() + seen.drops().ticks(), 60 * rounds, 0.1 * 60 * rounds);
+  const double lost = seen.drops().where([](auto& sample) { return !sample.worker; }).ticks();
+  session.expect_to_last((seen.ticks() + lost) / 60, seen);
 }
 
 TEST(AllTasks, FollowsATaskFromParkedToReadyToGone) {
@@ -65,17 +68,20 @@ TEST(AllTasks, FollowsATaskFromParkedToReadyToGone) {
   fiber->resume();
   Session session({.all_tasks = true});
   await_rounds(session, 10);
+  Stretch while_ready;
   fiberscope_task_ready(fiber->handle());
-  await_rounds(session, 10);
+  while_ready.has_begun(session);
+  await_rounds(session, 100);
+  while_ready.will_end(session);
   fiber.reset();
-  await_rounds(session, 10);
+  while_ready.has_ended();
+  await_rounds(session, 100);
   const Seen seen = finish(session).named("one");
 
   ASSERT_EQ(seen.size(), 2U) << seen.text();
   const Sample parked = *seen.in(SampleState::kParked).begin();
   const Sample ready = *seen.in(SampleState::kReady).begin();
-  EXPECT_GE(ready.ticks, 9U);
-  EXPECT_LE(ready.round + ready.ticks + 9, seen.profile().status.rounds);
+  while_ready.expect_to_last(seen.in(SampleState::kReady).ticks(), seen);
   EXPECT_LE(parked.round + parked.ticks, ready.round);
 }
 
@@ -130,19 +136,43 @@ TEST(AllTasks, TaskSecondsStayUnbiasedWhenFarMoreChangeThanTheBudgetCanWalk) {
     const auto frame = i < kTasks * 3 / 4 ? in_alpha : in_beta;
     crowd.add("churn", [frame] { frame(park_for_ever); }).resume();
   }
-  Session session({.all_tasks = true, .task_budget = 0.001});
+  TimedSession session({.all_tasks = true, .task_budget = 0.001});
   repeat_for_cpu(600ms, [&] {
     for (Fiber& fiber : crowd.fibers) fiber.resume();
   });
   const Seen whole = finish(session);
   const Seen seen = whole.named("churn");
 
-  const auto rounds = static_cast<double>(seen.profile().status.rounds);
-  EXPECT_LT(static_cast<double>(seen.size()), kTasks * rounds / 10);
+  EXPECT_LT(static_cast<double>(seen.size()), seen.ticks() / 10) << "the budget was not short";
   const double size = seen.effective_size();
   EXPECT_NEAR(seen.through("in_beta").ticks() / seen.ticks(), 0.25, share_tolerance(0.25, size));
   const double lost = whole.drops().where([](auto& sample) { return !sample.worker; }).ticks();
-  EXPECT_NEAR((seen.ticks() + lost) / (kTasks * rounds), 1, 0.03);
+  // Five standard deviations of a sum of that many weights.
+  session.expect_to_last((seen.ticks() + lost) / kTasks, seen, 5 / std::sqrt(size));
+}
+
+// The listener reads a parked stack in place, so one that is unmapped under it would crash the
+// test.
+TEST(AllTasks, ATaskThatEndsInMidWalkIsDroppedAndItsStackLetGo) {
+  const WorkerThread worker("churn", [](auto& stop) {
+    for (std::minstd_rand random; !stop;) {
+      // A walk of so deep a stack takes several times longer than its task waits to end.
+      Fiber fiber({}, [] { descend(15'000, Fiber::park); });
+      fiber.resume();
+      spin_for(std::chrono::microseconds(random() % 400));
+    }
+  });
+  Session session({.threads = "nobody",
+                   .all_tasks = true,
+                   .rate_hz = 20'000,
+                   .max_depth = 16384,
+                   .task_budget = 1});
+  await(session, [](const Profile& profile) {
+    return profile.counts[DropReason::kTaskFinished].count >= 20;
+  });
+  const Seen parked = finish(session).in(SampleState::kParked);
+  // A walk that was cut short must not be kept.
+  EXPECT_EQ(parked.ending(StackEnd::kRoot).size(), parked.size());
 }
 
 // Sticky tasks that are parked on a worker, which then does something else.

@@ -52,9 +52,9 @@ TEST_P(Capture, TagsASampleWithWorkerThreadTaskAndClock) {
   });
   while (running == nullptr) std::this_thread::yield();
   const std::uint64_t before = __builtin_ia32_rdtsc();
-  Session session({.threads = {worker.id()}, .capture_inline = GetParam()});
+  TimedSession session({.threads = {worker.id()}, .capture_inline = GetParam()});
   await_samples(session, worker, 50);
-  const Seen seen = finish(session);
+  const Seen seen = finish(session, {worker.id()});
   const std::uint64_t after = __builtin_ia32_rdtsc();
 
   EXPECT_EQ(seen.through("in_alpha").ending(StackEnd::kRoot).size(), seen.size()) << seen.text();
@@ -99,6 +99,18 @@ TEST_P(Capture, SharesFollowAKnownSplitAndTagsNeverCross) {
   const double truth = 1.0 * in_first / (in_first + in_second);
   EXPECT_NEAR(seen.named("first").ticks() / seen.ticks(), truth,
               share_tolerance(truth, seen.effective_size()));
+}
+
+TEST_P(Capture, TicksThatTheListenerMissesAreCountedAsDropped) {
+  std::deque<WorkerThread> workers;
+  // A round over them all takes many periods.
+  for (int i = 0; i < 200; ++i) workers.emplace_back("sleeper", sleep_until_set);
+  const WorkerThread busy("busy", spin_until_set);
+  TimedSession session({.rate_hz = 100'000, .capture_inline = GetParam()});
+  std::this_thread::sleep_for(300ms);
+  await_samples(session, busy, 10);
+  const Seen seen = finish(session, {busy.id(), workers.front().id()});
+  EXPECT_GT(seen.dropped(DropReason::kMissedTick), 0U);
 }
 
 INSTANTIATE_TEST_SUITE_P(Workers, Capture, testing::Bool(),
@@ -172,9 +184,9 @@ TEST(Workers, AsleepAreCountedInFullAndNeverWoken) {
   });
   const std::string status = "/proc/self/task/" + std::to_string(worker.tid()) + "/syscall";
   while (!read_file(status).starts_with(std::to_string(SYS_poll) + " ")) std::this_thread::yield();
-  Session session({.threads = "sleeper"});
+  TimedSession session({.threads = "sleeper"});
   await_rounds(session, 100);
-  const Seen seen = finish(session);
+  const Seen seen = finish(session, {worker.id()});
   EXPECT_EQ(wakeups, 0);
   close(ends[1]);
 
@@ -185,14 +197,12 @@ TEST(Workers, AsleepAreCountedInFullAndNeverWoken) {
 TEST(Workers, KeepTheirSamplesBesideOneThatIsStuck) {
   const WorkerThread healthy("healthy", spin_until_set);
   const Bystander stuck("stuck");
-  Session session;
+  TimedSession session;
   await_samples(session, healthy, 200);
-  const Seen seen = finish(session);
+  const Seen seen = finish(session, {healthy.id(), stuck.id()});
   EXPECT_EQ(seen.on(stuck.id()).size(), 0U);
   EXPECT_GT(seen.dropped(DropReason::kSignalBlocked), 0U);
-  // It has a sample for every round that was taken, bar the one that the stop cut short.
-  EXPECT_GE(seen.on(healthy.id()).ticks() + seen.drops().on(healthy.id()).ticks(),
-            static_cast<double>(seen.profile().status.rounds_taken));
+  // Only the stop may cut a sample short.
   EXPECT_LE(seen.drops()
                 .on(healthy.id())
                 .where([](auto& sample) { return sample.drop != DropReason::kMissedTick; })

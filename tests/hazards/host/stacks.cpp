@@ -2,6 +2,7 @@
 #include <alloca.h>
 #include <sched.h>
 #include <sys/mman.h>
+#include <sys/resource.h>
 #include <unistd.h>
 
 #include <algorithm>
@@ -264,16 +265,6 @@ SCENARIO(churn) {
   });
 }
 
-// A walk of such a stack takes longer than its task waits to end.
-SCENARIO(deep_churn) {
-  std::mt19937 random;
-  repeat_for_cpu(300ms, [&] {
-    Fiber fiber({}, [] { descend(15'000, Fiber::park); });
-    fiber.resume();
-    spin_for(std::chrono::microseconds(random() % 400));
-  });
-}
-
 // It prints the address of a count of its progress.
 SCENARIO(churn_until_told) {
   Churn tasks(Runtime::kHooks);
@@ -293,19 +284,50 @@ SCENARIO(odd_frames) {
   std::raise(SIGUSR2);
 }
 
+// A fiber that sleeps for a millisecond and parks, over and over. Prints what the kernel counted
+// meanwhile: beats, times that its thread slept, and nanoseconds of CPU for it and for all others.
+static void beat_and_print() {
+  constexpr long kBeats = 500;
+  Fiber heart({}, [] {
+    in_gamma([] {
+      for (const timespec millisecond{0, 1'000'000};; Fiber::park()) {
+        REQUIRE(nanosleep(&millisecond, nullptr) == 0);
+      }
+    });
+  });
+  const auto counters = [] {
+    rusage thread{};
+    timespec process{};
+    REQUIRE(getrusage(RUSAGE_THREAD, &thread) == 0);
+    REQUIRE(clock_gettime(CLOCK_PROCESS_CPUTIME_ID, &process) == 0);
+    const long own = cpu_time().count();
+    return std::array{thread.ru_nvcsw, own, process.tv_sec * 1'000'000'000 + process.tv_nsec - own};
+  };
+  heart.resume();
+  const auto before = counters();
+  for (long beat = 0; beat < kBeats; ++beat) heart.resume();
+  const auto after = counters();
+  std::printf("%ld %ld %ld %ld\n", kBeats, after[0] - before[0], after[1] - before[1],
+              after[2] - before[2]);
+  std::fflush(stdout);
+}
+
 SCENARIO(crowd_and_heartbeat) {
   constexpr std::size_t kTasks = 100'000;
   constexpr std::size_t kStack = 4096;
+  beat_and_print();
   const std::unique_ptr<std::byte[]> memory(new std::byte[kTasks * kStack]);
   std::deque<Fiber> fibers;
   for (std::size_t i = 0; i < kTasks; ++i) {
-    fibers.emplace_back(FiberOptions{.stack = {&memory[i * kStack], kStack}}, Fiber::park).resume();
+    fibers
+        .emplace_back(FiberOptions{.stack = {&memory[i * kStack], kStack}},
+                      [] {
+                        for (;;) Fiber::park();
+                      })
+        .resume();
   }
-  in_gamma([] {
-    for (int beat = 0; beat < 300; ++beat) {
-      const timespec millisecond{0, 1'000'000};
-      REQUIRE(nanosleep(&millisecond, nullptr) == 0);
-    }
-  });
+  // Each has moved, so the listener must walk them all again while the heart beats.
+  for (Fiber& fiber : fibers) fiber.resume();
+  beat_and_print();
   std::_Exit(0);
 }

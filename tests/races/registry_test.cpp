@@ -1,4 +1,4 @@
-// The structures that threads share, under contention. CI runs these under ThreadSanitizer too.
+// The tables, rings and labels that threads share, under contention.
 #include <gtest/gtest.h>
 
 #include <algorithm>
@@ -9,19 +9,13 @@
 #include <set>
 #include <thread>
 
+#include "races.hpp"
 #include "scheduler_hooks/adapters/found_stacks.hpp"
 #include "scheduler_hooks/lazy_map.hpp"
 #include "stackwalk/rule_cache.hpp"
 
 namespace fiberscope {
 namespace {
-
-template <typename Body>
-void on_three_threads(Body body) {
-  std::array<std::jthread, 3> threads;
-  for (unsigned index = 0; index < threads.size(); ++index)
-    threads[index] = std::jthread(body, index);
-}
 
 TEST(TaskTable, NeverHandsOneSlotOrIdToTwoTasks) {
   std::array<std::vector<TaskId>, 3> ids;
@@ -143,7 +137,6 @@ TEST(RuleCache, NeverGivesOneAddressTheRuleOfAnother) {
   });
 }
 
-// The hooks are called with no real switch, which ThreadSanitizer could not follow.
 TEST(Session, SharesItsRegistryAndBufferWithWorkersAndCallers) {
   Session session({.threads = "nobody", .all_tasks = true, .rate_hz = 20'000});
   std::atomic<bool> enough = false;
@@ -163,11 +156,7 @@ TEST(Session, SharesItsRegistryAndBufferWithWorkersAndCallers) {
       task = fiberscope_task_create(&info);
       fiberscope_worker_start(name.c_str());
       if (random() % 2 == 0) continue;
-      for (fiberscope_task* next : {task, static_cast<fiberscope_task*>(nullptr)}) {
-        fiberscope_switch_begin();
-        fiberscope_switch_context(nullptr, nullptr, nullptr);
-        fiberscope_switch_end(next);
-      }
+      pretend_to_run(task);
       fiberscope_task_ready(task);
     }
   });
