@@ -29,8 +29,10 @@ target_link_libraries(fiberscope_command PRIVATE
   fiberscope_viewer Threads::Threads)
 fiberscope_batch(fiberscope_command)
 fiberscope_sanitize(fiberscope_command)
-add_dependencies(fiberscope_command
-  fiberscope_alloc fiberscope_check fiberscope_preload fiberscope_report)
+add_dependencies(fiberscope_command fiberscope_preload)
+if(NOT FIBERSCOPE_DEMO)
+  add_dependencies(fiberscope_command fiberscope_alloc fiberscope_check fiberscope_report)
+endif()
 set_target_properties(fiberscope_command PROPERTIES OUTPUT_NAME fiberscope)
 
 file(RELATIVE_PATH bin_to_lib ${CMAKE_INSTALL_FULL_BINDIR} ${CMAKE_INSTALL_FULL_LIBDIR})

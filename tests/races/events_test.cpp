@@ -45,8 +45,10 @@ TEST(EventQueues, TraceTasksThatHaveEndedSince) {
   });
   const Profile profile = profile_of(session.stop());
   const auto kept = std::ranges::count(profile.trace, TraceEvent::Kind::kSwitch, &TraceEvent::kind);
-  EXPECT_LE(kept, 3 * 2 * kTasksEach);
-  EXPECT_GE(kept + static_cast<std::ptrdiff_t>(profile.status.lost_events), 3 * 2 * kTasksEach);
+  // To each task and back, and one to a worker's own stack as it starts.
+  constexpr std::ptrdiff_t kSwitches = 3 * (2 * kTasksEach + 1);
+  EXPECT_LE(kept, kSwitches);
+  EXPECT_GE(kept + static_cast<std::ptrdiff_t>(profile.status.lost_events), kSwitches);
 }
 
 TEST(EventQueues, AreWrittenWhileSessionsStartAndStop) {
