@@ -113,7 +113,7 @@ std::shared_ptr<Module> describe_borrowed(std::uintptr_t bias, Headers headers, 
     if (range.contains(module->tables.header)) module->tables.image = bytes;
     // Code may be mapped execute-only, or in several segments with holes between them.
     const bool is_all_code = range.low == module->code.low && range.high == module->code.high;
-    if (is_all_code && (header.p_flags & PF_R) != 0) module->code_bytes = bytes;
+    if (is_all_code && (header.p_flags & PF_R) != 0) module->code_bytes = bytes.rest();
   }
   return module;
 }

@@ -142,7 +142,7 @@ TEST(ModuleFromAFile, IsRefusedOrKeptWithinTheBytesThatThereAre) {
     const auto part = bytes_of(whole).first(size);
     const auto module = describe_file(part, kStart);
     if (module == nullptr) continue;
-    for (const auto bytes : {module->code_bytes.rest(), module->tables.image.rest()}) {
+    for (const auto bytes : {module->code_bytes, module->tables.image.rest()}) {
       ASSERT_TRUE(bytes.empty() || &bytes.back() <= &part.back()) << size;
     }
   }

@@ -24,7 +24,7 @@ struct Module {
   std::string build_id;     // Raw bytes; empty if the linker wrote none.
   std::uintptr_t bias = 0;  // Address in the target minus address in the file.
   AddressRange code;
-  ByteReader code_bytes;  // All of `code`, or empty if it must be read from the target.
+  std::span<const std::uint8_t> code_bytes;  // All of `code`, or none if the target must be asked.
   UnwindTables tables;
   const AddedTables* added_tables = nullptr;  // Optional. They take precedence over `tables`.
   std::shared_ptr<const void> storage;        // Optional. Owns the bytes of the code and tables.
@@ -45,9 +45,12 @@ struct Module {
   template <typename T>
   [[nodiscard]] std::optional<T> read_code(std::uintptr_t address,
                                            const MemoryReader& memory) const noexcept {
-    ByteReader bytes = code_bytes.from(address);
-    const T value = bytes.fixed<T>();
-    return bytes.ok() ? value : memory.read<T>(address);
+    const std::uintptr_t offset = address - code.low;
+    if (code_bytes.size() < sizeof(T) || offset > code_bytes.size() - sizeof(T))
+      return memory.read<T>(address);
+    T value;
+    std::memcpy(&value, code_bytes.data() + offset, sizeof value);
+    return value;
   }
 };
 

@@ -15,11 +15,15 @@ class StackMemory {
   // Reads a stack of this process in place. The caller guarantees that the bounds stay mapped.
   StackMemory() = default;
   // Has `reader` copy the stack into `scratch`, a piece at a time. Both must outlive this object,
-  // and `scratch` must not be empty. For a stack that was copied away, as greenlet does with a
-  // parked one, `moved_by` is the distance from where its frames ran to where they now lie.
+  // and `scratch` must not be empty, nor reach 4 GiB. For a stack that was copied away, as greenlet
+  // does with a parked one, `moved_by` is the distance from where its frames ran to where they now
+  // lie.
   StackMemory(const MemoryReader& reader, std::span<std::byte> scratch,
               std::uintptr_t moved_by = 0) noexcept
-      : reader_(&reader), scratch_(scratch), moved_by_(moved_by) {}
+      : reader_(&reader),
+        moved_by_(moved_by),
+        scratch_(scratch.data()),
+        scratch_size_(static_cast<std::uint32_t>(scratch.size())) {}
 
   // Sets the bounds of later reads. What has been copied already is not copied again.
   void restrict_to(AddressRange bounds) noexcept;
@@ -53,12 +57,16 @@ class StackMemory {
   bool move_window(std::uintptr_t address) noexcept;
   void set_window() noexcept;
 
+  // Every walk makes one of these. Beyond 80 bytes, GCC would clear it with a slow string
+  // instruction.
   Window window_;
   AddressRange bounds_;
-  AddressRange copied_;
   const MemoryReader* reader_ = nullptr;  // Null when reading in place.
-  std::span<std::byte> scratch_;
   std::uintptr_t moved_by_ = 0;
+  std::byte* scratch_ = nullptr;
+  std::uint32_t scratch_size_ = 0;
+  std::uint32_t copied_size_ = 0;
+  std::uintptr_t copied_from_ = 0;
 };
 
 }  // namespace fiberscope
