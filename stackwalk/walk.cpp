@@ -187,15 +187,19 @@ class Walker {
     }
     const std::uintptr_t address = registers_.lookup_address();
     const auto rule = code_.rule_at(address);
-    const Module* module = rule ? code_.module_at(address) : nullptr;
-    if (module != nullptr && !is_loaded(*module)) module = nullptr;
-    const Frame frame = module != nullptr && module->unloadable ? Frame::within(*module, address)
-                                                                : Frame::absolute(address);
+    bool in_module = rule.has_value();
+    Frame frame = Frame::absolute(address);
+    // The search for the module is slow, and a permanent module's frame does not need it.
+    if (rule && rule->unloadable()) {
+      const Module* module = code_.module_at(address);
+      in_module = module != nullptr && is_loaded(*module);
+      if (in_module) frame = Frame::within(*module, address);
+    }
     const std::uintptr_t sp = registers_.sp();
     const bool planted = result_.on_stack && sp > bounds_.entry_sp && result_.depth > 0;
-    const auto end = module != nullptr ? step(*rule, *module) : step_without_row(nullptr);
+    const auto end = rule && in_module ? step(*rule) : step_without_row(nullptr);
     if (planted && end && end != WalkEnd::kRoot) {
-      return module == nullptr ? leave_planted_frame() : WalkEnd::kRoot;
+      return in_module ? WalkEnd::kRoot : leave_planted_frame();
     }
     result_.met_unknown_code |= end == WalkEnd::kUnknownCode;
     if (result_.depth == frames_.size()) return WalkEnd::kDepthLimit;
@@ -222,11 +226,14 @@ class Walker {
     return WalkEnd::kRoot;
   }
 
-  std::optional<WalkEnd> step(Rule rule, const Module& module) noexcept {
+  std::optional<WalkEnd> step(Rule rule) noexcept {
     switch (rule.kind()) {
       case Rule::Kind::kRoot: return WalkEnd::kRoot;
-      case Rule::Kind::kGeneral:
-        return rule.lacks_row() ? step_without_row(&module) : step_by_row(module);
+      case Rule::Kind::kGeneral: {
+        const Module* module = code_.module_at(registers_.lookup_address());
+        return rule.lacks_row() || module == nullptr ? step_without_row(module)
+                                                     : step_by_row(*module);
+      }
       case Rule::Kind::kFromSp: return step_by_shape(rule.shape(), registers_.sp());
       case Rule::Kind::kFromFp: return step_by_shape(rule.shape(), registers_.values[kFp]);
     }
