@@ -34,8 +34,6 @@ if(FIBERSCOPE_WERROR)
 endif()
 if(FIBERSCOPE_SANITIZE)
   add_link_options(-fsanitize=${FIBERSCOPE_SANITIZE})
-  # In every target, because the linker may take any target's copy of an inline function.
-  add_compile_options(-UNDEBUG)
 endif()
 
 # Compiles a target's files together, a folder at a time, so that the headers and templates that they
@@ -58,8 +56,17 @@ function(fiberscope_batch target)
   endforeach()
 endfunction()
 
-# Only the product is instrumented. Tests compile as in a plain build, so a cache has them.
+# Turns assertions on in a build with sanitizers. Tests that include the product's headers need it
+# too, because the linker may take their copy of an inline function.
+function(fiberscope_keep_assertions target)
+  if(FIBERSCOPE_SANITIZE)
+    target_compile_options(${target} PRIVATE -UNDEBUG)
+  endif()
+endfunction()
+
+# For the product. The programs that tests profile stay as users build them.
 function(fiberscope_sanitize target)
+  fiberscope_keep_assertions(${target})
   if(FIBERSCOPE_SANITIZE)
     # What reads recordings has no deadlines, and compiles twice as fast unoptimised.
     set(level 1)

@@ -4,6 +4,7 @@ include(GoogleTest)
 
 add_library(test_support STATIC support/checks.cpp support/process.cpp support/seen.cpp)
 target_include_directories(test_support PUBLIC .)
+fiberscope_keep_assertions(test_support)
 target_link_libraries(test_support PUBLIC fiberscope_analysis GTest::gtest)
 target_compile_definitions(test_support PRIVATE
   FIBERSCOPE_BIN_DIR="${CMAKE_RUNTIME_OUTPUT_DIRECTORY}"
@@ -19,6 +20,7 @@ function(fiberscope_test name)
   # Test bodies are slow to optimise and gain nothing by it. Workloads are in libraries of their own.
   target_compile_options(test-${name} PRIVATE -O0 -g1)
   fiberscope_batch(test-${name})
+  fiberscope_keep_assertions(test-${name})
   if(_PROGRAMS)
     add_dependencies(test-${name} ${_PROGRAMS})
   endif()
@@ -59,7 +61,8 @@ fiberscope_test(units
   SOURCES units/layout_test.cpp units/lease_test.cpp units/listener_parts_test.cpp
     units/recording_test.cpp
   LIBRARIES fiberscope_signals Boost::context)
-# Without the analysis library, so that it is quick to build again under ThreadSanitizer.
+# CI also runs these under ThreadSanitizer, which must see the tests' own threads. Each case needs a
+# process of its own, because the first call of a hook turns the adapters off for good.
 add_executable(test-races
   races/control_test.cpp races/events_test.cpp races/listener_test.cpp races/registry_test.cpp)
 target_link_libraries(test-races PRIVATE fiberscope_profile_api GTest::gtest_main)

@@ -9,7 +9,6 @@ set(FIBERSCOPE_COMMAND OFF CACHE BOOL "")
 set(FIBERSCOPE_WERROR ON CACHE BOOL "")
 add_compile_options(-O2 -mbranch-protection=standard)
 add_subdirectory(../.. fiberscope EXCLUDE_FROM_ALL)
-include(../support/quick_build.cmake)
 
 add_compile_options(-Wall -Wextra -Wshadow -Wconversion -Wno-missing-field-initializers -Werror)
 include_directories(..)

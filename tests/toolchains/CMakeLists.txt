@@ -4,7 +4,6 @@ cmake_minimum_required(VERSION 3.22)
 project(toolchains C CXX)
 
 add_subdirectory(../install user)
-include(../support/quick_build.cmake)
 
 set(CMAKE_CXX_STANDARD 20)
 set(CMAKE_RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/_deps/fiberscope-build/bin)
