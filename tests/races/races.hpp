@@ -45,7 +45,10 @@ inline Profile profile_of(const Recording& recording) {
 // While it lives, workers named "churn" start, run tasks, sleep, spin and exit, one after another.
 class ChurningWorkers {
  public:
-  ~ChurningWorkers() { stop_.store(true, std::memory_order_relaxed); }
+  ~ChurningWorkers() {
+    stop_.store(true, std::memory_order_relaxed);
+    parent_.join();
+  }
 
  private:
   static void live_briefly() {
@@ -64,7 +67,7 @@ class ChurningWorkers {
   }
 
   std::atomic<bool> stop_ = false;
-  std::jthread parent_{[this] {
+  std::thread parent_{[this] {
     while (!stop_.load(std::memory_order_relaxed)) std::thread(live_briefly).join();
   }};
 };
