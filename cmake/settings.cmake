@@ -56,8 +56,17 @@ function(fiberscope_batch target)
   endforeach()
 endfunction()
 
-# Only the product is instrumented. Tests compile as in a plain build, so a cache has them.
+# Turns assertions on in a build with sanitizers. Tests that include the product's headers need it
+# too, because the linker may take their copy of an inline function.
+function(fiberscope_keep_assertions target)
+  if(FIBERSCOPE_SANITIZE)
+    target_compile_options(${target} PRIVATE -UNDEBUG)
+  endif()
+endfunction()
+
+# For the product. The programs that tests profile stay as users build them.
 function(fiberscope_sanitize target)
+  fiberscope_keep_assertions(${target})
   if(FIBERSCOPE_SANITIZE)
     # What reads recordings has no deadlines, and compiles twice as fast unoptimised.
     set(level 1)

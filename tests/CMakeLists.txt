@@ -4,6 +4,7 @@ include(GoogleTest)
 
 add_library(test_support STATIC support/checks.cpp support/process.cpp support/seen.cpp)
 target_include_directories(test_support PUBLIC .)
+fiberscope_keep_assertions(test_support)
 target_link_libraries(test_support PUBLIC fiberscope_analysis GTest::gtest)
 target_compile_definitions(test_support PRIVATE
   FIBERSCOPE_BIN_DIR="${CMAKE_RUNTIME_OUTPUT_DIRECTORY}"
@@ -19,6 +20,7 @@ function(fiberscope_test name)
   # Test bodies are slow to optimise and gain nothing by it. Workloads are in libraries of their own.
   target_compile_options(test-${name} PRIVATE -O0 -g1)
   fiberscope_batch(test-${name})
+  fiberscope_keep_assertions(test-${name})
   if(_PROGRAMS)
     add_dependencies(test-${name} ${_PROGRAMS})
   endif()
@@ -40,9 +42,15 @@ target_link_libraries(test_fibers PUBLIC test_work fiberscope::fiberscope Boost:
 # The loader's lazy binding needs more stack than the smallest fibers have.
 target_link_options(test_fibers INTERFACE "LINKER:-z,now")
 
+# Not position-independent, so that its load address and its bias differ.
+add_executable(unwind-target stackwalk/target.c)
+fiberscope_workload(unwind-target)
+target_link_options(unwind-target PRIVATE -no-pie)
 fiberscope_test(stackwalk
   SOURCES stackwalk/libdw_test.cpp stackwalk/made_up_test.cpp stackwalk/oracle_test.cpp
-  LIBRARIES fiberscope_stackwalk test_work PkgConfig::LIBDW)
+    stackwalk/other_process_test.cpp
+  LIBRARIES fiberscope_stackwalk test_work PkgConfig::LIBDW
+  PROGRAMS unwind-target)
 fiberscope_test(session
   SOURCES session/api_test.cpp session/retention_test.cpp session/markers_test.cpp
     session/runtime_test.cpp session/tasks_test.cpp session/trace_test.cpp session/workers_test.cpp
@@ -50,13 +58,18 @@ fiberscope_test(session
   PROGRAMS fiberscope_command)
 
 fiberscope_test(units
-  SOURCES units/layout_test.cpp units/listener_parts_test.cpp units/recording_test.cpp
+  SOURCES units/layout_test.cpp units/lease_test.cpp units/listener_parts_test.cpp
+    units/recording_test.cpp
   LIBRARIES fiberscope_signals Boost::context)
-# Without the analysis library, so that it is quick to build again under ThreadSanitizer.
-add_executable(test-registry units/registry_test.cpp)
-target_link_libraries(test-registry PRIVATE fiberscope_profile_api GTest::gtest_main)
-fiberscope_sanitize(test-registry)
-gtest_discover_tests(test-registry DISCOVERY_MODE PRE_TEST PROPERTIES TIMEOUT 180 LABELS registry)
+# CI also runs these under ThreadSanitizer, which must see the tests' own threads. Each case needs a
+# process of its own, because the first call of a hook turns the adapters off for good.
+add_executable(test-races
+  races/control_test.cpp races/events_test.cpp races/listener_test.cpp races/registry_test.cpp)
+target_link_libraries(test-races PRIVATE fiberscope_profile_api GTest::gtest_main)
+target_compile_options(test-races PRIVATE -O1 -g1)
+fiberscope_batch(test-races)
+fiberscope_sanitize(test-races)
+gtest_discover_tests(test-races DISCOVERY_MODE PRE_TEST PROPERTIES TIMEOUT 180 LABELS races)
 
 foreach(model handshake tasks)
   add_test(NAME Model.${model} COMMAND ./check ${model}.pml

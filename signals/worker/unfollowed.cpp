@@ -3,6 +3,7 @@
 #include "scheduler_hooks/adapters/followed_switches.hpp"
 #include "scheduler_hooks/registry/unknown_stacks.hpp"
 #include "scheduler_hooks/side_stack.hpp"
+#include "stackwalk/self/safe_read.hpp"
 #include "stackwalk/self/shared_code_map.hpp"
 
 namespace fiberscope {
@@ -34,7 +35,7 @@ class Unwinder final : public RootFinder {
       std::array<std::byte, 4096> scratch;
       std::array<Frame, kMostFrames> frames;
       const StackBounds bounds{.range = {0, up_to}, .entry_sp = up_to, .estimated = true};
-      walked = walk(pin.map(), registers_of(from), bounds, StackMemory(scratch),
+      walked = walk(pin.map(), registers_of(from), bounds, StackMemory(own_memory(), scratch),
                     std::span(frames).first(most_frames));
     });
     return walked;

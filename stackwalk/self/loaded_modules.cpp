@@ -8,6 +8,7 @@
 #include <cstdlib>
 #include <string_view>
 
+#include "stackwalk/self/added_tables.hpp"
 #include "stackwalk/self/safe_read.hpp"
 
 namespace fiberscope {
@@ -20,7 +21,7 @@ struct Object {
 };
 
 std::string absolute_path(const std::string& name) {
-  // Given no room, realpath would call the program's allocator.
+  // Without a buffer, realpath would call the program's allocator.
   std::array<char, PATH_MAX> room{};
   const char* path = realpath(name.empty() ? "/proc/self/exe" : name.c_str(), room.data());
   return path != nullptr ? path : name;
@@ -32,7 +33,8 @@ void read_dynamic_section(const ElfW(Dyn) * entries, std::uintptr_t bias, Object
     if (entry->d_tag == DT_STRTAB) strings = entry->d_un.d_ptr;
   }
   // The loader relocates this entry only where the section is writable, which the vDSO's is not.
-  // It is told by its distance from the section, since the bias may be small, or even negative.
+  // The strings lie near the section, so the nearer of the two readings is the right one. To
+  // compare with the bias would not do, since that may be small, or even negative.
   const auto distance = [&](std::uintptr_t address) {
     return std::abs(
         static_cast<std::intptr_t>(address - reinterpret_cast<std::uintptr_t>(entries)));
@@ -92,16 +94,23 @@ LoadedModules::LoadedModules() {
   std::vector<Object> objects = loaded_objects();
   objects.resize(count_permanent(objects));
   for (Object& object : objects) {
-    object.module->id = next_id_++;
-    object.module->path = absolute_path(object.module->path);
+    adopt(*object.module, object.module->path);
     permanent_.push_back(std::move(object.module));
     last_permanent_ = last_permanent_ == nullptr ? _r_debug.r_map : last_permanent_->l_next;
   }
   refresh();
 }
 
+void LoadedModules::adopt(Module& module, const std::string& name) {
+  module.id = next_id_++;
+  module.path = absolute_path(name);
+  module.added_tables = &own_added_tables();
+}
+
 bool LoadedModules::refresh() {
-  constexpr int kMaxObjects = 16384;  // The list may be freed under us, and then may loop.
+  // The list may be freed as we read it, and then may loop. An object takes about four of the
+  // 65,530 mappings that Linux allows by default.
+  constexpr int kMaxObjects = 16384;
   const auto address_of = [](const void* pointer) {
     return reinterpret_cast<std::uintptr_t>(pointer);
   };
@@ -113,18 +122,18 @@ bool LoadedModules::refresh() {
     if (!link) break;
     const auto known =
         std::ranges::find(unloadable_, address_of(link->l_ld), &Module::dynamic_section);
-    if (known != unloadable_.end() && (*known)->still_loaded()) {
+    if (known != unloadable_.end() && (*known)->still_loaded(own_memory())) {
       found.push_back(*known);
     } else if (const auto headers = header_reader_.read(node, *link); !headers.empty()) {
-      auto module = describe_unloadable(link->l_addr, headers);
+      auto module = describe_unloadable(link->l_addr, headers, own_memory());
       if (module == nullptr) continue;
-      // The name is read between two looks at the contents, so that it is this module's own.
+      // Another module may have taken this record. The name is this one's if the record is
+      // unchanged before it is read, and the module is still there afterwards.
       const auto again = safe_read<link_map>(node);
       if (!again || again->l_addr != link->l_addr || again->l_ld != link->l_ld) continue;
       const std::string name = safe_read_string(address_of(again->l_name), PATH_MAX);
-      if (name.empty() || !module->still_loaded()) continue;
-      module->id = next_id_++;
-      module->path = absolute_path(name);
+      if (name.empty() || !module->still_loaded(own_memory())) continue;
+      adopt(*module, name);
       found.push_back(std::move(module));
     }
   }
