@@ -202,6 +202,17 @@ std::vector<std::string> blind_spots_of(const Profile& profile) {
         "Running time by task is right. For the parked ones, use the runtime's own dump of its "
         "tasks");
   }
+  if (profile.status.states_guessed) {
+    spots.emplace_back(
+        "the program lost sight of /proc or ran out of descriptors, so for some threads running "
+        "and sleeping were told apart by their clocks alone, and some waits have no stack. Mount "
+        "/proc in its new root, or raise its limit on open files");
+  } else if (profile.status.sleeps_without_stacks) {
+    spots.emplace_back(
+        "some waits have no stack, because the kernel does not tell a process that has changed "
+        "its user where its threads sleep. Start the program as that user, or have it call "
+        "prctl(PR_SET_DUMPABLE, 1) afterwards");
+  }
   if (const std::size_t count = count_unjudged_tasks(profile); count != 0) {
     spots.push_back(fmt::format(
         "{} shown as parked may have finished: the runtime does not say when a task ends, and "

@@ -157,6 +157,9 @@ class Merger {
     whole_.status.fibers = fibers_before_ + part.status.fibers;
     fibers_before_ += part.later_lives.size();
     whole_.status.parked_unlisted |= part.status.parked_unlisted;
+    whole_.status.timer_only |= part.status.timer_only;
+    whole_.status.states_guessed |= part.status.states_guessed;
+    whole_.status.sleeps_without_stacks |= part.status.sleeps_without_stacks;
     whole_.header.run = std::max(whole_.header.run, part.header.run);
     whole_.status.time_ns = std::max(whole_.status.time_ns, start_ns_ + part.duration_ns());
     whole_.status.rounds = std::max(whole_.status.rounds, round_of(part.status.rounds));

@@ -33,7 +33,8 @@ class Holds {
       // If awake there, it may be a busy fiber that wakes a thread, or an idle one just woken.
       return sample.state == SampleState::kSleeping ? Hold::kFree : Hold::kCannotTell;
     }
-    if (frames_of(sample).in_uv_run || is_in_fiber(sample)) return Hold::kHolds;
+    if (frames_of(sample).in_uv_run || sample.in_callback || is_in_fiber(sample))
+      return Hold::kHolds;
     // A walk that was cut may have stopped short of uv_run.
     const bool whole = sample.end == StackEnd::kRoot || sample.end == StackEnd::kFramePointer;
     return whole ? Hold::kFree : Hold::kCannotTell;
@@ -58,7 +59,8 @@ class Holds {
   // Many schedulers wait for work on a fiber's stack: an idle fiber's, or that of the last to park.
   [[nodiscard]] bool may_await_work(const Sample& sample) const {
     const LoopFrames frames = frames_of(sample);
-    return frames.may_await_work && !frames.awaits_thread && is_in_fiber(sample) &&
+    return frames.may_await_work && !frames.awaits_thread &&
+           (is_in_fiber(sample) || (sample.in_callback && !frames.in_uv_run)) &&
            !idling_is_known_.contains(*sample.worker);
   }
 
@@ -92,7 +94,10 @@ StallEvidence::Turns turns_seen(const Profile& profile, std::uint64_t threshold_
   const bool may_hide_one = coverage.unfollowed_ns + coverage.unknown_stack_ns > threshold_ns;
   if (coverage.missed_switches() && may_hide_one) return kSome;
   // An event loop's turns end where it polls, and need no switch.
-  return coverage.any_followed || !find_loop_use(Selection(profile, {})).empty() ? kAll : kNone;
+  return coverage.any_followed || std::ranges::any_of(profile.samples, &Sample::in_callback) ||
+                 !find_loop_use(Selection(profile, {})).empty()
+             ? kAll
+             : kNone;
 }
 
 Round end_of(const Sample& sample) { return sample.round + sample.ticks; }

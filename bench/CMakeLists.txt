@@ -2,7 +2,7 @@ find_package(benchmark REQUIRED)
 pkg_check_modules(LIBUNWIND REQUIRED IMPORTED_TARGET libunwind)
 add_compile_options(-O2 -fomit-frame-pointer)
 
-add_executable(bench-table table/main.cpp table/measure.cpp)
+add_executable(bench-table table/busy.cpp table/main.cpp table/measure.cpp)
 target_link_libraries(bench-table PRIVATE test_support)
 target_compile_definitions(bench-table PRIVATE
   GO_PROBE="${CMAKE_CURRENT_SOURCE_DIR}/probes/goroutines.go")
@@ -19,7 +19,8 @@ endfunction()
 add_library(bench_gaps OBJECT probes/gaps.cpp)
 add_library(bench-gaps-loop MODULE $<TARGET_OBJECTS:bench_gaps>)
 set_target_properties(bench-gaps-loop PROPERTIES PREFIX "")
-add_dependencies(bench-table bench-gaps-loop fiberscope_command example-server)
+add_dependencies(bench-table bench-gaps-loop fiberscope_command example-server
+  busy-calls busy-confined busy-shares)
 
 fiberscope_probe(gaps $<TARGET_OBJECTS:bench_gaps>)
 fiberscope_probe(crowd probes/crowd.cpp fiberscope::fiberscope Boost::context)

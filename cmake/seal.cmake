@@ -10,7 +10,7 @@ endfunction()
 
 run(${CXX} -print-file-name=libstdc++.a)
 # A section that stayed in a group could be dropped for the host's copy.
-run(${CXX} -r -nostdlib -fuse-ld=bfd -Wl,--force-group-allocation,--strip-debug
+run(${CXX} -r -nostdlib -fuse-ld=bfd -Wl,--force-group-allocation,--strip-debug,${WRAPS}
   ${INPUTS} ${output} -o ${OUTPUT}.whole)
 
 # objcopy makes one of GCC's unique symbols local only once it is weak, and an older one cannot make

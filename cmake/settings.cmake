@@ -56,17 +56,9 @@ function(fiberscope_batch target)
   endforeach()
 endfunction()
 
-# Turns assertions on in a build with sanitizers. Tests that include the product's headers need it
-# too, because the linker may take their copy of an inline function.
-function(fiberscope_keep_assertions target)
-  if(FIBERSCOPE_SANITIZE)
-    target_compile_options(${target} PRIVATE -UNDEBUG)
-  endif()
-endfunction()
-
-# For the product. The programs that tests profile stay as users build them.
+# Only the product is instrumented, and has its assertions on. Tests compile as in a plain build, so
+# a cache has them.
 function(fiberscope_sanitize target)
-  fiberscope_keep_assertions(${target})
   if(FIBERSCOPE_SANITIZE)
     # What reads recordings has no deadlines, and compiles twice as fast unoptimised.
     set(level 1)
@@ -74,7 +66,7 @@ function(fiberscope_sanitize target)
       set(level 0)
     endif()
     target_compile_options(${target} PRIVATE
-      -fsanitize=${FIBERSCOPE_SANITIZE} -fno-sanitize-recover=all -O${level} -g1)
+      -fsanitize=${FIBERSCOPE_SANITIZE} -fno-sanitize-recover=all -UNDEBUG -O${level} -g1)
   endif()
 endfunction()
 

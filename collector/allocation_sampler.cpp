@@ -62,23 +62,37 @@ std::uint64_t track(const void* block, std::uint64_t id) noexcept {
   return kNoSlot;
 }
 
-[[gnu::noinline]] void freeing(const void* block) noexcept {
-  if (block == nullptr) return;
+// The ticket is the block's place in its bucket, which holds its own address meanwhile.
+void* maybe_freeing(const void* block) noexcept {
+  if (block == nullptr) return nullptr;
+  for (std::atomic<const void*>& place : (*table.load())[AllocationTap::bucket_of(block)].blocks) {
+    if (place.load(std::memory_order_relaxed) != block) continue;
+    place.store(&place);
+    return &place;
+  }
+  return nullptr;
+}
+
+[[gnu::noinline]] void maybe_freed(void* ticket, const void* block, bool is_freed) noexcept {
+  auto* place = static_cast<std::atomic<const void*>*>(ticket);
+  if (!is_freed) return place->store(block);
   const std::size_t index = AllocationTap::bucket_of(block);
   Bucket& bucket = (*table.load())[index];
-  for (std::size_t i = 0; i < kBucketSlots; ++i) {
-    if (bucket.blocks[i].load(std::memory_order_relaxed) != block) continue;
-    const std::uint64_t id = bucket.ids[i].load();
-    // Logged first: the listener takes a block that is gone with no event for a lost event.
-    if ((trace::wanted.get() & trace::kLoggedEnds) != 0) {
-      const Task* task = event_log::task_at(this_worker, caller_registers().sp);
-      event_log::put(this_worker, event_log::Kind::kFree, task,
-                     [&](LoggedEvent&, TailWriter& tail, EventRing&) { tail.word(id); });
-    }
-    bucket.ids[i].store(0);
-    bucket.blocks[i].store(nullptr);
-    tap().live[index].fetch_sub(1);
+  std::atomic<std::uint64_t>& id =
+      bucket.ids[static_cast<std::size_t>(place - bucket.blocks.data())];
+  // Logged first: the listener takes a block that is gone with no event for a lost event.
+  if ((trace::wanted.get() & trace::kLoggedEnds) != 0) {
+    const Task* task = event_log::task_at(this_worker, caller_registers().sp);
+    event_log::put(this_worker, event_log::Kind::kFree, task,
+                   [&](LoggedEvent&, TailWriter& tail, EventRing&) { tail.word(id.load()); });
   }
+  id.store(0);
+  place->store(nullptr);
+  tap().live[index].fetch_sub(1);
+}
+
+void freeing(const void* block) noexcept {
+  if (void* ticket = maybe_freeing(block)) maybe_freed(ticket, block, true);
 }
 
 void sampled(const void* block, std::size_t size, std::uint64_t interval,
@@ -95,7 +109,7 @@ void sampled(const void* block, std::size_t size, std::uint64_t interval,
   });
 }
 
-constexpr AllocationCalls kCalls = {draw, sampled, freeing};
+constexpr AllocationCalls kCalls = {draw, sampled, freeing, maybe_freeing, maybe_freed};
 
 }  // namespace
 

@@ -78,14 +78,14 @@ Recorder::Recorder(Writer& writer)
   describe_modules();
 }
 
-StackId Recorder::record(Sample sample, const Capture& capture, std::span<const Frame> frames,
-                         bool task_is_described) {
+Sample Recorder::record(Sample sample, const Capture& capture, std::span<const Frame> frames,
+                        bool task_is_described) {
   sample.task = capture.task.id;
   sample.drop = capture.drop;
   if (sample.task != TaskId{} && !task_is_described) describe(capture.task);
   if (sample.dropped()) {
     writer_.add(sample);
-    return StackId::kEmpty;
+    return sample;
   }
   const auto [stack, end] = intern(capture.walk, frames);
   sample.stack = stack;
@@ -94,7 +94,7 @@ StackId Recorder::record(Sample sample, const Capture& capture, std::span<const 
   note_stack_use(capture);
   writer_.add(sample);
   if (tap_) tap_(sample, capture, frames.first(capture.walk.depth));
-  return stack;
+  return sample;
 }
 
 void Recorder::note_suspect(StackId stack, std::uintptr_t returns_to, std::uintptr_t entry) {
@@ -134,7 +134,7 @@ void Recorder::forget() {
   label_sets_.clear();
   named_frames_.clear();
   suspects_.clear();
-  has_forgotten_ = true;
+  ++epoch_;
 }
 
 void Recorder::describe(const TaskIdentity& task) {
@@ -158,11 +158,32 @@ void Recorder::note_stack_use(const Capture& capture) {
 const std::string& Recorder::literal(const char* text) {
   if (const auto found = literals_.find(text); found != literals_.end()) return found->second;
   if (literals_.size() == kMostRemembered) literals_.clear();
+  const auto address = reinterpret_cast<std::uintptr_t>(text);
+  // A library that is not in the map yet will be soon, and then all literals are read again.
+  met_unknown_code_ = true;
+  for (const auto& module : shared_code_map::current().modules()) {
+    const bool may_hold =
+        module->unloadable && address >= module->bias && address < module->dynamic_section;
+    if (may_hold && std::ranges::count(literal_owners_, module) == 0)
+      literal_owners_.push_back(module);
+  }
   // Read without faulting, since the library that held the literal may have been unloaded.
   std::string read =
       safe_read_string(reinterpret_cast<std::uintptr_t>(text), TailWriter::kLongestText + 1);
   read.resize(whole_characters(read, TailWriter::kLongestText));
   return literals_[text] = std::move(read);
+}
+
+void Recorder::forget_literals() {
+  literals_.clear();
+  waits_.clear();
+  label_sets_.clear();
+  literal_owners_.clear();
+}
+
+void Recorder::check_literals() {
+  const auto is_loaded = [](const auto& module) { return module->still_loaded(own_memory()); };
+  if (!std::ranges::all_of(literal_owners_, is_loaded)) forget_literals();
 }
 
 std::uint32_t Recorder::wait_id(const char* reason, std::uintptr_t object, TaskId holder) {
@@ -228,6 +249,7 @@ bool Recorder::refresh_modules() {
 
 void Recorder::describe_modules() {
   modules_version_ = shared_code_map::version();
+  forget_literals();
   std::map<std::uint32_t, ModuleInfo> present;
   for (const auto& module : shared_code_map::current().modules()) {
     if (auto known = modules_.extract(module->id)) {

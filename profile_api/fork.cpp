@@ -6,10 +6,9 @@
 #include "listener_claim.hpp"
 #include "scheduler_hooks/adapters/stack_index.hpp"
 #include "serving.hpp"
-#include "signals/handler.hpp"
 #include "signals/listener.hpp"
 #include "signals/listener_thread.hpp"
-#include "signals/suspend_slot.hpp"
+#include "signals/mailbox.hpp"
 #include "signals/task_round.hpp"
 #include "stackwalk/self/shared_code_map.hpp"
 
@@ -20,8 +19,7 @@ namespace {
 // leaked and what they had locked is made anew. The program's allocator may still be locked, so
 // nothing here allocates; under `record`, the wrapper of fork starts a new listener afterwards.
 void reset_in_child() noexcept {
-  // First, so that nothing below signals a listener or logs an event for one.
-  handler::end_listening();
+  // First, so that nothing below logs an event for a listener.
   EventDrain::reset_after_fork();
 
   // What the listener had in hand.
@@ -29,7 +27,7 @@ void reset_in_child() noexcept {
   reset_own_threads_after_fork();
   shared_code_map::reset_after_fork();
   TaskRound::reset_after_fork();
-  SuspendSlot::reset_all_after_fork();
+  Mailbox::reset_all_after_fork();
 
   // The registry. Its locks come first, because releasing the other workers ends their tasks.
   stack_index::reset_after_fork();

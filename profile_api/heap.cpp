@@ -11,6 +11,7 @@
 #include <bit>
 #include <cstdlib>
 #include <new>
+#include <utility>
 
 #include "scheduler_hooks/own_work.hpp"
 #include "signals/listener_thread.hpp"
@@ -43,14 +44,39 @@ void push(std::atomic<Header*>& list, Header* block) noexcept {
   }
 }
 
-std::byte* map(std::size_t size) {
+// For while the program has used up its address space. It is mapped with the library, and what is
+// taken from it is never given back.
+constexpr std::size_t kReserveBytes = std::size_t{4} << 20;
+// The last of it is for small blocks only, which is enough to write why the recording ends.
+constexpr std::size_t kLastResort = std::size_t{64} << 10;
+alignas(Header) constinit std::array<std::byte, kReserveBytes> reserve{};
+constinit std::size_t reserve_used = 0;
+
+bool is_from_reserve(const void* block) noexcept {
+  return reinterpret_cast<std::uintptr_t>(block) -
+             reinterpret_cast<std::uintptr_t>(reserve.data()) <
+         kReserveBytes;
+}
+
+std::byte* from_reserve(std::size_t size) {
+  constexpr std::size_t kSmall = 256;
+  size = (size + sizeof(Header) - 1) & ~(sizeof(Header) - 1);
+  if (reserve_used + size > kReserveBytes - (size > kSmall ? kLastResort : 0))
+    throw std::bad_alloc();
+  return &reserve[std::exchange(reserve_used, reserve_used + size)];
+}
+
+std::byte* map(std::size_t size) noexcept {
   void* memory = mmap(nullptr, size, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
-  if (memory == MAP_FAILED) throw std::bad_alloc();
-  return static_cast<std::byte*>(memory);
+  return memory != MAP_FAILED ? static_cast<std::byte*>(memory) : nullptr;
 }
 
 Header* from_kernel(std::size_t size) {
-  if (size > kLargestPooled) return new (map(sizeof(Header) + size)) Header{size, nullptr};
+  if (size > kLargestPooled) {
+    std::byte* memory = map(sizeof(Header) + size);
+    return new (memory != nullptr ? memory : from_reserve(sizeof(Header) + size))
+        Header{size, nullptr};
+  }
   size = std::bit_ceil(std::max(size, kSmallest));
   std::atomic<Header*>& pool = pools[std::bit_width(size)];
   for (Header* block = pool.load(); block != nullptr;) {
@@ -61,6 +87,7 @@ Header* from_kernel(std::size_t size) {
     slab_left = 0;
     std::atomic_signal_fence(std::memory_order_seq_cst);
     slab = map(kSlab);
+    if (slab == nullptr) return new (from_reserve(sizeof(Header) + size)) Header{size, nullptr};
     std::atomic_signal_fence(std::memory_order_seq_cst);
     slab_left = kSlab;
   }
@@ -98,7 +125,7 @@ void operator delete(void* memory) noexcept {
   if (memory == nullptr) return;
   Header* block = static_cast<Header*>(memory) - 1;
   if (block->size > kLargestPooled) {
-    munmap(block, sizeof(Header) + block->size);
+    if (!is_from_reserve(block)) munmap(block, sizeof(Header) + block->size);
   } else if (block->size != 0) {
     push(pools[std::bit_width(block->size)], block);
   } else if (is_listener_thread()) {

@@ -37,20 +37,45 @@ fiberscope_shared_library(fiberscope_preload fiberscope-preload
   preload/waits.cpp
   preload/${FIBERSCOPE_PROCESSOR}.cpp)
 fiberscope_runs_on_fibers(fiberscope_preload)
-# Its header says why.
-set_source_files_properties(preload/switches/hook.cpp PROPERTIES COMPILE_OPTIONS -mgeneral-regs-only)
+# Its header says why. On x86-64, Clang needs the x87 to read the C++ library's headers.
+set_source_files_properties(preload/switches/hook.cpp PROPERTIES COMPILE_OPTIONS
+  $<IF:$<STREQUAL:${FIBERSCOPE_PROCESSOR},x86_64>,-mno-sse,-mgeneral-regs-only>)
 # Fortified headers define some of the functions that are wrapped.
 target_compile_options(fiberscope_preload PRIVATE -U_FORTIFY_SOURCE)
 target_link_libraries(fiberscope_preload PRIVATE ${CMAKE_DL_LIBS})
-# The library's own calls of these go past its interposers.
-target_link_options(fiberscope_preload PRIVATE
-  "LINKER:--wrap=pthread_sigmask,--wrap=sigprocmask,--wrap=sigaction")
 fiberscope_link_first(preload)
 
 foreach(library fiberscope fiberscope_preload)
   target_link_libraries(${library} PRIVATE $<BUILD_INTERFACE:fiberscope_profile_api>)
   fiberscope_hide_cxx_library(${library})
   target_include_directories(${library} INTERFACE "$<BUILD_INTERFACE:${FIBERSCOPE_HEADERS}>")
+endforeach()
+
+# What the libraries call in place of the C library; see bare/system_calls.cpp.
+set(bare_sources bare/system_calls.cpp bare/strings.cpp)
+set(bare_names)
+foreach(source IN LISTS bare_sources)
+  set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS ${source})
+  file(READ ${source} text)
+  string(REGEX MATCHALL "(\nBARE[A-Z_]*\\(| __wrap_)[a-z0-9_]+" found "${text}")
+  list(APPEND bare_names ${found})
+endforeach()
+list(TRANSFORM bare_names REPLACE "^(\nBARE[A-Z_]*\\(| __wrap_)" "")
+if(FIBERSCOPE_SANITIZE)
+  # A sanitizer of fiberscope's own has to see the rest. The interposers must not see this one.
+  set(bare_names pthread_sigmask)
+endif()
+list(REMOVE_DUPLICATES bare_names)
+list(TRANSFORM bare_names PREPEND --wrap=)
+list(JOIN bare_names , wraps)
+add_library(fiberscope_bare OBJECT ${bare_sources} bare/vdso.cpp bare/${FIBERSCOPE_PROCESSOR}.cpp)
+target_link_libraries(fiberscope_bare PRIVATE fiberscope_base)
+set_target_properties(fiberscope_bare PROPERTIES CXX_VISIBILITY_PRESET hidden)
+target_compile_options(fiberscope_bare PRIVATE -O2 -fno-builtin
+  $<$<CXX_COMPILER_ID:GNU>:-fno-tree-loop-distribute-patterns>)
+foreach(library fiberscope fiberscope_preload)
+  target_sources(${library} PRIVATE $<TARGET_OBJECTS:fiberscope_bare>)
+  target_link_options(${library} PRIVATE "LINKER:${wraps},--gc-sections")
 endforeach()
 
 # The sanitizers need to see the allocations.
@@ -62,7 +87,7 @@ if(NOT FIBERSCOPE_SANITIZE)
   target_sources(fiberscope PRIVATE $<TARGET_OBJECTS:fiberscope_heap>)
   target_sources(fiberscope_preload PRIVATE $<TARGET_OBJECTS:fiberscope_heap>)
 
-  set(objects ${api_objects} $<TARGET_OBJECTS:fiberscope_heap>)
+  set(objects ${api_objects} $<TARGET_OBJECTS:fiberscope_heap> $<TARGET_OBJECTS:fiberscope_bare>)
   set(modules fiberscope_control fiberscope_signals fiberscope_collector
     fiberscope_stackwalk fiberscope_recording)
   list(TRANSFORM modules REPLACE ".+" "$<TARGET_FILE:\\0>" OUTPUT_VARIABLE archives)
@@ -70,8 +95,8 @@ if(NOT FIBERSCOPE_SANITIZE)
   add_custom_command(OUTPUT fiberscope.o
     COMMAND ${CMAKE_COMMAND} -D CXX=${CMAKE_CXX_COMPILER} -D NM=${CMAKE_NM}
       -D OBJCOPY=${CMAKE_OBJCOPY} -D "INPUTS=${objects};${archives}" -D OUTPUT=fiberscope.o
-      -P ${seal}
-    DEPENDS ${seal} ${objects} ${modules} fiberscope_heap fiberscope_profile_api
+      -D WRAPS=${wraps} -P ${seal}
+    DEPENDS ${seal} ${objects} ${modules} fiberscope_heap fiberscope_bare fiberscope_profile_api
     VERBATIM)
   add_library(fiberscope_static STATIC fiberscope.o)
   fiberscope_publish(fiberscope_static fiberscope)

@@ -43,6 +43,7 @@ Settings settings_of(const fiberscope_options& options) {
                     .all_tasks = options.all_tasks != 0,
                     .skip_stale_sticky = options.skip_stale_sticky != 0,
                     .capture_inline = options.capture_inline != 0,
+                    .capture_timer = options.capture_timer != 0,
                     .shuffle = options.shuffle != 0,
                     .trace = options.trace != 0,
                     .spawn_stacks = options.spawn_stacks != 0,

@@ -63,6 +63,7 @@ void Profiler::attempt(Step step) noexcept {
     if (run_) step();
   } catch (const std::exception& error) {
     std::string_view(error.what()).copy(failure_.data(), failure_.size() - 1);
+    if (dynamic_cast<const std::bad_alloc*>(&error) != nullptr) run_->give_up(ENOMEM);
     end();
   }
 }
@@ -139,7 +140,7 @@ std::string Profiler::stop() {
 
 void Profiler::stop_within(std::chrono::seconds limit) noexcept {
   stopping_.store(true);
-  listener_->wake();
+  Listener::wake();
   const Clock::time_point deadline = Clock::now() + limit;
   // In short steps, because the one post may go to another thread that is also exiting.
   while (!ended_.load() && Clock::now() < deadline) wait_for_post(ending_, Clock::now() + 10ms);

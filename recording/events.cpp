@@ -33,7 +33,7 @@ constexpr Table<DropReason, Reason> kReasons = {{
     {"mid_switch", "the worker was between two tasks"},
     {"resumed_during_walk", "the task woke while its stack was being walked"},
     {"stale_sticky", "a pinned task was off its worker, and was skipped or had no saved context"},
-    {"suspend_timeout", "the worker did not answer the signal in time"},
+    {"suspend_timeout", "no stack came from the worker in time, as in a very long system call"},
     {"signal_blocked", "the worker blocks the profiler's signal; choose another with --signal"},
     {"buffer_full", "the recording had reached its size limit, or the disk was full"},
     {"missed_tick", "the listener fell behind; lower the rate or give it a free core"},
@@ -43,6 +43,7 @@ constexpr Table<DropReason, Reason> kReasons = {{
     {"no_context", "the scheduler saved no context for the task"},
     {"file_damaged", "that part of the file could not be read"},
     {"callback_failed", "the program's per-sample callback threw or failed"},
+    {"no_timer", "the kernel gave neither a perf event nor a CPU timer; raise RLIMIT_SIGPENDING"},
     {"other", "a reason known to a later release of fiberscope"},
 }};
 

@@ -12,7 +12,6 @@ fiberscope_module(scheduler_hooks
   markers.cpp
   registry/alternate_stack.cpp
   registry/shared_stacks.cpp
-  registry/stack_lease.cpp
   registry/task_notes.cpp
   registry/task_table.cpp
   registry/unknown_stacks.cpp

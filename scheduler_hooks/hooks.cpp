@@ -57,7 +57,7 @@ void fiberscope_worker_stop() {
   Worker* worker = this_worker;
   if (worker == nullptr) return;
   worker->says_idle.set(true);
-  worker->idle.enter(caller_registers(), worker->signal_in_flight);
+  worker->idle.enter(caller_registers());
 }
 
 void fiberscope_worker_busy() {

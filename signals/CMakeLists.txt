@@ -1,23 +1,31 @@
 fiberscope_module(signals
   blanket_mask.cpp
+  confinement.cpp
   handler.cpp
   listener.cpp
   listener_thread.cpp
+  mailbox.cpp
   pause_histogram.cpp
   pending_signal.cpp
   run.cpp
   sample_observer.cpp
+  stack_copies.cpp
   suspend_slot.cpp
   task_round.cpp
   task_walk.cpp
   tick_schedule.cpp
+  timer_queue.cpp
+  worker/backlog.cpp
   worker/capture.cpp
+  worker/cpu_timer.cpp
   worker/sampled_worker.cpp
   worker/sleep.cpp
-  worker/stack_request.cpp
+  worker/stack_requests.cpp
   worker/thread_probe.cpp
+  worker/time_ledger.cpp
   worker/turn_tracker.cpp
   worker/unfollowed.cpp
+  worker/user_mode_trigger.cpp
   worker/waiting_ticks.cpp
   worker/worker_sampler.cpp
   worker_round.cpp)

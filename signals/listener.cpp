@@ -7,8 +7,9 @@
 #include <utility>
 
 #include "scheduler_hooks/own_work.hpp"
-#include "signals/handler.hpp"
+#include "signals/confinement.hpp"
 #include "signals/listener_thread.hpp"
+#include "signals/worker/thread_probe.hpp"
 #include "signals/worker/unfollowed.hpp"
 #include "stackwalk/self/safe_read.hpp"
 #include "stackwalk/self/shared_code_map.hpp"
@@ -58,7 +59,8 @@ void require_safe_reads() {
 // On a busy machine, to yield would be to give away a whole time slice.
 void pause_briefly() noexcept {
   const NoCancellation no_cancellation;
-  usleep(10);
+  const timespec pause{0, 10'000};
+  nanosleep(&pause, nullptr);
 }
 
 void set_coarse_time(Clock::time_point now) {
@@ -105,8 +107,12 @@ Listener::Listener() {
         return nullptr;
       },
       this);
+  pthread_getcpuclockid(thread_, &cpu_clock_);
   thread_exists.store(true);
 }
+
+// A thread's clock can be read only from inside its process.
+bool Listener::is_of_this_process() const noexcept { return read_cpu_ns(cpu_clock_).has_value(); }
 
 Listener::~Listener() {
   stopping_.store(true);
@@ -115,7 +121,6 @@ Listener::~Listener() {
   // The join returns a moment before the kernel stops counting the thread.
   const Clock::time_point deadline = Clock::now() + 100ms;
   while (tgkill(getpid(), tid_, 0) == 0 && Clock::now() < deadline) pause_briefly();
-  sem_destroy(&doorbell_);
   sem_destroy(&reply_);
   thread_exists.store(false);
 }
@@ -134,7 +139,6 @@ void Listener::main() noexcept {
   tid_ = gettid();
   own_descriptors_ = isolate_listener_thread();
   const MemoryFile memory_file(own_descriptors_);
-  handler::begin_listening();
   for (Clock::time_point next_look = started_ + 1s; !stopping_.load();) {
     const Clock::time_point now = Clock::now();
     set_coarse_time(now);
@@ -145,9 +149,10 @@ void Listener::main() noexcept {
     }
     Clock::time_point due = next_look;
     for (ListenerJob* job : jobs_) due = std::min(due, job->work());
+    // Or a short thread could come and go unseen.
+    if (due - now > 2ms) post_when_worker_starts(doorbell_);
     wait_for_post(doorbell_, due);
   }
-  handler::end_listening();
 }
 
 void Listener::handle_request() noexcept {
@@ -164,6 +169,7 @@ void Listener::handle_request() noexcept {
 
 // The program's last thread left by the bare system call, which runs no exit handler.
 void Listener::end_process_if_alone() noexcept try {
+  std::ignore = confinement::is_under_seccomp();
   if (!is_last_thread()) return;
   for (ListenerJob* job : jobs_) job->conclude();
   syscall(SYS_exit_group, 0);

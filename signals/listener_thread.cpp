@@ -13,6 +13,7 @@
 
 #include "recording/events.hpp"
 #include "scheduler_hooks/own_work.hpp"
+#include "signals/confinement.hpp"
 #include "signals/worker/thread_probe.hpp"
 
 namespace fiberscope {
@@ -33,7 +34,9 @@ void ask_for_prompt_wakeups() noexcept {
     std::uint32_t priority;
     std::uint64_t runtime_ns, deadline_ns, period_ns;
   } attributes{};
-  if (syscall(SYS_sched_getattr, 0, &attributes, sizeof attributes, 0) == 0 &&
+  // A usual systemd unit forbids the second call, on pain of death.
+  if (!confinement::is_under_seccomp() &&
+      syscall(SYS_sched_getattr, 0, &attributes, sizeof attributes, 0) == 0 &&
       attributes.policy == SCHED_OTHER) {
     attributes.runtime_ns = 100'000;
     syscall(SYS_sched_setattr, 0, &attributes, 0);
@@ -100,8 +103,10 @@ bool is_last_thread() {
 bool isolate_listener_thread() noexcept {
   listening = true;
   prctl(PR_SET_NAME, "fiberscope");
+  const bool has_own_descriptors = leave_descriptor_table();
+  confinement::begin(has_own_descriptors);
   ask_for_prompt_wakeups();
-  return leave_descriptor_table();
+  return has_own_descriptors;
 }
 
 }  // namespace fiberscope

@@ -16,16 +16,6 @@ namespace {
 
 std::array<std::atomic<bool>, NSIG> has_signalfd;
 
-// A signal is on its way for microseconds, unless the listener loses its core just then.
-constexpr timespec kOneWait{0, 1'000'000};
-constexpr int kMostWaits = 50;
-
-// The C library's sigtimedwait is a cancellation point, and rewrites si_code.
-bool take(int signal, siginfo_t& info, const timespec& timeout) noexcept {
-  const std::uint64_t set = std::uint64_t{1} << (signal - 1);
-  return syscall(SYS_rt_sigtimedwait, &set, &info, &timeout, sizeof set) == signal;
-}
-
 }  // namespace
 
 void note_signalfd(int signal) noexcept { has_signalfd[static_cast<std::size_t>(signal)] = true; }
@@ -34,20 +24,28 @@ bool may_reach_signalfd(int signal) noexcept {
   return has_signalfd[static_cast<std::size_t>(signal)];
 }
 
-void discard_ours() noexcept {
-  Worker* worker = this_worker;
-  const int signal = handler::signal_number();
-  if (worker == nullptr || signal == 0) return;
+void await_quiet() noexcept {
+  // The listener takes a tick to notice, unless it has lost its core or is dozing.
+  constexpr timespec kOneWait{0, 1'000'000};
+  constexpr int kMostWaits = 50;
   const ErrnoGuard errno_guard;
-  for (int waits = 0; waits < kMostWaits; ++waits) {
-    // One that a worker sends itself is not announced, so there is always one look.
-    const bool announced = worker->signal_in_flight.load() != 0;
-    siginfo_t info;
-    if (take(signal, info, announced ? kOneWait : timespec{})) {
-      if (!handler::is_ours(info)) return put_back(info);
-      return worker->signal_in_flight.store(0);
-    }
-    if (!announced) return;
+  const Worker* worker = this_worker;
+  for (int waits = 0; waits < kMostWaits && worker != nullptr && worker->signal_sources.load() != 0;
+       ++waits) {
+    syscall(SYS_clock_nanosleep, CLOCK_MONOTONIC, 0, &kOneWait, nullptr);
+  }
+}
+
+void discard_ours() noexcept {
+  const int signal = handler::signal_number();
+  if (signal == 0) return;
+  const ErrnoGuard errno_guard;
+  // The C library's sigtimedwait is a cancellation point, and rewrites si_code.
+  const std::uint64_t set = std::uint64_t{1} << (signal - 1);
+  const timespec no_time{};
+  siginfo_t info;
+  while (syscall(SYS_rt_sigtimedwait, &set, &info, &no_time, sizeof set) == signal) {
+    if (!handler::is_ours(info)) return put_back(info);
   }
 }
 

@@ -7,6 +7,7 @@
 #include "collector/routine_list.hpp"
 #include "scheduler_hooks/adapters/copying_switches.hpp"
 #include "signals/handler.hpp"
+#include "signals/worker/user_mode_trigger.hpp"
 
 namespace fiberscope {
 namespace {
@@ -32,7 +33,8 @@ RunInfo info_for(const Settings& settings) {
   run.requested_hz = settings.rate_hz;
   run.all_tasks = settings.all_tasks;
   run.trace = settings.trace;
-  run.capture = settings.capture_inline ? "inline" : "suspend";
+  run.stall_ns = settings.stall_ns;
+  run.capture = settings.capture_timer ? "timer" : settings.capture_inline ? "inline" : "suspend";
   run.order = settings.shuffle ? "shuffle" : "reverse";
   run.max_depth = settings.max_depth;
   return run;
@@ -56,8 +58,7 @@ Run::Run(const Settings& settings, Sink& sink, const Listener& listener, std::si
                .period_ns = count_ns(settings.period())},
               sink.evicts_old_data() ? UINT64_MAX : settings.limit_bytes,
               [this] { return status(); }),
-      sampling_{settings,      recorder_, clock_, pauses_, listener.has_own_descriptors(),
-                recording_slot} {
+      sampling_{settings, recorder_, clock_, pauses_, recording_slot, start_} {
   if (settings.all_tasks) tasks_.emplace(sampling_, start_, listener.started());
   if (observer != nullptr) recorder_.set_tap(std::bind_front(&Run::show, this));
   constructed_ = true;
@@ -69,31 +70,58 @@ Run::Run(const Settings& settings, Sink& sink, const Listener& listener, std::si
 // sample for the tick from Recorder::record(): a stack, or else the reason why it was dropped.
 void Run::take_round(bool last) {
   const Tick tick = begin_round();
-  const handler::RevocableScope revocable(sampling_.handler_is_ours);
-
   const Clock::time_point began = Clock::now();
-  workers_.suspend_each_in_reverse(tick);
+  bool has_moved = workers_.suspend_each_in_reverse(tick);
   schedule_.rest_after(began, Clock::now());
 
-  if (!tasks_) return;
-  // However long the last round takes, it describes the moment at which it began.
-  const Cycles stamp = clock_.now();
-  if (last) end_ = clock_.read_both();
-  tasks_->walk_parked_tasks(tick, stamp, last);
+  if (tasks_) {
+    // However long the last round takes, it describes the moment at which it began.
+    const Cycles stamp = clock_.now();
+    if (last) end_ = clock_.read_both();
+    has_moved |= tasks_->walk_parked_tasks(tick, stamp, last);
+  }
+  doze_if_quiet(tick, has_moved);
+}
+
+// Waking up is nearly all that a round costs while nothing moves. So the listener skips more ticks
+// the longer that lasts. A thread that wakes meanwhile is sampled by its CPU timer.
+void Run::doze_if_quiet(const Tick& tick, bool has_moved) {
+  // The end of a sleep can be misplaced by one doze, and so by at most 3% of its length.
+  constexpr int kQuietPerDoze = 32;
+  constexpr Clock::duration kLongestDoze = 20ms;
+  // Half of the time that one look may stand for.
+  constexpr Clock::duration kDozeWithTimers = 5ms;
+  if (has_moved) last_movement_ = tick.time;
+  if (!has_moved) schedule_.count_as_taken(tick.missed);
+  Clock::duration doze = std::min(kLongestDoze, (tick.time - last_movement_) / kQuietPerDoze);
+  if (settings_.capture_timer) doze = std::max(doze, kDozeWithTimers);
+  if (settings_.stall_ns != 0) doze = std::min<Clock::duration>(doze, 1ns * settings_.stall_ns / 8);
+  if (doze < 2 * settings_.period()) return;
+  workers_.leave_to_timers(tick);
+  // Drawn anew each time, so that nothing can keep in step with it.
+  const auto spread =
+      std::uniform_int_distribution<Clock::rep>(0, doze.count() / 2)(sampling_.random);
+  schedule_.doze_until(tick.time + doze * 3 / 4 + Clock::duration(spread));
+}
+
+void Run::catch_up() {
+  if (!sampling_.paused && Clock::now() >= schedule_.due()) take_round(false);
 }
 
 Clock::time_point Run::work() {
   const Clock::time_point now = Clock::now();
   // Before the tick, so that a safepoint takes only the ticks that came before it.
+  recorder_.check_literals();
   if (EventDrain::drain() || settings_.trace || settings_.spawn_stacks) last_event_ = now;
-  if (!sampling_.paused && Clock::now() >= schedule_.due()) take_round(false);
+  if (workers_.has_changed()) schedule_.doze_until({});
+  if (!sampling_.paused && Clock::now() >= schedule_.wake_at()) take_round(false);
   if (observer_ != nullptr) observer_->collect(std::bind_front(&Writer::retract, &writer_));
   if (now >= next_flush_) flush();
   if (flushed_) cut_if_due();
   if (sampling_.paused) return next_flush_;
   const bool expects_events = now - last_event_ < kFlushInterval;
   return std::min(
-      {schedule_.due(), next_flush_, expects_events ? now + kDrainInterval : next_flush_});
+      {schedule_.wake_at(), next_flush_, expects_events ? now + kDrainInterval : next_flush_});
 }
 
 void Run::flush(bool finished) {
@@ -106,6 +134,7 @@ void Run::flush(bool finished) {
 }
 
 void Run::flush_for_snapshot(bool finished) {
+  catch_up();
   EventDrain::drain();
   workers_.record_waiting_ticks(1s);
   flush(finished);
@@ -123,6 +152,8 @@ void Run::cut_if_due() {
 }
 
 void Run::apply_settings() {
+  last_movement_ = Clock::now();
+  schedule_.doze_until({});
   events_.apply_settings(sampling_.paused);
   workers_.apply_settings(schedule_.rounds());
   describe();
@@ -130,7 +161,9 @@ void Run::apply_settings() {
 
 void Run::set_paused(bool paused) {
   if (paused == sampling_.paused) return;
+  catch_up();
   if (paused) workers_.await_answers();
+  sampling_.resumed_at = Clock::now();
   skip_paused_rounds();
   sampling_.paused = paused;
   apply_settings();
@@ -152,11 +185,25 @@ bool Run::take_stall() {
   return true;
 }
 
+void Run::give_up(int error) noexcept try {
+  writer_.note_failure(error);
+} catch (const std::bad_alloc&) {
+  return;
+}
+
 void Run::finish() {
+  sampling_.is_ending = true;
   events_.finish();
   skip_paused_rounds();
-  // A last round looks at every task, and counts the ticks that were missed at the end as dropped.
-  if (!sampling_.paused && (tasks_ || Clock::now() >= schedule_.due())) take_round(true);
+  // A run this short is a request for one moment.
+  const bool is_one_moment = tasks_ && schedule_.rounds() == 0 && Clock::now() - start_ < 10ms;
+  if (!sampling_.paused && (is_one_moment || Clock::now() >= schedule_.due())) {
+    take_round(true);
+  } else if (!sampling_.paused && tasks_) {
+    const Cycles stamp = clock_.now();
+    end_ = clock_.read_both();
+    tasks_->look_one_last_time(stamp, end_->time);
+  }
   if (!end_) end_ = clock_.read_both();
   workers_.finish(schedule_.rounds());
   if (observer_ != nullptr) observer_->finish(std::bind_front(&Writer::retract, &writer_));
@@ -193,6 +240,7 @@ Tick Run::begin_round() {
   const Tick tick = schedule_.take(clock_.read_both().time);
   if (info_.clock != clock_name(clock_)) apply_settings();
   writer_.advance_to(tick.round + 1);
+  sampling_.latest_round = tick.round;
   sampling_.handler_is_ours = handler::restore_if_reset();
   recorder_.follow_modules(tick.round, tick.time);
   return tick;
@@ -209,6 +257,9 @@ Status Run::status() {
   status.rounds_paused = schedule_.rounds_skipped();
   status.paused = sampling_.paused;
   status.parked_unlisted = any_copying_task.get();
+  status.timer_only = UserModeTrigger::is_refused() && !settings_.capture_timer;
+  status.states_guessed = sampling_.has_guessed_states;
+  status.sleeps_without_stacks = sampling_.has_sleeps_without_stacks;
   events_.add_losses_to(status);
   status.missed_callbacks = observer_ != nullptr ? observer_->missed() : 0;
   status.fibers = task_table.fibers_created();

@@ -1,52 +1,32 @@
 #include "signals/suspend_slot.hpp"
 
-#include <sys/mman.h>
-
 #include <cassert>
-#include <new>
 
-#include "scheduler_hooks/processor.hpp"
+#include "scheduler_hooks/adapters/found_stacks.hpp"
 #include "scheduler_hooks/spin.hpp"
-#include "signals/handler.hpp"
 #include "stackwalk/self/shared_code_map.hpp"
 
 namespace fiberscope {
 namespace {
 
-using namespace std::chrono_literals;
-
 // Neither side ever sleeps for the other: a wake-up costs more than the walk that it would save.
-// A signal reaches a thread on another core in about 10 microseconds.
-constexpr auto kLongestAwait = 20us;
+// In a virtual machine, a signal takes up to 15 microseconds from the trigger to the handler.
+constexpr std::chrono::microseconds kLongestAwait{20};
 // Enough for a cold walk of a usual stack, and the most that a worker is ever held up.
-constexpr auto kLongestHold = 50us;
+constexpr std::chrono::microseconds kLongestHold{50};
 
 }  // namespace
 
-SuspendSlot* SuspendSlot::create() noexcept {
-  // Mapped, so that only the pages in use take memory.
-  void* memory = mmap(nullptr, sizeof(SuspendSlot), PROT_READ | PROT_WRITE,
-                      MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE, -1, 0);
-  return memory == MAP_FAILED ? nullptr : new (memory) SuspendSlot;
-}
-
-void SuspendSlot::reset_all_after_fork() noexcept {
-  for (Worker* worker = first_worker(); worker != nullptr; worker = worker->next) {
-    for (const auto& place : worker->suspend_slots) {
-      if (SuspendSlot* slot = place.load()) slot->finish();
-    }
-  }
-}
-
-void SuspendSlot::request(bool awaited, std::uint32_t max_depth) noexcept {
+void SuspendSlot::request(int trigger, bool awaited, std::uint32_t max_depth) noexcept {
   assert(state_.load() == State::kIdle && max_depth <= frames_.size());
+  trigger_.set(trigger);
   max_depth_.set(max_depth);
   state_.store(awaited ? State::kAwaited : State::kPending);
 }
 
-bool SuspendSlot::await() noexcept {
-  spin_until(kLongestAwait, [&] { return state_.load() != State::kAwaited; });
-  return still_held() || (!move(State::kAwaited, State::kPending) && still_held());
+bool SuspendSlot::await(std::chrono::nanoseconds delay) noexcept {
+  spin_until(delay + kLongestAwait, [&] { return state_.load() != State::kAwaited; });
+  return is_held() || (!move(State::kAwaited, State::kPending) && is_held());
 }
 
 bool SuspendSlot::cancel() noexcept {
@@ -57,45 +37,50 @@ bool SuspendSlot::clear() noexcept {
   return cancel() || move(State::kDone, State::kIdle) || state_.load() == State::kIdle;
 }
 
-void SuspendSlot::answer(const Worker& worker, const ucontext_t& context) noexcept {
+bool SuspendSlot::is_requested_by(int trigger) const noexcept {
   const State state = state_.load();
-  if (state != State::kAwaited && state != State::kPending) return;
-  const std::uint64_t began = processor::read_cycles();
-  if (worker.call.delivering()) {
-    stop_.registers = registers_of(worker.call.registers());
-  } else {
-    stop_.registers = Registers::of_signal(context);
-  }
-  const auto alternate = reinterpret_cast<std::uintptr_t>(context.uc_stack.ss_sp);
-  stop_.alternate_stack = {alternate, alternate + context.uc_stack.ss_size};
-
-  const bool must_walk =
-      move(State::kAwaited, State::kHeld) ? !hold() : move(State::kPending, State::kWalking);
-  if (must_walk) {
-    processor::fiberscope_call_on_stack(this, walk_self, walk_stack_.data() + walk_stack_.size());
-    state_.store(State::kDone);
-  }
-  pause_.store(processor::read_cycles() - began, std::memory_order_relaxed);
+  return (state == State::kAwaited || state == State::kPending) && trigger_.get() == trigger;
 }
 
-// Whether the listener let go in time.
-bool SuspendSlot::hold() noexcept {
-  if (spin_until(kLongestHold, [&] { return !still_held(); }) ||
-      !move(State::kHeld, State::kWalking)) {
-    return true;
+// The stack may hold a sanitizer's poison.
+FIBERSCOPE_ON_HOST_STACK void SuspendSlot::copy_innermost_frames(const Worker& worker) noexcept {
+  const Task* task = worker.running();
+  const Task* owner = task != nullptr ? &worker.stack_owner(*task) : nullptr;
+  const std::uintptr_t sp = stop_.registers.sp();
+  // Of an estimated stack, nothing is certain to be mapped.
+  if (owner == nullptr || owner->has_estimated_stack() || !owner->holds(sp)) return;
+  const std::uintptr_t low = sp - std::min(processor::kRedZone, sp - owner->stack().low);
+  const std::size_t words =
+      std::min(copy_.size(), (owner->stack_high.get() - low) / sizeof(std::uint64_t));
+  using Unaligned [[gnu::aligned(1), gnu::may_alias]] = const volatile std::uint64_t;
+  for (std::size_t word = 0; word < words; ++word) {
+    copy_[word] = *reinterpret_cast<Unaligned*>(low + word * sizeof(std::uint64_t));
   }
-  // Once this worker goes on, its stack may be freed.
-  handler::revoke_walk();
-  return false;
+  copy_low_.set(low);
+  copy_size_.set(words * sizeof(std::uint64_t));
 }
 
-void SuspendSlot::walk_self(void* slot) noexcept {
-  auto& self = *static_cast<SuspendSlot*>(slot);
+StackCopy SuspendSlot::innermost_frames() const noexcept {
+  const std::uintptr_t low = copy_low_.get();
+  prefetch_stack(reinterpret_cast<std::uintptr_t>(copy_.data()),
+                 reinterpret_cast<std::uintptr_t>(copy_.data()) + copy_size_.get());
+  return {{low, low + copy_size_.get()}, reinterpret_cast<const std::byte*>(copy_.data())};
+}
+
+bool SuspendSlot::arrive(const Worker& worker) noexcept {
+  copy_size_.set(0);
+  if (state_.load() == State::kAwaited) copy_innermost_frames(worker);
+  if (!move(State::kAwaited, State::kHeld)) return move(State::kPending, State::kWalking);
+  return !spin_until(kLongestHold, [&] { return !is_held(); }) &&
+         move(State::kHeld, State::kWalking);
+}
+
+void SuspendSlot::walk_self(const Worker& worker, std::span<std::byte> scratch) noexcept {
   const shared_code_map::Pin pin;
-  const auto frames = std::span(self.frames_).first(self.max_depth_.get());
-  std::array<std::byte, std::size_t{8} << 10> scratch;
-  self.capture_ =
-      capture_worker(*this_worker, self.stop_, pin.map(), {frames, self.labels_, scratch});
+  const auto frames = std::span(frames_).first(max_depth_.get());
+  capture_ = capture_worker(worker, stop_, pin.map(), {frames, labels_, scratch});
+  answered_at_ = Clock::now();
+  state_.store(State::kDone);
 }
 
 }  // namespace fiberscope

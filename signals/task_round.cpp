@@ -42,11 +42,11 @@ TaskRound::~TaskRound() { all_rounds[sampling_.recording_slot] = nullptr; }
 
 void TaskRound::reset_after_fork() noexcept { all_rounds = {}; }
 
-void TaskRound::walk_parked_tasks(const Tick& tick, Cycles stamp, bool last) {
+bool TaskRound::walk_parked_tasks(const Tick& tick, Cycles stamp, bool last) {
   gather_changes(tick);
   last_round_ = last;
   next_round_ = tick.round + 1;
-  if (unsettled_.empty()) return;
+  if (unsettled_.empty()) return false;
 
   blank_ = {.cycles = stamp, .round = tick.round, .worker = {}};
   age_ms_ = milliseconds_of(tick.time - watched_since_);
@@ -56,10 +56,16 @@ void TaskRound::walk_parked_tasks(const Tick& tick, Cycles stamp, bool last) {
   const Clock::duration half = allowance(tick) / 2;
   const auto affordable =
       static_cast<std::size_t>(static_cast<double>(half.count()) / ns_per_visit_);
-  visit_oldest(last ? Clock::time_point::max() : began + half);
-  visit_at_random(std::max(kFewestDrawn, affordable));
+  // Settled tasks lose nothing by a missed tick. For the others, this look stands for it too.
+  const Round rounds = 1 + std::min(tick.missed, sampling_.most_unseen_rounds());
+  const std::uint64_t weight_ns =
+      rounds * static_cast<std::uint64_t>(sampling_.settings.period().count());
+  if (!last) take_census();
+  visit_oldest(last ? Clock::time_point::max() : began + half, weight_ns);
+  visit_at_random(std::max(kFewestDrawn, affordable), weight_ns);
   unsettled_.insert(unsettled_.end(), revisit_.begin(), revisit_.end());
   revisit_.clear();
+  for (const std::uint32_t slot : std::exchange(census_, {})) slots_[slot].is_counted = 0;
 
   // Wall time, capped so that being preempted does not eat the budget of the rounds to come.
   const Clock::duration spent = std::min(Clock::now() - began, 4 * half + 20us);
@@ -70,14 +76,37 @@ void TaskRound::walk_parked_tasks(const Tick& tick, Cycles stamp, bool last) {
         (static_cast<double>(spent.count()) / static_cast<double>(visits_) - ns_per_visit_) / 4;
   }
 
-  // Settled tasks lose nothing by a missed tick. The others are estimated from this round.
-  if (tick.missed != 0 && weight_ns_ != 0) {
+  if (tick.missed >= rounds && weight_ns_ != 0) {
     Sample missed = blank_;
     missed.round = tick.first_missed();
-    missed.ticks = tick.missed;
-    missed.weight_ns = weight_ns_ * tick.missed;
+    missed.ticks = tick.missed + 1 - rounds;
+    missed.weight_ns = weight_ns_ / rounds * missed.ticks;
     missed.state = SampleState::kParked;
     sampling_.recorder.record(missed, {.drop = DropReason::kMissedTick}, {});
+  }
+  return true;
+}
+
+void TaskRound::look_one_last_time(Cycles stamp, Clock::time_point now) {
+  gather_changes({next_round_, 0, now});
+  last_round_ = true;
+  blank_ = {.cycles = stamp, .round = next_round_, .worker = {}};
+  age_ms_ = milliseconds_of(now - watched_since_);
+  visit_oldest(Clock::time_point::max(), 1);  // The least that the format can say.
+}
+
+// Looks take longer where there is a task to walk, so the later ones would tend to come just after
+// a burst of tasks has ended. Who counts for this round is therefore settled first, and quickly.
+void TaskRound::take_census() {
+  // Some microseconds' worth. Beyond it, a round is long enough to meet bursts fairly.
+  constexpr std::size_t kMost = 512;
+  if (unsettled_.size() > kMost) return;
+  census_.assign(unsettled_.begin(), unsettled_.end());
+  for (const std::uint32_t slot : census_) __builtin_prefetch(&task_table.at(slot).state_word);
+  for (const std::uint32_t slot : census_) {
+    const TaskState state = task_table.at(slot).load(std::memory_order_relaxed).state();
+    slots_[slot].is_counted = 1;
+    slots_[slot].was_resting = state != TaskState::kFree && state != TaskState::kRunning ? 1 : 0;
   }
 }
 
@@ -103,7 +132,7 @@ void TaskRound::gather_changes(const Tick& tick) {
   task_table.take_changes(batch_);
   for (auto slot = static_cast<std::uint32_t>(slots_.size()), size = task_table.size(); slot < size;
        ++slot) {
-    slots_.push_back({0, 0, 1});
+    slots_.push_back({.unsettled = 1});
     unsettled_.push_back(slot);
   }
   // A change is reported once, so whoever takes it tells the other recordings.
@@ -135,6 +164,7 @@ void TaskRound::unsettle(std::uint32_t slot, Round from) {
   if (state.unsettled == 0) unsettled_.push_back(slot);
   state.open = 0;
   state.unsettled = 1;
+  state.free_looks = 0;
 }
 
 // A raw context's stack can be freed with no word, so a few are checked in each round.
@@ -152,7 +182,7 @@ void TaskRound::audit_found_tasks(Round from) {
   }
 }
 
-void TaskRound::visit_oldest(Clock::time_point deadline) {
+void TaskRound::visit_oldest(Clock::time_point deadline, std::uint64_t weight_ns) {
   // One batch whatever the budget: that is what bounds the time until any given task is seen.
   std::size_t count = kFewestDrawn;
   do {
@@ -160,12 +190,12 @@ void TaskRound::visit_oldest(Clock::time_point deadline) {
         unsettled_.begin() + static_cast<std::ptrdiff_t>(std::min(count, unsettled_.size()));
     batch_.assign(unsettled_.begin(), end);
     unsettled_.erase(unsettled_.begin(), end);
-    visit_batch(0);
+    visit_batch(weight_ns);
     count = kBatch;
   } while (!unsettled_.empty() && Clock::now() < deadline);
 }
 
-void TaskRound::visit_at_random(std::size_t count) {
+void TaskRound::visit_at_random(std::size_t count, std::uint64_t weight_ns) {
   const std::size_t population = unsettled_.size();
   count = std::min(count, population);
   batch_.clear();
@@ -175,37 +205,43 @@ void TaskRound::visit_at_random(std::size_t count) {
     batch_.push_back(std::exchange(unsettled_[any(sampling_.random)], unsettled_.back()));
     unsettled_.pop_back();
   }
-  const auto period = static_cast<std::uint64_t>(sampling_.settings.period().count());
-  visit_batch(count == population ? 0 : period * population / count);
+  if (count != 0) visit_batch(weight_ns * population / count);
 }
 
-// A weight of zero means one period.
 void TaskRound::visit_batch(std::uint64_t weight_ns) {
-  // Prefetches in two stages: a task's record, which tells where its stack is, and then the stack.
-  constexpr std::size_t kAhead = 3;
-  for (std::size_t i = 0; i < batch_.size() + 2 * kAhead; ++i) {
-    if (i < batch_.size()) {
-      const Task& task = task_table.at(batch_[i]);
-      __builtin_prefetch(&task.state_word);
-      __builtin_prefetch(&task.name);
-    }
-    if (i - kAhead < batch_.size()) {
-      const Task& task = task_table.at(batch_[i - kAhead]);
-      const std::uintptr_t sp = task.registers.get().sp;
-      if (sp != 0 && task.load(std::memory_order_relaxed).state() != TaskState::kRunning) {
-        prefetch_stack(sp, task.stack_high.get());
-      }
-    }
-    if (i - 2 * kAhead < batch_.size()) visit(batch_[i - 2 * kAhead], weight_ns);
+  // About as many stacks as a core can prefetch, and enough to share the cost of a system call.
+  constexpr std::size_t kCopiedTogether = 16;
+  for (const std::uint32_t slot : batch_) {
+    __builtin_prefetch(&task_table.at(slot).state_word);
+    __builtin_prefetch(&task_table.at(slot).name);
+  }
+  for (std::size_t first = 0; first < batch_.size(); first += kCopiedTogether) {
+    const std::size_t count = std::min(kCopiedTogether, batch_.size() - first);
+    std::array<const Task*, kCopiedTogether> tasks{};
+    for (std::size_t i = 0; i < count; ++i) tasks[i] = &task_table.at(batch_[first + i]);
+    copies_.take(std::span(tasks).first(count));
+    for (std::size_t i = 0; i < count; ++i) visit(batch_[first + i], copies_[i], weight_ns);
   }
 }
 
-void TaskRound::visit(std::uint32_t slot, std::uint64_t weight_ns) {
+void TaskRound::visit(std::uint32_t slot, const StackCopies::Copy& copy, std::uint64_t weight_ns) {
   using Outcome = TaskLook::Outcome;
   ++visits_;
-  const TaskLook look = look_at_task(task_table.at(slot), sampling_);
   Slot& state = slots_[slot];
-  if (look.outcome == Outcome::kRunning || look.outcome == Outcome::kMoved) {
+  const bool was_resting = state.is_counted != 0 && state.was_resting != 0;
+  const bool is_late = state.is_counted != 0 && !was_resting;
+  if (is_late && copy.word.state() != TaskState::kFree) return revisit_.push_back(slot);
+  const TaskLook look = look_at_task(task_table.at(slot), copy, was_resting, sampling_);
+  // It has just begun, and the watch that the look has set does no harm.
+  if (is_late && look.outcome != Outcome::kGone) return revisit_.push_back(slot);
+  // A slot that was watched when a round began is not looked at in it, so a task that begins there
+  // meanwhile is missed, while one that ends is gone all the same. To be fair to short tasks, a
+  // slot is watched only once it has stayed free for a while.
+  constexpr unsigned kFreeLooks = 8;
+  const bool is_free = look.outcome == Outcome::kGone;
+  state.free_looks = is_free ? (state.free_looks + 1U) & 15U : 0;
+  if (look.outcome == Outcome::kRunning || look.outcome == Outcome::kMoved ||
+      (is_free && state.free_looks < kFreeLooks)) {
     revisit_.push_back(slot);
   } else {
     state.unsettled = 0;
@@ -215,23 +251,24 @@ void TaskRound::visit(std::uint32_t slot, std::uint64_t weight_ns) {
   if (look.outcome == Outcome::kRunning || look.outcome == Outcome::kGone) return;
 
   Sample sample = blank_;
-  sample.weight_ns = weight_ns;
+  // One period need not be written.
+  if (std::chrono::nanoseconds(weight_ns) != sampling_.settings.period())
+    sample.weight_ns = weight_ns;
   sample.state = look.state;
   sample.end = look.end;
   const bool described = TaskId{state.task} == look.capture.task.id && !look.capture.task.renamed &&
-                         !sampling_.recorder.has_forgotten();
+                         sampling_.recorder.epoch() == 0;
   if (look.outcome == Outcome::kSettled) {
     sample.open = true;
     sample.stale_sticky = look.stale_sticky;
     sample.wait = sampling_.recorder.wait_id(look.wait_reason, look.wait_object, look.holder);
     sample.rested_ms = std::min(age_ms_, task_table.coarse_time() - look.resting_since);
-    state.task = static_cast<std::uint64_t>(look.capture.task.id) & (~std::uint64_t{0} >> 2);
+    state.task = static_cast<std::uint64_t>(look.capture.task.id) & (~std::uint64_t{0} >> 8);
     state.open = 1;
   }
-  weight_ns_ +=
-      weight_ns != 0 ? weight_ns : static_cast<std::uint64_t>(sampling_.settings.period().count());
+  weight_ns_ += weight_ns;
   const StackId stack =
-      sampling_.recorder.record(sample, look.capture, sampling_.frames, described);
+      sampling_.recorder.record(sample, look.capture, sampling_.frames, described).stack;
   if (look.suspicion && look.state == SampleState::kParked) {
     sampling_.recorder.note_suspect(stack, look.suspicion->returns_to, look.suspicion->entry);
   }

@@ -1,8 +1,7 @@
 #include "signals/task_walk.hpp"
 
 #include "scheduler_hooks/adapters/found_stacks.hpp"
-#include "scheduler_hooks/registry/stack_lease.hpp"
-#include "signals/handler.hpp"
+#include "scheduler_hooks/spin.hpp"
 #include "stackwalk/self/safe_read.hpp"
 #include "stackwalk/self/shared_code_map.hpp"
 
@@ -10,8 +9,6 @@ namespace fiberscope {
 namespace {
 
 using Outcome = TaskLook::Outcome;
-
-constexpr std::uintptr_t kMarkBytes = offsetof(StackMark, seal) + sizeof(StackMark::seal);
 
 // Leaves the stack from `sp` up in `memory`, when it is small enough to be copied with the mark.
 bool mark_is_intact(const Task& task, std::uintptr_t sp, StackMemory& memory, std::size_t room) {
@@ -23,20 +20,6 @@ bool mark_is_intact(const Task& task, std::uintptr_t sp, StackMemory& memory, st
          carries_its_mark(task, [&](std::uintptr_t address, std::uint64_t word) {
            return memory.read(address, found) && found == word;
          });
-}
-
-// Nothing if the task moved on first.
-std::optional<Walk> walk_leased(const Task& task, StateWord word, const SavedRegisters& context,
-                                const StackBounds& bounds, Sampling& sampling) {
-  std::optional<Walk> walked;
-  const bool finished = handler::revocably([&] {
-    stack_lease.acquire(task, handler::lease_holder());
-    if (task.load(std::memory_order_seq_cst) != word) return;
-    walked = walk(shared_code_map::current(), registers_of(context), bounds, StackMemory(),
-                  sampling.frames);
-  });
-  stack_lease.release();
-  return finished ? walked : std::nullopt;
 }
 
 // For a task that takes turns with others on one stack. Nothing if it moved on first.
@@ -103,11 +86,9 @@ Captured capture_stack(const Task& task, StateWord word, StackMemory copy, Sampl
   } else {
     const StackBounds bounds = bounds_of(task);
     const bool shared = task.has(Task::kSharesStack);
-    const auto walked =
-        shared ? walk_shared(task, word, sampling)
-        : task.found() || !sampling.handler_is_ours
-            ? walk(shared_code_map::current(), registers_of(context), bounds, copy, sampling.frames)
-            : walk_leased(task, word, context, bounds, sampling);
+    const auto walked = shared ? walk_shared(task, word, sampling)
+                               : walk(shared_code_map::current(), registers_of(context), bounds,
+                                      copy, sampling.frames);
     if (!walked) return Captured::kMoved;
     if (task.has_estimated_stack() && !shared && is_overwritten(task, *walked)) {
       return Captured::kOverwritten;
@@ -135,12 +116,13 @@ bool has_ended_unannounced(const Task& task, std::uintptr_t sp, StackMemory& cop
   return task.has_mark() && !task.has(Task::kSharesStack) && !mark_is_intact(task, sp, copy, room);
 }
 
-TaskLook look_once(Task& task, Sampling& sampling) {
+TaskLook look_once(Task& task, const StackCopies::Copy* ahead, Sampling& sampling) {
   TaskLook look;
   // Pairs with the releases in Worker::end_switch() and TaskTable::create().
   const StateWord word = look.word = task.load(std::memory_order_acquire);
   if (word.state() == TaskState::kRunning) return look;
-  StackMemory copy(own_memory(), sampling.scratch);
+  StackMemory copy(ahead != nullptr && ahead->word == word ? ahead->memory : own_memory(),
+                   sampling.scratch);
   const auto gone = [&] {
     return TaskLook{TaskTable::watch(task, word) ? Outcome::kGone : Outcome::kRunning, word};
   };
@@ -187,11 +169,32 @@ TaskLook look_once(Task& task, Sampling& sampling) {
 
 }  // namespace
 
-TaskLook look_at_task(Task& task, Sampling& sampling) {
-  TaskLook look = look_once(task, sampling);
+TaskLook look_at_task(Task& task, const StackCopies::Copy& ahead, bool was_resting,
+                      Sampling& sampling) {
+  TaskLook look = look_once(task, &ahead, sampling);
   // This stack may stand for a long time, so it is worth a second try with fresh modules.
   if (look.capture.walk.met_unknown_code && sampling.recorder.learn_new_code()) {
-    look = look_once(task, sampling);
+    look = look_once(task, nullptr, sampling);
+  }
+  const auto has_woken = [](const TaskLook& one) {
+    return one.outcome == Outcome::kRunning || one.capture.drop == DropReason::kResumedDuringWalk;
+  };
+  const bool counts = was_resting || look.outcome == Outcome::kMoved;
+  // A task that switches quickly is soon parked again.
+  constexpr int kAttempts = 8;
+  constexpr std::chrono::microseconds kLongestTurn{10};
+  for (int attempt = 0; counts && attempt < kAttempts && has_woken(look); ++attempt) {
+    const auto has_left = [&] {
+      return task.load(std::memory_order_relaxed).state() != TaskState::kRunning;
+    };
+    if (!spin_until(kLongestTurn, has_left)) break;
+    look = look_once(task, nullptr, sampling);
+  }
+  // A record that is not free may be that of a task which ended long ago, unannounced.
+  const bool has_ended = look.outcome == Outcome::kGone && look.word.state() == TaskState::kFree;
+  if (counts && (look.outcome == Outcome::kRunning || has_ended)) {
+    look.capture = {.drop = has_ended ? DropReason::kTaskFinished : DropReason::kResumedDuringWalk};
+    look.outcome = Outcome::kMoved;
   }
   return look;
 }

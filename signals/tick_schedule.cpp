@@ -18,9 +18,11 @@ void TickSchedule::draw() {
 Tick TickSchedule::take(Clock::time_point now) {
   // A slightly late tick still counts. One later than this would speak for time that it never saw.
   const auto grace = std::max<std::chrono::nanoseconds>(period_, std::chrono::milliseconds(1));
+  constexpr std::chrono::microseconds kUsualWakeUp{150};
   const auto current = static_cast<Round>((now - start_) / period_);
   const bool too_late = now > start_ + period_ * static_cast<std::int64_t>(next_ + 1) + grace;
-  const Tick tick{too_late ? current : next_, too_late ? current - next_ : 0, now};
+  const Tick tick{too_late ? current : next_, too_late ? current - next_ : 0, now,
+                  now - due_ > kUsualWakeUp};
   next_ = tick.round + 1;
   ++taken_;
   draw();

@@ -5,9 +5,18 @@
 #include <unordered_set>
 #include <utility>
 
+#include "signals/confinement.hpp"
+
 namespace fiberscope {
 
-void WorkerRound::suspend_each_in_reverse(const Tick& tick) {
+bool WorkerRound::suspend_each_in_reverse(const Tick& tick) {
+  if (tick.time >= next_limit_check_) {
+    next_limit_check_ = tick.time + std::chrono::milliseconds(20);
+    if (confinement::keeps_too_many_descriptors()) {
+      for (const auto& sampler : samplers_) sampler->release_descriptors();
+    }
+  }
+  bool has_moved = false;
   follow_workers(tick.first_missed());
   if (sampling_.settings.shuffle) std::ranges::shuffle(samplers_, sampling_.random);
   WorkerSampler* most_overdue = nullptr;
@@ -17,11 +26,16 @@ void WorkerRound::suspend_each_in_reverse(const Tick& tick) {
       list_version_.reset();
       continue;
     }
-    sampler->sample(tick);
+    has_moved |= sampler->sample(tick);
     if (sampler->next_name_check() < due) due = (most_overdue = sampler.get())->next_name_check();
   }
   // A thread's name is in a file, which is too slow to read for more than one in a round.
   if (most_overdue != nullptr) most_overdue->apply_settings(tick.round + 1);
+  return has_moved;
+}
+
+void WorkerRound::leave_to_timers(const Tick& tick) {
+  for (const auto& sampler : samplers_) sampler->leave_to_timer(tick);
 }
 
 void WorkerRound::apply_settings(Round next) {
@@ -80,11 +94,14 @@ void WorkerRound::follow_workers(Round next) {
   for (Worker* worker = first_worker(); worker != nullptr; worker = worker->next) {
     const auto id = worker->id();
     if (!id || known.contains(*id)) continue;
-    auto& place = worker->suspend_slots[sampling_.recording_slot];
-    if (place.load() == nullptr) place.store(SuspendSlot::create());
-    SuspendSlot* slot = place.load();
-    if (slot == nullptr) continue;
-    samplers_.push_back(std::make_unique<WorkerSampler>(sampling_, *worker, *id, *slot));
+    auto& place = worker->mailboxes[sampling_.recording_slot];
+    if (place.load() == nullptr) place.store(Mailbox::create());
+    Mailbox* mailbox = place.load();
+    if (mailbox == nullptr) {
+      list_version_.reset();  // There may be memory next time.
+      continue;
+    }
+    samplers_.push_back(std::make_unique<WorkerSampler>(sampling_, *worker, *id, *mailbox));
     samplers_.back()->apply_settings(next);
   }
   std::ranges::sort(samplers_, std::greater{}, &WorkerSampler::id);

@@ -5,6 +5,7 @@ fiberscope_module(stackwalk
   code_map.cpp
   eh_frame.cpp
   memory_reader.cpp
+  lost_frame_pointer.cpp
   module.cpp
   rule.cpp
   self/added_tables.cpp

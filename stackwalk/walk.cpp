@@ -212,6 +212,7 @@ class Walker {
       registers_.values[kFp] = sp;
       return guess(*end);
     }
+    if (end == WalkEnd::kMissingRegister) result_.last_frame = {address, sp};
     if (end == WalkEnd::kOutOfBounds && result_.on_stack && sp >= bounds_.entry_sp) {
       return WalkEnd::kRoot;
     }

@@ -4,7 +4,6 @@ include(GoogleTest)
 
 add_library(test_support STATIC support/checks.cpp support/process.cpp support/seen.cpp)
 target_include_directories(test_support PUBLIC .)
-fiberscope_keep_assertions(test_support)
 target_link_libraries(test_support PUBLIC fiberscope_analysis GTest::gtest)
 target_compile_definitions(test_support PRIVATE
   FIBERSCOPE_BIN_DIR="${CMAKE_RUNTIME_OUTPUT_DIRECTORY}"
@@ -20,7 +19,6 @@ function(fiberscope_test name)
   # Test bodies are slow to optimise and gain nothing by it. Workloads are in libraries of their own.
   target_compile_options(test-${name} PRIVATE -O0 -g1)
   fiberscope_batch(test-${name})
-  fiberscope_keep_assertions(test-${name})
   if(_PROGRAMS)
     add_dependencies(test-${name} ${_PROGRAMS})
   endif()
@@ -58,8 +56,8 @@ fiberscope_test(session
   PROGRAMS fiberscope_command)
 
 fiberscope_test(units
-  SOURCES units/layout_test.cpp units/lease_test.cpp units/listener_parts_test.cpp
-    units/recording_test.cpp
+  SOURCES units/layout_test.cpp units/listener_parts_test.cpp
+    units/recording_test.cpp units/time_ledger_test.cpp
   LIBRARIES fiberscope_signals Boost::context)
 # CI also runs these under ThreadSanitizer, which must see the tests' own threads. Each case needs a
 # process of its own, because the first call of a hook turns the adapters off for good.
@@ -95,6 +93,7 @@ add_subdirectory(manual)
 add_subdirectory(releases)
 add_subdirectory(runtimes)
 add_subdirectory(switches)
+add_subdirectory(busy)
 
 # scripts/test-install builds these as a user would. They are listed here to be linted.
 add_library(install_programs OBJECT EXCLUDE_FROM_ALL

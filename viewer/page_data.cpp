@@ -51,7 +51,7 @@ class PageData {
         spans_(make_spans(selection, trees_, contexts_)),
         // Beside samples in which one task stands for many, a task's own slices would mislead.
         slices_(spans_.tasks_merged ? Slices() : make_slices(selection)),
-        stalls_(find_stalls(selection, kDefaultStallNs)),
+        stalls_(find_stalls(selection, default_stall_ns(selection.profile().run))),
         deadlocked_(find_deadlocked(selection)),
         annotations_(selection),
         first_cycles_(profile_.clock.empty() ? Cycles{} : profile_.clock.front().first) {
@@ -129,7 +129,7 @@ class PageData {
         .field("lostEvents", profile_.status.lost_events)
         .field("mostSlices", kMostSlices)
         .field("shortestSlice", slices_.shortest_ns)
-        .field("stallThreshold", kDefaultStallNs);
+        .field("stallThreshold", default_stall_ns(profile_.run));
     annotations_.write_facts(json_);
   }
 

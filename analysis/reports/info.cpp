@@ -149,6 +149,9 @@ void print_info(Output& out, const Profile& profile) {
                              format_bytes(bytes_of(all, Measure::kAllocated)),
                              format_bytes(bytes_of(all, Measure::kLive))));
   }
+  if (profile.status.timer_only) {
+    line("timers", "perf events were forbidden, so running stacks came at the kernel's tick rate");
+  }
   line("pause",
        fmt::format("median {}, p99 {}, max {} in the handler",
                    format_duration(status.pause_median_ns), format_duration(status.pause_p99_ns),
@@ -202,6 +205,9 @@ void print_info_json(Output& out, const Profile& profile) {
     write_annotations(json, all);
     write_routines(json, profile);
     json.field("parked_unlisted", status.parked_unlisted);
+    json.field("timer_only", status.timer_only);
+    json.field("states_guessed", status.states_guessed);
+    json.field("sleeps_without_stacks", status.sleeps_without_stacks);
     write_warnings(json, profile);
     json.key("stack_use").array([&] {
       for (const NamedUse& row : deepest_by_name(profile)) {

@@ -72,8 +72,9 @@ void write_stall(Json& json, const Profile& profile, JsonStacks& stacks, const S
 
 void print_stalls(Output& out, const Selection& selection, const StallsOptions& options) {
   const Profile& profile = selection.profile();
-  const std::vector<Stall> stalls = find_stalls(selection, options.threshold_ns);
-  const StallEvidence evidence = stall_evidence(profile, options.threshold_ns);
+  const std::uint64_t threshold_ns = options.threshold_ns.value_or(default_stall_ns(profile.run));
+  const std::vector<Stall> stalls = find_stalls(selection, threshold_ns);
+  const StallEvidence evidence = stall_evidence(profile, threshold_ns);
   if (options.json) {
     Json json(out);
     JsonStacks stacks(profile);
@@ -90,7 +91,7 @@ void print_stalls(Output& out, const Selection& selection, const StallsOptions& 
     });
   }
   print_heading(out, selection);
-  print_verdict(out, stalls.size(), evidence, options.threshold_ns);
+  print_verdict(out, stalls.size(), evidence, threshold_ns);
   if (evidence.ticks_too_far_apart) {
     out.print("Ticks are {} apart, too far to judge so short a turn. Record at a higher --rate.\n",
               format_duration(profile.header.period_ns));

@@ -161,7 +161,11 @@ std::vector<std::string> faults_of(const Profile& profile) {
                      format_bytes(profile.unreadable_bytes)));
   }
   const std::string last = format_duration(profile.status.time_ns);
-  if (profile.header.write_error != 0) {
+  if (profile.header.write_error == ENOMEM) {
+    warn(fmt::format(
+        "the recording ends after {}, because the program had no memory left for the profiler",
+        last));
+  } else if (profile.header.write_error != 0) {
     warn(
         fmt::format("writing failed after {}: {}", last,
                     std::generic_category().message(static_cast<int>(profile.header.write_error))));

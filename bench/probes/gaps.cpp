@@ -70,12 +70,21 @@ extern "C" void print_lost_share(int workers) {
   std::fflush(stdout);
 }
 
-// The arguments are the number of workers, and any word for the floor under every sampler that
-// interrupts a thread from another: a signal each millisecond, which does nothing.
+// The arguments are the number of workers, and a word for the floor under a sampler: a signal that
+// does nothing, each millisecond, from another thread ("signal") or from the CPU clock ("timer").
 int main(int argc, char** argv) {
   std::signal(SIGWINCH, [](int) {});
-  const std::jthread sender([argc, worker = pthread_self()](const std::stop_token& stop) {
-    for (auto due = std::chrono::steady_clock::now(); argc > 2 && !stop.stop_requested();) {
+  const std::string floor = argc > 2 ? argv[2] : "";
+  if (floor == "timer") {
+    sigevent event{.sigev_signo = SIGWINCH, .sigev_notify = SIGEV_SIGNAL};
+    timer_t timer{};
+    const itimerspec often{{0, 1'000'000}, {0, 1'000'000}};
+    timer_create(CLOCK_THREAD_CPUTIME_ID, &event, &timer);
+    timer_settime(timer, 0, &often, nullptr);
+  }
+  const std::jthread sender([&floor, worker = pthread_self()](const std::stop_token& stop) {
+    for (auto due = std::chrono::steady_clock::now();
+         floor == "signal" && !stop.stop_requested();) {
       std::this_thread::sleep_until(due += 1ms);
       pthread_kill(worker, SIGWINCH);
     }

@@ -7,6 +7,7 @@
 #include <filesystem>
 #include <thread>
 
+#include "busy.hpp"
 #include "measure.hpp"
 #include "recording/profile.hpp"
 
@@ -59,6 +60,8 @@ void lost_time() {
        {"bare", command(gaps + Words{"1", "signal"})},
        {"suspend", command(record({}, gaps))},
        {"inline", command(record({"--capture", "inline"}, gaps))},
+       {"timer", command(record({"--capture", "timer"}, gaps))},
+       {"bare timer", command(gaps + Words{"1", "timer"})},
        {"perf", if_installed(perf + Words{"true"}, command(perf + gaps))},
        {"gperftools", gperftools(gaps, {})},
        {"julia", julia("Profile.init(n=10^7, delay=0.001); @profile ccall((:print_lost_share, \"" +
@@ -72,6 +75,8 @@ void lost_time() {
   print_ratio(work, lost("suspend"), "Julia", lost("julia"), "%", at_most(0.1));
   print_ratio(work, lost("suspend"), "a signal whose handler is empty", lost("bare"), "%");
   print_value("The same with `--capture inline`", lost("inline"), "%");
+  print_ratio("The same with `--capture timer`", lost("timer"), "an empty handler on that timer",
+              lost("bare timer"), "%", at_most(1.2));
 }
 
 void lost_time_when_crowded() {
@@ -112,7 +117,7 @@ void first_walk() {
   print_ratio("First walk of 100,000 parked tasks", runs["hooks"]["walk_ms"], "Go",
               runs["go"]["walk_ms"], " ms", at_most(1.0 / 3));
   print_ratio("The same, preloaded", runs["preloaded"]["walk_ms"], "Go", runs["go"]["walk_ms"],
-              " ms");
+              " ms", at_most(0.4));
   print_ratio("First walk of 1,000,000", runs["million"]["walk_ms"], "100,000",
               runs["hooks"]["walk_ms"], " ms", at_most(12));
   print_value("Of 1,000,000, with a whole stack", runs["million"]["found_percent"], "%",
@@ -308,13 +313,15 @@ int main(int argc, char** argv) try {
   using namespace bench;
   using Group = std::pair<std::string, void (*)()>;
   const std::vector<Group> groups = {
-      {"lost", lost_time},        {"crowded", lost_time_when_crowded},
-      {"unwind", unwinding},      {"walk", first_walk},
-      {"idle", idle_tasks},       {"live", live_snapshot},
-      {"switch", switches},       {"followed", followed_switches},
-      {"find", finding_switches}, {"markers", markers},
-      {"alloc", allocations},     {"rate", rate_and_size},
-      {"report", reports}};
+      {"lost", lost_time},         {"crowded", lost_time_when_crowded},
+      {"unwind", unwinding},       {"walk", first_walk},
+      {"idle", idle_tasks},        {"live", live_snapshot},
+      {"switch", switches},        {"followed", followed_switches},
+      {"find", finding_switches},  {"markers", markers},
+      {"alloc", allocations},      {"rate", rate_and_size},
+      {"report", reports},         {"shares", shares_of_calls},
+      {"calls", calls_cut_short},  {"saturation", saturation},
+      {"listener", listener_time}, {"stack", stack_of_adapters}};
   const Words chosen(argv + 1, argv + argc);
   for (const std::string& name : chosen) {
     if (std::ranges::count(groups, name, &Group::first) != 0) continue;

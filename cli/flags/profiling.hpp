@@ -80,8 +80,16 @@ inline void define_record(CLI::App& command, RecordOptions& options) {
              "How much of a core may go to walking tasks that changed [10%]");
   add_either(command, "--stale-sticky", "walk", "skip", settings.skip_stale_sticky,
              "What to do with a pinned task that is off its worker");
-  add_either(command, "--capture", "suspend", "inline", settings.capture_inline,
-             "Whether the listener or the worker walks a worker's stack");
+  const auto parse_capture = [&settings](const std::string& word) {
+    if (word != "suspend" && word != "inline" && word != "timer") {
+      throw UserError("expected suspend, inline or timer");
+    }
+    settings.capture_timer = word == "timer";
+    return word == "inline";
+  };
+  add_parsed(command, "--capture", "suspend|inline|timer", settings.capture_inline, parse_capture,
+             "Who walks a running stack: the listener, the worker when asked, or the worker on its "
+             "own clock");
   add_either(command, "--order", "reverse", "shuffle", settings.shuffle,
              "The order of workers in a round");
   add_parsed(command, "--signal", "NAME", settings.signal, parse_signal,

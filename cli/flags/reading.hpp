@@ -155,7 +155,7 @@ inline void define_tasks(CLI::App& command, TasksOptions& options) {
 
 inline void define_stalls(CLI::App& command, StallsOptions& options) {
   add_parsed(command, "--threshold", "TIME", options.threshold_ns, parse_time,
-             "List turns that lasted longer than this [25ms]");
+             "List turns that lasted longer than this [25ms, or a shorter --snapshot-on-stall]");
   command.add_flag("--json", options.json, "Print JSON");
   define_legibility(command, options.legibility);
 }

@@ -1,7 +1,9 @@
 #include "child.hpp"
 
 #include <fcntl.h>
+#include <linux/perf_event.h>
 #include <sys/prctl.h>
+#include <sys/syscall.h>
 #include <sys/wait.h>
 #include <unistd.h>
 
@@ -10,6 +12,7 @@
 
 #include "../failure.hpp"
 #include "program.hpp"
+#include "recording/switch_plan.hpp"
 
 namespace fiberscope {
 namespace {
@@ -100,6 +103,18 @@ Outcome wait_for(pid_t pid, const HeldSignals& signals) {
   return outcome;
 }
 
+// The first perf event on a system takes the kernel over 10 ms to prepare for. This one is never
+// enabled or closed, and spares the listener that wait in the middle of the recording.
+void prepare_perf_events() {
+  if (finder::seccomp_filters() != 0) return;  // A filter may kill for the call.
+  perf_event_attr event{};
+  event.type = PERF_TYPE_SOFTWARE;
+  event.size = sizeof event;
+  event.config = PERF_COUNT_SW_DUMMY;
+  event.disabled = event.exclude_kernel = event.exclude_hv = 1;
+  syscall(SYS_perf_event_open, &event, 0, -1, -1, PERF_FLAG_FD_CLOEXEC);
+}
+
 }  // namespace
 
 void preload(const std::filesystem::path& library, bool first) {
@@ -142,6 +157,7 @@ Outcome run_child(const std::string& executable, const std::vector<std::string>&
                   const Libraries& libraries, RecordRequest request) {
   const HeldSignals signals;
   prctl(PR_SET_CHILD_SUBREAPER, 1);
+  if (!request.settings.capture_timer) prepare_perf_events();
   std::array<int, 2> error_pipe{};
   const pid_t pid = pipe2(error_pipe.data(), O_CLOEXEC) == 0 ? fork() : -1;
   if (pid < 0) throw UserError("cannot start " + executable + ": " + errno_text());

@@ -22,9 +22,16 @@ class OutputClaim {
   [[nodiscard]] std::string shown(const std::string& file) const;
 
  private:
+  void take_lock();
+  void make_room();
+  void release() noexcept;
+  [[noreturn]] void refuse(const std::string& why) const;
+
   std::string given_;
   std::string path_;
   bool moved_aside_ = false;
+  int lock_ =
+      -1;  // Of FILE.lock, which keeps out another command until the program makes the file.
 };
 
 // Whether a live process holds the file open as its recording.

@@ -164,6 +164,22 @@ bool may_be_sampled(const void* block, std::memory_order order) noexcept {
   if (may_be_sampled(block, std::memory_order_acquire)) tap.calls.load()->freeing(block);
 }
 
+// A call that fails leaves the old block as it was.
+template <typename... Sizes>
+[[gnu::always_inline]] inline void* reallocate(std::size_t size, Next<void*(void*, Sizes...)>& next,
+                                               void* block, Sizes... sizes) noexcept {
+  const auto function = real(next);
+  if (function == nullptr) return nullptr;
+  const bool is_sampled = may_be_sampled(block, std::memory_order_acquire);
+  void* ticket = is_sampled ? tap.calls.load()->maybe_freeing(block) : nullptr;
+  return allocate_once(size, [&] {
+    void* moved = function(block, sizes...);
+    if (ticket != nullptr)
+      tap.calls.load()->maybe_freed(ticket, block, moved != nullptr || size == 0);
+    return moved;
+  });
+}
+
 template <typename... More>
 [[gnu::noinline]] void release_slowly(void* block, More... more,
                                       Next<void(void*, More...)>& next) noexcept {
@@ -234,13 +250,13 @@ WRAPPER(void*, calloc, Size count, Size size) {
 }
 
 WRAPPER(void*, realloc, void* block, Size size) {
-  note_free(block);
-  return allocate_once(size, next_realloc, block, size);
+  return reallocate(size, next_realloc, block, size);
 }
 
 WRAPPER(void*, reallocarray, void* block, Size count, Size size) {
-  note_free(block);
-  return allocate_once(count * size, next_reallocarray, block, count, size);
+  Size total = 0;
+  if (__builtin_mul_overflow(count, size, &total)) total = SIZE_MAX;
+  return reallocate(total, next_reallocarray, block, count, size);
 }
 
 WRAPPER(int, posix_memalign, void** out, Size alignment, Size size) {

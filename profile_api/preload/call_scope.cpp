@@ -1,28 +1,34 @@
 #include "call_scope.hpp"
 
 #include "signals/blanket_mask.hpp"
+#include "signals/handler.hpp"
+#include "signals/pending_signal.hpp"
 
 namespace fiberscope {
 
 [[gnu::noinline]] CallScope::CallScope() noexcept : worker_(this_worker) {
   if (worker_ == nullptr) return;
-  entry_ = worker_->call.enter(caller_registers(), worker_->signal_in_flight);
-  if (entry_.blocked_signal != 0) return;
-  entry_.blocked_signal = blanket_mask::close_for_wait();
-  if (entry_.blocked_signal != 0) worker_->call.unblock_on_leaving(entry_.blocked_signal);
+  ticket_ = worker_->call.enter(caller_registers());
+  blocked_signal_ = blanket_mask::close_for_wait();
+  if (blocked_signal_ != 0) worker_->call.unblock_on_leaving(blocked_signal_);
 }
 
 // The next library may have switched fibers inside the call, which closed the gate, and this fiber
 // may have come back on another thread.
 [[gnu::noinline]] CallScope::~CallScope() {
   if (worker_ == nullptr || worker_ != this_worker) return;
-  if (worker_->call.ticket() == entry_.ticket && worker_->call.leave()) return;
-  if (entry_.blocked_signal != 0) worker_->call.unblock(entry_.blocked_signal);
+  if (worker_->call.ticket() == ticket_ && worker_->call.leave()) return;
+  if (blocked_signal_ != 0) worker_->call.unblock(blocked_signal_);
 }
 
-const sigset_t* CallScope::guard_mask(const sigset_t* mask, sigset_t&& room) const noexcept {
-  const int signal = worker_ != nullptr ? worker_->signal_in_flight.load() : 0;
-  if (mask == nullptr || signal == 0) return mask;
+const sigset_t* CallScope::guard_mask(const sigset_t* mask, sigset_t&& room) noexcept {
+  const int signal = handler::signal_number();
+  if (mask == nullptr || signal == 0 || sigismember(mask, signal) == 1) return mask;
+  if (handler::is_handled_by_program(signal)) {
+    // It may be waiting for this very signal.
+    pending_signal::discard_ours();
+    return mask;
+  }
   room = *mask;
   sigaddset(&room, signal);
   return &room;

@@ -1,5 +1,5 @@
-// Holds the worker's call gate open around a library call that may block, so that the profiler's
-// signal cannot cut the call short. Async-signal-safe.
+// Holds the worker's call gate open around a library call that may block, so that the listener
+// can walk the sleeping stack. Async-signal-safe.
 #pragma once
 
 #include <csignal>
@@ -16,13 +16,15 @@ class CallScope {
   CallScope& operator=(const CallScope&) = delete;
   ~CallScope();
 
-  // For a call that replaces the signal mask: `mask`, or a copy that keeps ours out. The copy
-  // lasts until the end of the expression.
-  const sigset_t* guard_mask(const sigset_t* mask, sigset_t&& room = {}) const noexcept;
+  // For a call that replaces the signal mask, and so would let in a signal of ours that the thread
+  // had blocked: `mask`, or a copy that keeps it out. The copy lasts until the end of the
+  // expression.
+  static const sigset_t* guard_mask(const sigset_t* mask, sigset_t&& room = {}) noexcept;
 
  private:
   Worker* worker_;
-  WaitGate::Entry entry_;
+  WaitGate::Ticket ticket_ = 0;
+  int blocked_signal_ = 0;
 };
 
 // An event loop's poll is a turn of its own, between those of its callbacks.

@@ -7,6 +7,9 @@
 #include <unistd.h>
 
 #include <array>
+#include <csignal>
+#include <cstring>
+#include <functional>
 
 #include "base/errno_guard.hpp"
 #include "fiberscope/hooks.h"
@@ -15,20 +18,35 @@
 
 namespace {
 
+using CapabilitySets = std::array<__user_cap_data_struct, _LINUX_CAPABILITY_U32S_3>;
+
+// setuid may be called from a signal handler, so this neither allocates nor lets one in.
 void share_capabilities() noexcept {
   const fiberscope::ErrnoGuard errno_guard;
   __user_cap_header_struct header{_LINUX_CAPABILITY_VERSION_3, 0};
-  std::array<__user_cap_data_struct, _LINUX_CAPABILITY_U32S_3> sets{};
+  CapabilitySets sets{};
   if (syscall(SYS_capget, &header, sets.data()) != 0) return;
   const int secure_bits = prctl(PR_GET_SECUREBITS);
   const int keeps = prctl(PR_GET_KEEPCAPS);
-  fiberscope::recorded_process::on_listener([&] {
+  const auto adopt = [&] {
     if (prctl(PR_GET_SECUREBITS) != secure_bits) {
       prctl(PR_SET_KEEPCAPS, keeps);
       prctl(PR_SET_SECUREBITS, secure_bits);
     }
-    syscall(SYS_capset, &header, sets.data());
-  });
+    // A usual systemd unit forbids capset, and there the two cannot differ.
+    CapabilitySets own{};
+    syscall(SYS_capget, &header, own.data());
+    if (std::memcmp(own.data(), sets.data(), sizeof own) != 0) {
+      syscall(SYS_capset, &header, sets.data());
+    }
+  };
+  constexpr std::size_t kKernelMaskBytes = 8;
+  sigset_t all;
+  sigset_t before;
+  sigfillset(&all);
+  syscall(SYS_rt_sigprocmask, SIG_SETMASK, &all, &before, kKernelMaskBytes);
+  fiberscope::recorded_process::on_listener(std::cref(adopt));
+  syscall(SYS_rt_sigprocmask, SIG_SETMASK, &before, nullptr, kKernelMaskBytes);
 }
 
 }  // namespace

@@ -18,13 +18,4 @@ FIBERSCOPE_API int pthread_sigmask(int how, const sigset_t* newmask, sigset_t* o
 FIBERSCOPE_API int sigprocmask(int how, const sigset_t* set, sigset_t* oset) noexcept {
   return fiberscope::blanket_mask::change(next_sigprocmask.get(), how, set, oset);
 }
-
-// The profiler means the masks that it sets. The linker's --wrap sends its own calls here.
-int __wrap_pthread_sigmask(int how, const sigset_t* set, sigset_t* before) noexcept {
-  return next_pthread_sigmask.get()(how, set, before);
-}
-
-int __wrap_sigprocmask(int how, const sigset_t* set, sigset_t* before) noexcept {
-  return next_sigprocmask.get()(how, set, before);
-}
 }

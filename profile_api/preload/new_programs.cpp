@@ -9,7 +9,6 @@
 #include <cstdio>
 #include <cstdlib>
 
-#include "call_scope.hpp"
 #include "fiberscope/hooks.h"
 #include "next_function.hpp"
 #include "signals/blanket_mask.hpp"
@@ -23,15 +22,10 @@ using Strings = char* const*;
 using FileActions = const posix_spawn_file_actions_t*;
 using Attributes = const posix_spawnattr_t*;
 
-// A blocked signal stays pending across exec, so none of the profiler's may be sent meanwhile. The
-// call gate stops new ones. The child of a vfork gets none, and must leave its parent's gate alone.
+// A blocked signal stays pending across exec. The kernel takes back only those of timers.
 template <typename Exec>
 int replace_program(Exec exec) noexcept {
   const blanket_mask::AskedMaskScope mask;
-  if (!mask.was_kept_open() || this_worker == nullptr || this_worker->tid.get() != gettid()) {
-    return exec();
-  }
-  const CallScope scope;
   pending_signal::discard_ours();
   return exec();
 }
@@ -60,9 +54,10 @@ int with_listed_arguments(const char* first, std::va_list& rest, Exec exec) noex
   extern "C" FIBERSCOPE_API Result wrap_##name parameters __asm__(#name); \
   Result wrap_##name parameters
 
-#define EXEC(name, parameters, arguments)                                \
-  WRAPPER(int, name, parameters) {                                       \
-    return replace_program([&] { return next_##name.get() arguments; }); \
+#define EXEC(name, parameters, arguments)                   \
+  WRAPPER(int, name, parameters) {                          \
+    auto* const next = next_##name.get();                   \
+    return replace_program([&] { return next arguments; }); \
   }
 
 #define SPAWN(Result, name, parameters, arguments) \

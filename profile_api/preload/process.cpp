@@ -44,8 +44,8 @@ void count_thread_out(void*) {
   if (program_threads.fetch_sub(1) == 1) recorded_process::end_and_join();
 }
 
-void become_worker(std::optional<WorkerId> id) noexcept {
-  Worker* worker = this_worker != nullptr ? this_worker : start_worker(id);
+void become_worker(const ThreadBirth* birth) noexcept {
+  Worker* worker = this_worker != nullptr ? this_worker : start_worker(birth);
   if (worker != nullptr) worker->stays_until_exit = true;
   pthread_setspecific(thread_exit_key, &program_threads);
 }
@@ -55,44 +55,80 @@ void adopt_main_thread() noexcept {
   static pthread_once_t once = PTHREAD_ONCE_INIT;
   pthread_once(&once, [] {
     pthread_key_create(&thread_exit_key, count_thread_out);
-    become_worker(std::nullopt);
+    become_worker(nullptr);
     watch_forks();
   });
 }
 
-template <typename Result>
+// What a new thread is to run. Records are reused and never freed, because a thread's first call of
+// the allocator, even of free, reserves 64 MiB of address space for it.
 struct Launch {
-  Result (*body)(void*);
-  void* argument;
-  // The creator takes it, so that ids follow the order of creation.
-  WorkerId id = reserve_worker_id();
-
-  [[gnu::noinline]] static Launch take(void* raw) noexcept {
-    const Launch launch = *static_cast<Launch*>(raw);
-    delete static_cast<Launch*>(raw);
-    become_worker(launch.id);
-    blanket_mask::adopt_inherited();
-    return launch;
-  }
-  static Result run(void* raw) {
-    const Launch launch = take(raw);
-    return launch.body(launch.argument);
-  }
+  void (*body)() = nullptr;
+  void* argument = nullptr;
+  ThreadBirth birth;
+  std::atomic<bool> in_use{true};
+  Launch* next = nullptr;
 };
+std::atomic<Launch*> all_launches;
+
+Launch* claim_launch() noexcept {
+  for (Launch* launch = all_launches.load(); launch != nullptr; launch = launch->next) {
+    if (!launch->in_use.load() && !launch->in_use.exchange(true)) return launch;
+  }
+  auto* launch = new (std::nothrow) Launch;
+  if (launch == nullptr) return nullptr;
+  launch->next = all_launches.load();
+  while (!all_launches.compare_exchange_weak(launch->next, launch)) {
+  }
+  return launch;
+}
+
+ThreadBirth birth_with(const pthread_attr_t* given) noexcept {
+  ThreadBirth birth{reserve_worker_id(), Clock::now()};
+  pthread_attr_t usual;
+  if (given == nullptr) pthread_attr_init(&usual);
+  const pthread_attr_t* attributes = given != nullptr ? given : &usual;
+  void* low = nullptr;
+  pthread_attr_getstack(attributes, &low, &birth.stack_size);
+  // Where no stack was given, the C library reports one that ends at address zero.
+  const auto address = reinterpret_cast<std::uintptr_t>(low);
+  if (address != 0 && address + birth.stack_size != 0) birth.stack_low = address;
+  pthread_attr_getstacksize(attributes, &birth.stack_size);
+  if (given == nullptr) pthread_attr_destroy(&usual);
+  return birth;
+}
+
+[[gnu::noinline]] std::pair<void (*)(), void*> take_launch(Launch& launch) noexcept {
+  const std::pair call(launch.body, launch.argument);
+  become_worker(&launch.birth);
+  launch.in_use.store(false);
+  blanket_mask::adopt_inherited();
+  return call;
+}
+
+template <typename Result>
+Result run_launch(void* launch) {
+  const auto [body, argument] = take_launch(*static_cast<Launch*>(launch));
+  return reinterpret_cast<Result (*)(void*)>(body)(argument);
+}
 
 // `create` returns zero or an error.
 template <typename Result, typename Create>
-int create_worker(Result (*body)(void*), void* argument, int no_memory, Create create) noexcept {
+int create_worker(Result (*body)(void*), void* argument, const pthread_attr_t* attributes,
+                  int no_memory, Create create) noexcept {
   adopt_main_thread();
   if (listener_put_off.exchange(false)) recorded_process::begin_again();
-  auto* launch = new (std::nothrow) Launch<Result>{body, argument};
+  Launch* launch = claim_launch();
   if (launch == nullptr) return no_memory;
+  launch->body = reinterpret_cast<void (*)()>(body);
+  launch->argument = argument;
+  launch->birth = birth_with(attributes);
   program_threads.fetch_add(1);
   const blanket_mask::AskedMaskScope inherited;
-  const int error = create(Launch<Result>::run, launch);
+  const int error = create(run_launch<Result>, launch);
   if (error != 0) {
     program_threads.fetch_sub(1);
-    delete launch;
+    launch->in_use.store(false);
   }
   return error;
 }
@@ -100,7 +136,7 @@ int create_worker(Result (*body)(void*), void* argument, int no_memory, Create c
 // Not in a fork handler, which may run while the program's allocator is still locked.
 pid_t carry_on_in_child(pid_t result) noexcept {
   if (result != 0) return result;
-  become_worker(std::nullopt);
+  become_worker(nullptr);
   // A grandchild inherits the doubt.
   if (parent_had_threads && !shared_code_map::only_permanent_modules())
     listener_put_off.store(true);
@@ -134,13 +170,13 @@ FIBERSCOPE_API int pthread_create(pthread_t* newthread, const pthread_attr_t* at
                                   void* (*start_routine)(void*), void* arg) noexcept {
   const auto create = next_pthread_create.get();
   if (is_starting_own_thread()) return create(newthread, attr, start_routine, arg);
-  return create_worker(start_routine, arg, EAGAIN, [&](auto run, void* launch) {
+  return create_worker(start_routine, arg, attr, EAGAIN, [&](auto run, void* launch) {
     return create(newthread, attr, run, launch);
   });
 }
 
 FIBERSCOPE_API int thrd_create(thrd_t* thr, thrd_start_t func, void* arg) {
-  return create_worker(func, arg, thrd_nomem, [&](auto run, void* launch) {
+  return create_worker(func, arg, nullptr, thrd_nomem, [&](auto run, void* launch) {
     return next_thrd_create.get()(thr, run, launch);
   });
 }

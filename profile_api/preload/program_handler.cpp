@@ -10,7 +10,6 @@
 #include "next_function.hpp"
 #include "signals/blanket_mask.hpp"
 #include "signals/handler.hpp"
-#include "signals/listener_thread.hpp"
 
 using namespace fiberscope;
 
@@ -48,8 +47,6 @@ Guarded guarded() noexcept { return {guarded_handler.load(), guarded_flags.load(
 }
 
 __attribute__((no_sanitize("undefined"))) void guard(int signal, siginfo_t* info, void* context) {
-  // The listener has the signal open until it notices the new handler.
-  if (is_listener_thread()) return handler::receive(signal, info, context);
   auto& interrupted = *static_cast<ucontext_t*>(context);
   if (handler::is_ours(*info)) return blanket_mask::close_if_named(signal, interrupted);
   if (blanket_mask::hand_back(*info, interrupted)) return;
@@ -64,7 +61,7 @@ bool may_be_ours(int signal) noexcept { return signal == SIGURG || signal == SIG
 // Notes what `action` says of the program. Returns whether it put the guard in.
 bool guard_if_needed(int signal, struct sigaction& action) noexcept {
   if (!handler::is_programs(action) || action.sa_sigaction == guard) return false;
-  blanket_mask::note_named(signal);
+  handler::note_handled_by_program(signal);
   if (!blanket_mask::was_ever_kept_open(signal)) return false;
   guarded_handler.store(action.sa_sigaction);
   guarded_flags.store(action.sa_flags & kChangedFlags);
@@ -119,11 +116,5 @@ extern "C" {
 FIBERSCOPE_API int sigaction(int sig, const struct sigaction* act,
                              struct sigaction* oact) noexcept {
   return may_be_ours(sig) ? change_action(sig, act, oact) : next_sigaction.get()(sig, act, oact);
-}
-
-// The linker's --wrap sends the profiler's own calls here.
-int __wrap_sigaction(int signal, const struct sigaction* action,
-                     struct sigaction* before) noexcept {
-  return next_sigaction.get()(signal, action, before);
 }
 }

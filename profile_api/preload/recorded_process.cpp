@@ -26,7 +26,6 @@ struct Recorded {
 };
 
 struct Started {
-  const pid_t pid = getpid();
   const std::shared_ptr<Listener> listener = Listener::shared();
   std::optional<Recorded> recorded;
 };
@@ -61,7 +60,7 @@ void start() {
 // A child of vfork or of a bare clone sees its parent's.
 Started* own() noexcept {
   Started* found = started.load();
-  return found != nullptr && found->pid == getpid() ? found : nullptr;
+  return found != nullptr && found->listener->is_of_this_process() ? found : nullptr;
 }
 
 }  // namespace

@@ -25,7 +25,6 @@ int wait_for_theirs(const sigset_t* set, siginfo_t* out, const timespec* timeout
       if (out != nullptr) *out = info;
       return signal;
     }
-    if (fiberscope::Worker* worker = fiberscope::this_worker) worker->signal_in_flight.store(0);
   }
 }
 
@@ -45,8 +44,11 @@ FIBERSCOPE_API int sigaltstack(const stack_t* ss, stack_t* oss) noexcept {
   fiberscope::Worker* worker = fiberscope::this_worker;
   if (worker == nullptr) return next_sigaltstack.get()(ss, oss);
   // For a moment the thread may have no stack that is fit for our signal.
-  const fiberscope::CallScope scope;
-  return worker->alternate_stack.exchange(ss, oss);
+  const int signal = fiberscope::handler::signal_number();
+  const bool was_open = signal != 0 && !fiberscope::change_signal_mask(SIG_BLOCK, signal);
+  const int result = worker->alternate_stack.exchange(ss, oss);
+  if (was_open) fiberscope::change_signal_mask(SIG_UNBLOCK, signal);
+  return result;
 }
 
 // What is read from the descriptor cannot be filtered, so ours must never be pending.
@@ -57,7 +59,9 @@ FIBERSCOPE_API int signalfd(int fd, const sigset_t* mask, int flags) noexcept {
     if (result < 0 || sigismember(mask, signal) != 1) continue;
     fiberscope::pending_signal::note_signalfd(signal);
     fiberscope::blanket_mask::note_named(signal);
-    if (signal == fiberscope::handler::signal_number()) fiberscope::pending_signal::discard_ours();
+    if (signal != fiberscope::handler::signal_number()) continue;
+    fiberscope::pending_signal::await_quiet();
+    fiberscope::pending_signal::discard_ours();
   }
   return result;
 }

@@ -1,5 +1,5 @@
-// The calls that a signal handler cuts short in spite of SA_RESTART; see signal(7). Reads and
-// writes are among them: on a socket with a timeout, and when part of the data has been moved.
+// The calls in which servers usually wait. The listener finds a thread in one of these at the cost
+// of a load, and knows its frame pointer. For any other wait it has to ask the kernel.
 #include <poll.h>
 #include <semaphore.h>
 #include <sys/epoll.h>
@@ -31,7 +31,7 @@
 
 #define WAIT(...) WRAP(, __VA_ARGS__)
 #define POLL(...) WRAP(const fiberscope::PollScope turn, __VA_ARGS__)
-#define GUARDED(mask) scope.guard_mask(mask)
+#define GUARDED(mask) fiberscope::CallScope::guard_mask(mask)
 
 namespace {
 

@@ -1,4 +1,5 @@
 #include <fcntl.h>
+#include <poll.h>
 #include <sys/stat.h>
 #include <unistd.h>
 
@@ -34,9 +35,15 @@ auto with_file(const std::string& path, Read read) {
     int descriptor;
     ~File() { close(descriptor); }
   };
-  const File file{open(path.c_str(), O_RDONLY | O_CLOEXEC)};
+  // Opening a FIFO would otherwise wait for a writer without end.
+  const File file{open(path.c_str(), O_RDONLY | O_CLOEXEC | O_NONBLOCK)};
   try {
     if (file.descriptor < 0) throw UserError(std::generic_category().message(errno));
+    // A script may start its writer a moment later. One that has none by then reads as empty.
+    constexpr int kMsForWriter = 3000;
+    pollfd ready{file.descriptor, POLLIN, 0};
+    poll(&ready, 1, kMsForWriter);
+    fcntl(file.descriptor, F_SETFL, 0);
     return read(file.descriptor);
   } catch (const UserError& error) {
     throw UserError(path + ": " + error.what());

@@ -91,6 +91,7 @@ Sample read_sample(std::string_view record, const Sample& before) {
         sample.off_core = (field.number & kOffCore) != 0;
         sample.idle = (field.number & kIdle) != 0;
         sample.unfollowed = (field.number & kUnfollowed) != 0;
+        sample.in_callback = (field.number & kInCallback) != 0;
         break;
       case kEnd: sample.end = known_or(field.number, StackEnd::kNoUnwindInfo); break;
       case kDrop: sample.drop = known_or(field.number, DropReason::kOther); break;

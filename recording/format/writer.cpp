@@ -23,7 +23,7 @@ std::uint64_t flags_of(const Sample& sample) {
   return as_varint(sample.state) | flag(sample.open, kOpen) |
          flag(sample.stale_sticky, kStaleSticky) | flag(sample.same_turn, kSameTurn) |
          flag(sample.off_core, kOffCore) | flag(sample.idle, kIdle) |
-         flag(sample.unfollowed, kUnfollowed);
+         flag(sample.unfollowed, kUnfollowed) | flag(sample.in_callback, kInCallback);
 }
 
 void encode_status(std::string& payload, const Status& status) {
@@ -54,6 +54,7 @@ void Writer::add(const RunInfo& run) {
       .number(kTrace, run.trace)
       .number(kMaxDepth, run.max_depth)
       .number(kAllocInterval, run.alloc_interval)
+      .number(kStallNs, run.stall_ns)
       .text(kCapture, run.capture)
       .text(kOrder, run.order)
       .text(kClock, run.clock)
@@ -196,6 +197,11 @@ void Writer::flush(bool finished) {
   header_.lost_attempts = total_.attempts - stored_.attempts;
   header_.lost_weight_ns = total_.weight_ns - std::min(total_.weight_ns, stored_.weight_ns);
   header_.lost_until_ns = status.time_ns;
+  sink_.overwrite_start(encode_header(header_));
+}
+
+void Writer::note_failure(int error) {
+  header_.write_error = static_cast<std::uint32_t>(error);
   sink_.overwrite_start(encode_header(header_));
 }
 

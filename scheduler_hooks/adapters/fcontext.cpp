@@ -6,6 +6,7 @@
 
 #include "fcontext_check.hpp"
 #include "scheduler_hooks/adapters/found_stacks.hpp"
+#include "scheduler_hooks/adapters/stack_room.hpp"
 
 namespace fiberscope {
 namespace {
@@ -170,10 +171,8 @@ void check_once(const Fcontext& real) noexcept {
   passed[count.fetch_add(1) % passed.size()].set(real.make);
 }
 
-}  // namespace
-
-void* fiberscope_fcontext_make(void* top, std::size_t size, FiberEntry entry,
-                               const Fcontext* real) {
+[[gnu::noinline]] void* make_tracked_fcontext(void* top, std::size_t size, FiberEntry entry,
+                                              const Fcontext* real) {
   if (!adapters_stood_down.get()) check_once(*real);
   if (FcontextCheck::is_trial(entry)) return nullptr;
   // Our own entry function comes back here when the wrappers are both linked and preloaded.
@@ -186,6 +185,15 @@ void* fiberscope_fcontext_make(void* top, std::size_t size, FiberEntry entry,
                                reinterpret_cast<void (*)()>(entry), address_of(top));
   void* context = real->make(&mark, address_of(&mark) - low, enter_fiber);
   write_label(context, mark.task);
+  return context;
+}
+
+}  // namespace
+
+void* fiberscope_fcontext_make(void* top, std::size_t size, FiberEntry entry,
+                               const Fcontext* real) {
+  void* context = nullptr;
+  with_stack_room([&] { context = make_tracked_fcontext(top, size, entry, real); });
   return context;
 }
 

@@ -213,9 +213,10 @@ std::optional<SavedRegisters> resumption_point(Worker& worker, const Task& task,
   return std::nullopt;
 }
 
-bool is_on_alternate_stack() noexcept {
+bool is_on_alternate_stack(std::uintptr_t sp) noexcept {
   stack_t stack{};
-  return syscall(SYS_sigaltstack, nullptr, &stack) == 0 && (stack.ss_flags & SS_ONSTACK) != 0;
+  return syscall(SYS_sigaltstack, nullptr, &stack) == 0 &&
+         sp - reinterpret_cast<std::uintptr_t>(stack.ss_sp) < stack.ss_size;
 }
 
 // Null if another adapter is in the middle of this very switch, or none is wanted.
@@ -295,7 +296,7 @@ bool follow_jump(const SavedRegisters& from, const Landing& landing, bool setjmp
   };
   if (arriving == nullptr) arriving = find_parked(*worker, landing.sp, has_that_frame);
   const bool in_handler =
-      (leaving == nullptr || !leaving->holds(from.sp)) && is_on_alternate_stack();
+      (leaving == nullptr || !leaving->holds(from.sp)) && is_on_alternate_stack(from.sp);
   if (in_handler && arriving == nullptr) return false;
   if (!in_handler) {
     const Whereabouts here = find_own_stack(*worker, from);

@@ -8,6 +8,7 @@
 #include "base/errno_guard.hpp"
 #include "base/futex_compare.hpp"
 #include "scheduler_hooks/adapters/stack_index.hpp"
+#include "scheduler_hooks/adapters/stack_room.hpp"
 
 namespace fiberscope {
 
@@ -113,15 +114,19 @@ Task* task_copied_back(std::uintptr_t sp) noexcept {
 }
 
 void end_found_task(Task& task) noexcept {
-  stack_index::remove(task);
-  task_table.end(task);
+  with_stack_room([&task] {
+    stack_index::remove(task);
+    task_table.end(task);
+  });
 }
 
 Task* task_holding(const Worker& worker, std::uintptr_t sp) noexcept {
   constexpr std::uintptr_t kLargestSearched = std::uintptr_t{64} << 20;
   const bool on_thread_stack = worker.root != nullptr && worker.root->holds(sp);
-  Task* holder = stack_index::find(
-      sp, on_thread_stack ? worker.root->stack_high.get() : sp + kLargestSearched);
+  const std::uintptr_t limit =
+      on_thread_stack ? worker.root->stack_high.get() : sp + kLargestSearched;
+  Task* holder = nullptr;
+  with_stack_room([&] { holder = stack_index::find(sp, limit); });
   return holder == nullptr && on_thread_stack ? worker.root : holder;
 }
 

@@ -2,6 +2,7 @@
 #include <tuple>
 
 #include "scheduler_hooks/adapters/found_stacks.hpp"
+#include "scheduler_hooks/adapters/stack_room.hpp"
 #include "scheduler_hooks/adapters/ucontext_adapter.hpp"
 #include "scheduler_hooks/processor.hpp"
 
@@ -22,6 +23,8 @@ Arguments<kCount> read_arguments(int count, std::va_list list) noexcept {
 }
 
 constexpr int kTrackedArguments = 12;
+// So many travel in registers. A fiber that has no more gets no room for any in its Launch.
+constexpr int kFewArguments = 3;
 
 struct Launch {
   StackMark mark;
@@ -31,13 +34,18 @@ struct Launch {
 
 using Word = std::uintptr_t;
 void enter_fiber(Launch* launch, void (*entry)(), TaskId id, Word first, Word second, Word third);
+void enter_fiber_with_few(Launch* launch, void (*entry)(), TaskId id, Word first, Word second,
+                          Word third);
 
 // A context from getcontext resumes in the program's own code, where no second half will run, so
 // it runs early.
 void arrive_early_if_needed(Worker& worker, const ucontext_t& to,
                             const SavedRegisters& from) noexcept {
   const std::uintptr_t pc = processor::pc_of(to);
-  if (pc == swap_resumes_at.get() || pc == reinterpret_cast<std::uintptr_t>(enter_fiber)) return;
+  if (pc == swap_resumes_at.get() || pc == reinterpret_cast<std::uintptr_t>(enter_fiber) ||
+      pc == reinterpret_cast<std::uintptr_t>(enter_fiber_with_few)) {
+    return;
+  }
   worker.departure.set(worker.running(), from);
   worker.end_switch(task_really_holding(worker, processor::stack_pointer_of(to)));
 }
@@ -65,24 +73,36 @@ void arrive_early_if_needed(Worker& worker, const ucontext_t& to,
                                     a[10], a[11]);
 }
 
+FIBERSCOPE_ON_HOST_STACK void renew_mark(StackMark& mark, void (*entry)(), TaskId id) noexcept {
+  mark.entry = entry;
+  if (mark.id == id) return;
+  mark.id = id;
+  mark.task = nullptr;
+}
+
 // A runtime with a shared stack may make several contexts on it before any runs, and count on the
 // C library keeping each one's function and arguments in its registers. So ours travel there too,
 // as far as there are registers.
 FIBERSCOPE_ON_HOST_STACK void enter_fiber(Launch* launch, void (*entry)(), TaskId id, Word first,
                                           Word second, Word third) {
-  launch->mark.entry = entry;
+  renew_mark(launch->mark, entry, id);
   launch->arguments[0] = first;
   launch->arguments[1] = second;
   launch->arguments[2] = third;
-  if (launch->mark.id != id) {
-    launch->mark.id = id;
-    launch->mark.task = nullptr;
-  }
   // All are called alike, so that the first can tell where the frames of the others will begin.
   const Arguments<kTrackedArguments> own = {reinterpret_cast<std::uintptr_t>(launch)};
   call_with(reinterpret_cast<void (*)()>(begin_fiber), own);
   call_with(launch->mark.entry, launch->arguments);
   call_with(reinterpret_cast<void (*)()>(end_fiber), own);
+}
+
+__attribute__((no_sanitize("address", "undefined"))) void enter_fiber_with_few(
+    Launch* launch, void (*entry)(), TaskId id, Word first, Word second, Word third) {
+  renew_mark(launch->mark, entry, id);
+  begin_fiber(*launch);
+  reinterpret_cast<void (*)(Word, Word, Word)>(entry)(first, second, third);
+  end_fiber(*launch);
+  asm volatile("");  // A tail call would run above the entry, where a walk finds no root.
 }
 
 [[gnu::noinline]] void pass_through(MakeContext real, ucontext_t* context, void (*entry)(),
@@ -97,31 +117,40 @@ FIBERSCOPE_ON_HOST_STACK bool has_word(std::uintptr_t address, std::uint64_t wor
   return *reinterpret_cast<const AnyWord*>(address) == word;
 }
 
-}  // namespace
-
-constinit Relaxed<std::uintptr_t> swap_resumes_at;
-
-FIBERSCOPE_ON_HOST_STACK void make_ucontext(MakeContext real, ucontext_t* context, void (*entry)(),
-                                            int count, std::va_list arguments) noexcept {
+[[gnu::noinline]] FIBERSCOPE_ON_HOST_STACK void make_tracked_ucontext(
+    MakeContext real, ucontext_t* context, void (*entry)(), int count,
+    std::va_list arguments) noexcept {
   const std::size_t size = context->uc_stack.ss_size;
   if (adapters_stood_down.get() || !is_trackable_size(size) || count < 0 ||
       count > kTrackedArguments) {
     return pass_through(real, context, entry, count, arguments);
   }
   const auto low = reinterpret_cast<std::uintptr_t>(context->uc_stack.ss_sp);
-  auto& launch = reinterpret_cast<Launch&>(mark_stack(low, low + size, sizeof(Launch), entry,
-                                                      reinterpret_cast<std::uintptr_t>(context)));
+  const bool has_few = count <= kFewArguments;
+  auto& launch = reinterpret_cast<Launch&>(
+      mark_stack(low, low + size, has_few ? offsetof(Launch, arguments) : sizeof(Launch), entry,
+                 reinterpret_cast<std::uintptr_t>(context)));
   launch.mark.can_return = true;
   launch.link = context->uc_link;
-  launch.arguments = read_arguments<kTrackedArguments>(count, arguments);
+  const auto given = read_arguments<kTrackedArguments>(count, arguments);
+  if (!has_few) launch.arguments = given;
   context->uc_stack.ss_size = reinterpret_cast<std::uintptr_t>(&launch) - low;
-  real(context, reinterpret_cast<void (*)()>(enter_fiber), 6, &launch, entry, launch.mark.id,
-       launch.arguments[0], launch.arguments[1], launch.arguments[2]);
+  real(context, reinterpret_cast<void (*)()>(has_few ? enter_fiber_with_few : enter_fiber), 6,
+       &launch, entry, launch.mark.id, given[0], given[1], given[2]);
   context->uc_stack.ss_size = size;
   // The fiber runs all the same: its entry needs nothing but the launch.
   if (processor::stack_pointer_of(*context) - low > size) {
     refuse_layout("makecontext", "the stack pointer is not where ucontext_t has it");
   }
+}
+
+}  // namespace
+
+constinit Relaxed<std::uintptr_t> swap_resumes_at;
+
+void make_ucontext(MakeContext real, ucontext_t* context, void (*entry)(), int count,
+                   std::va_list arguments) noexcept {
+  with_stack_room([&] { make_tracked_ucontext(real, context, entry, count, arguments); });
 }
 
 Task* leave_for_ucontext(const ucontext_t& to, const SavedRegisters& from) noexcept {

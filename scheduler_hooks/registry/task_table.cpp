@@ -4,7 +4,6 @@
 
 #include "scheduler_hooks/events/trace.hpp"
 #include "scheduler_hooks/lazy_map.hpp"
-#include "scheduler_hooks/registry/stack_lease.hpp"
 
 namespace fiberscope {
 namespace {
@@ -74,10 +73,9 @@ void TaskTable::end(Task& task) noexcept {
   const StateWord word = task.load(std::memory_order_relaxed);
   if (word.state() == TaskState::kFree) return;
   if (trace::wants_end_of(task)) trace::log_end(task);
-  // Sequentially consistent, against StackLease::acquire().
+  // Sequentially consistent, so that the listener sees it before anything that reuses the stack.
   task.state_word.store(word.then(TaskState::kFree).bits());
   report_if_watched(task);
-  stack_lease.wait_out(task);
   free_slot(task);
 }
 

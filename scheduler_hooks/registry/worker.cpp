@@ -1,6 +1,7 @@
 #include "scheduler_hooks/registry/worker.hpp"
 
 #include <pthread.h>
+#include <sys/mman.h>
 #include <sys/resource.h>
 #include <unistd.h>
 
@@ -8,7 +9,6 @@
 
 #include "base/errno_guard.hpp"
 #include "scheduler_hooks/own_work.hpp"
-#include "scheduler_hooks/registry/stack_lease.hpp"
 
 extern "C" void* __libc_stack_end;  // NOLINT(bugprone-reserved-identifier): the loader's name.
 
@@ -21,15 +21,18 @@ namespace {
 std::atomic<Worker*> all_workers;
 std::atomic<std::uint32_t> next_id;
 std::atomic<std::uint64_t> list_version;
+std::atomic<sem_t*> posted_at_start;
 
 Worker* claim_record() noexcept {
   for (Worker* worker = first_worker(); worker != nullptr; worker = worker->next) {
     if (!worker->claimed.load() && !worker->claimed.exchange(true)) return worker;
   }
-  auto* worker = new (std::nothrow) Worker;
-  if (worker == nullptr) return nullptr;
+  void* memory =
+      mmap(nullptr, sizeof(Worker), PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+  if (memory == MAP_FAILED) return nullptr;
+  auto* worker = new (memory) Worker;
   if (!worker->alternate_stack.map()) {
-    delete worker;
+    munmap(memory, sizeof(Worker));
     return nullptr;
   }
   worker->claimed.store(true);
@@ -40,6 +43,7 @@ Worker* claim_record() noexcept {
 }
 
 void release_record(Worker& worker) noexcept {
+  worker.ended.set(Clock::now());
   worker.generation.store(0);
   // A fiber that its thread died on is left parked, with no context.
   worker.switching.set(false);
@@ -56,10 +60,16 @@ void release_record(Worker& worker) noexcept {
   worker.claimed.store(false);
 }
 
-TaskStack own_stack() noexcept {
+TaskStack own_stack(const ThreadBirth* birth) noexcept {
   TaskStack stack;
   std::size_t size = 0;
-  if (pthread_attr_t attributes; pthread_getattr_np(pthread_self(), &attributes) == 0) {
+  if (birth != nullptr) {
+    // The C library keeps the thread's own record at the top of its stack, within a page of the
+    // end.
+    const std::size_t above = birth->stack_low != 0 ? 0 : 4096;
+    size = birth->stack_size - above;
+    stack.high = birth->stack_low != 0 ? birth->stack_low + size : pthread_self();
+  } else if (pthread_attr_t attributes; pthread_getattr_np(pthread_self(), &attributes) == 0) {
     void* low = nullptr;
     pthread_attr_getstack(&attributes, &low, &size);
     pthread_attr_destroy(&attributes);
@@ -86,7 +96,6 @@ void identify_thread(Worker& worker) noexcept {
   pthread_getcpuclockid(pthread_self(), &clock);
   worker.cpu_clock.set(clock);
   worker.tid.set(gettid());
-  worker.signal_in_flight.store(0);
 }
 
 // Set while the thread is a worker, for the sake of its destructor.
@@ -123,7 +132,7 @@ void Worker::end_traced_switch(Task* arrived, TaskState leave_as, std::uintptr_t
 
 WorkerId reserve_worker_id() noexcept { return WorkerId{next_id.fetch_add(1)}; }
 
-Worker* start_worker(std::optional<WorkerId> id) noexcept {
+Worker* start_worker(const ThreadBirth* birth) noexcept {
   const ErrnoGuard errno_guard;
   const OwnWork own_work;
   prepare_process();
@@ -142,12 +151,14 @@ Worker* start_worker(std::optional<WorkerId> id) noexcept {
   worker->ticks_due.store(0);
   if (EventRing* ring = worker->events.load()) ring->forget_writer();
   worker->stays_until_exit = false;
-  const std::uint32_t generation = static_cast<std::uint32_t>(id ? *id : reserve_worker_id()) + 1;
+  const std::uint32_t generation =
+      static_cast<std::uint32_t>(birth != nullptr ? birth->id : reserve_worker_id()) + 1;
+  worker->created.set(birth != nullptr ? birth->time : Clock::time_point{});
   worker->root = task_table.create({.pointer = pthread_self(),
                                     .sticky_worker = generation,
                                     .origin = Origin::kThread,
                                     .name = {}},
-                                   own_stack(), 0);
+                                   own_stack(birth), 0);
   worker->alternate_stack.install();
   pthread_setspecific(exit_key, worker);
   worker->trace_id = generation;
@@ -156,6 +167,7 @@ Worker* start_worker(std::optional<WorkerId> id) noexcept {
   this_worker = worker;
   worker->generation.store(generation);
   list_version.fetch_add(1);
+  if (sem_t* semaphore = posted_at_start.exchange(nullptr)) sem_post(semaphore);
   return worker;
 }
 
@@ -169,18 +181,24 @@ void stop_worker() noexcept {
   std::atomic_signal_fence(std::memory_order_seq_cst);
   pthread_setspecific(exit_key, nullptr);
   worker->alternate_stack.remove();
+  timespec cpu{};
+  clock_gettime(CLOCK_THREAD_CPUTIME_ID, &cpu);
+  worker->final_cpu_ns.set(static_cast<std::uint64_t>(cpu.tv_sec * 1'000'000'000 + cpu.tv_nsec));
   release_record(*worker);
 }
 
 void reclaim_worker(Worker& worker, WorkerId id) noexcept {
-  if (worker.id() == id) release_record(worker);
+  if (worker.id() != id) return;
+  worker.final_cpu_ns.set(0);
+  release_record(worker);
 }
 
 void reset_workers_after_fork() noexcept {
-  stack_lease.release();
   trace::wanted.set(0);
   for (Worker* worker = first_worker(); worker != nullptr; worker = worker->next) {
+    worker->signal_sources.store(0);
     if (worker == this_worker) {
+      worker->created.set({});
       identify_thread(*worker);
       next_id.store(worker->generation.load());
     } else if (worker->id()) {
@@ -192,6 +210,8 @@ void reset_workers_after_fork() noexcept {
 Worker* first_worker() noexcept { return all_workers.load(); }
 
 std::uint64_t worker_list_version() noexcept { return list_version.load(); }
+
+void post_when_worker_starts(sem_t& semaphore) noexcept { posted_at_start.store(&semaphore); }
 
 void rename_worker(Worker& worker, const char* name) noexcept {
   worker.name.set(ShortName::of(name));

@@ -57,6 +57,7 @@ class Capturer {
   [[nodiscard]] Capture kept(const Task& task, const Walk& walked) const noexcept {
     Capture capture{DropReason::kNone, task.identity(), walked, worker_.id(), worker_.turn()};
     capture.measure_stack(task, sp());
+    capture.in_callback = worker_.is_between_polls();
     const std::size_t words = worker_.copy_labels(&task, room_.labels.data()).value_or(0);
     capture.labels = std::span(room_.labels).first(words);
     return capture;
@@ -66,10 +67,13 @@ class Capturer {
                              std::span<Frame> frames) const noexcept {
     const Task& owner = worker_.stack_owner(task);
     const StackBounds bounds = bounds_of(owner, stop_.alternate_stack);
-    const bool in_place = stop_.held && !bounds.estimated;
+    const bool in_place = stop_.is_own_stack && !bounds.estimated;
     if (in_place) prefetch_stack(from.sp(), bounds.range.high);
     return walk(code_, from, bounds,
-                in_place ? StackMemory() : StackMemory(own_memory(), room_.scratch), frames);
+                in_place ? StackMemory()
+                         : StackMemory(stop_.memory != nullptr ? *stop_.memory : own_memory(),
+                                       room_.scratch),
+                frames);
   }
 
   // Estimated bounds take in the stacks that lie below, and only the root tells them apart.
@@ -174,6 +178,7 @@ Capture capture_task_only(const Worker& worker, LabelWords::Room& labels) noexce
     const StateWord word = task->load(std::memory_order_acquire);
     const std::uint64_t turn = worker.turn();
     Capture capture{DropReason::kNone, task->identity(), {}, worker.id(), turn};
+    capture.in_callback = worker.is_between_polls();
     const auto size = worker.copy_labels(task, labels.data());
     if (task->is_unchanged(word) && size && worker.running() == task && worker.turn() == turn) {
       capture.labels = std::span(labels).first(*size);

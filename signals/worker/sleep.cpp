@@ -2,39 +2,38 @@
 
 namespace fiberscope {
 
-bool Sleep::begin(SampledWorker& sampled, Sample sample,
-                  const std::optional<ThreadProbe::Blocked>& blocked) const {
+std::optional<Sleep::Stack> Sleep::walk(SampledWorker& sampled) const {
   const Worker& worker = sampled.worker();
-  sample.state = SampleState::kSleeping;
-  sample.open = true;
-  sample.idle = idle.has_value();
-  Capture capture;
+  const bool kernel_tells = blocked && blocked->sp != 0;
+  // A handler that jumps out of a call leaves its gate open, and the thread then waits elsewhere.
+  // Between a wrapper and the kernel lie only the C library's frames.
+  constexpr std::uintptr_t kLibraryFrames = 512;
+  const bool is_in_call =
+      call && (!kernel_tells || worker.call.registers().sp - blocked->sp < kLibraryFrames);
+  Stack stack;
   bool from_kernel = false;
-  if (call) {
-    capture = sampled.walk_unheld(registers_of(worker.call.registers()));
-  } else if (blocked && blocked->sp != 0) {
-    // The kernel does not give the frame pointer, so this walk can fall short.
-    capture = sampled.walk_unheld(Registers::at(InterruptedAddress{blocked->pc}, blocked->sp, 0));
-    from_kernel = !idle || capture.walk.end != WalkEnd::kMissingRegister;
+  if (is_in_call) {
+    stack.capture = sampled.walk_unheld(registers_of(worker.call.registers()));
+  } else if (kernel_tells) {
+    stack.capture = sampled.walk_blocked(*blocked);
+    from_kernel = !idle || stack.capture.walk.end != WalkEnd::kMissingRegister;
   } else if (!idle) {
-    capture = capture_task_only(worker, sampled.sampling().labels);
-    sample.end = StackEnd::kNoContext;
+    sampled.sampling().has_sleeps_without_stacks = true;
+    stack = {capture_task_only(worker, sampled.sampling().labels), StackEnd::kNoContext};
     from_kernel = true;
   }
-  if (!call && !from_kernel) {
-    capture = sampled.walk_unheld(registers_of(worker.idle.registers()));
+  if (!is_in_call && !from_kernel) {
+    stack.capture = sampled.walk_unheld(registers_of(worker.idle.registers()));
     // The hook may have been called from a callback that has returned, leaving no frame.
-    if (capture.walk.end != WalkEnd::kRoot && capture.walk.end != WalkEnd::kDepthLimit) {
-      capture.walk.depth = 0;
-      sample.end = StackEnd::kNoContext;
+    const WalkEnd end = stack.capture.walk.end;
+    if (end != WalkEnd::kRoot && end != WalkEnd::kDepthLimit) {
+      stack.capture.walk.depth = 0;
+      stack.end = StackEnd::kNoContext;
     }
   }
-  if (idle != worker.idle.ticket_after_reads() || call != sampled.open_call() ||
-      (from_kernel && sampled.read_cpu() != cpu_ns) || !sampled.alive()) {
-    return false;
-  }
-  sampled.record(sample, capture, sampled.sampling().frames);
-  return true;
+  const bool has_moved = idle != worker.idle.ticket_after_reads() || call != worker.call.ticket() ||
+                         (from_kernel && sampled.read_cpu() != cpu_ns) || !sampled.alive();
+  return has_moved ? std::nullopt : std::optional(stack);
 }
 
 bool Sleep::lasts(SampledWorker& sampled, const Tick& tick) const {
@@ -42,9 +41,14 @@ bool Sleep::lasts(SampledWorker& sampled, const Tick& tick) const {
   // system call. The clock still gets a look now and then: a handler may be running inside the
   // wait.
   constexpr Round kRoundsBetweenLooks = 16;
-  const bool same_gates = call == sampled.open_call() && idle == sampled.worker().idle.ticket();
-  const bool look = !(call || idle) ||
-                    (tick.round + static_cast<Round>(sampled.info().id)) % kRoundsBetweenLooks == 0;
+  const Worker& worker = sampled.worker();
+  const bool same_gates = call == worker.call.ticket() && idle == worker.idle.ticket();
+  const Round phase = (tick.round + static_cast<Round>(sampled.info().id)) % kRoundsBetweenLooks;
+  const bool look = !(call || idle) || phase <= tick.missed;
+  // One whose stack could not be had gets another try now and then, as descriptors come free.
+  constexpr Round kRoundsBetweenTries = 256;
+  const bool has_stack = call || idle || (blocked && blocked->sp != 0);
+  if (!has_stack && tick.round % kRoundsBetweenTries <= tick.missed) return false;
   return same_gates && (!look || sampled.read_cpu() == cpu_ns);
 }
 

@@ -1,29 +1,33 @@
 #include "signals/worker/thread_probe.hpp"
 
 #include <fcntl.h>
+#include <sys/syscall.h>
 #include <unistd.h>
 
+#include <algorithm>
 #include <array>
 #include <charconv>
-#include <string_view>
 #include <utility>
+
+#include "signals/confinement.hpp"
 
 namespace fiberscope {
 namespace {
 
-// Leaves most of a default descriptor limit for the files that are opened and closed at once.
-constexpr int kHighestKeptDescriptor = 256;
+std::string path_of(pid_t tid, const char* name) {
+  return "/proc/self/task/" + std::to_string(tid) + "/" + name;
+}
 
-std::uint64_t leading_hex(std::string_view text) {
+std::uint64_t leading_number(std::string_view text, int base) {
   if (text.starts_with("0x")) text.remove_prefix(2);
   std::uint64_t value = 0;
-  std::from_chars(text.data(), text.data() + text.size(), value, 16);
+  std::from_chars(text.data(), text.data() + text.size(), value, base);
   return value;
 }
 
-std::uint64_t take_last_word(std::string_view& text) {
+std::uint64_t take_last_number(std::string_view& text, int base) {
   const std::size_t space = text.rfind(' ');
-  const std::uint64_t value = leading_hex(text.substr(space + 1));
+  const std::uint64_t value = leading_number(text.substr(space + 1), base);
   text = text.substr(0, space);
   return value;
 }
@@ -34,16 +38,23 @@ std::string_view status_field(std::string_view status, std::string_view label) {
   return start == std::string_view::npos ? std::string_view{} : status.substr(start + label.size());
 }
 
+// The calls behind the functions that is_wait_for_work() in loop_frames.cpp knows by name.
+bool is_call_for_work(std::uint64_t number) {
+  constexpr std::array kCalls = {
+      SYS_futex,      SYS_ppoll, SYS_pselect6, SYS_io_uring_enter, SYS_epoll_pwait,
+#ifdef SYS_poll
+      SYS_epoll_wait, SYS_poll,  SYS_select,
+#endif
+  };
+  return std::ranges::count(kCalls, number) != 0;
+}
+
 }  // namespace
 
 std::optional<std::uint64_t> read_cpu_ns(clockid_t clock) noexcept {
   timespec time{};
   if (clock_gettime(clock, &time) != 0) return std::nullopt;
   return static_cast<std::uint64_t>(time.tv_sec * 1'000'000'000 + time.tv_nsec);
-}
-
-ThreadProbe::~ThreadProbe() {
-  if (syscall_file_ >= 0) close(syscall_file_);
 }
 
 std::string read_small_file(const std::string& path) {
@@ -55,45 +66,71 @@ std::string read_small_file(const std::string& path) {
   return {text.data(), size < 0 ? 0 : static_cast<std::size_t>(size)};
 }
 
-std::string ThreadProbe::path_of(const char* name) const {
-  return "/proc/self/task/" + std::to_string(tid_) + "/" + name;
+std::string_view ThreadFile::read(std::span<char> room) {
+  const int file =
+      descriptor_ >= 0 ? descriptor_ : open(path_of(tid_, name_).c_str(), O_RDONLY | O_CLOEXEC);
+  if (file < 0) return {};
+  const ssize_t size = pread(file, room.data(), room.size(), 0);
+  if (descriptor_ < 0 && confinement::take_descriptor(confinement::Use::kThreadFile)) {
+    descriptor_ = file;
+  }
+  if (descriptor_ < 0) close(file);
+  return {room.data(), size < 0 ? 0 : static_cast<std::size_t>(size)};
 }
 
-std::optional<ThreadProbe::Blocked> ThreadProbe::blocked() {
+void ThreadFile::release() {
+  if (descriptor_ < 0) return;
+  close(std::exchange(descriptor_, -1));
+  confinement::return_descriptor(confinement::Use::kThreadFile);
+}
+
+ThreadProbe::Whereabouts ThreadProbe::whereabouts() {
   // "running", or the call's number and arguments followed by the stack pointer and the pc.
-  if (syscall_file_ < 0) syscall_file_ = open(path_of("syscall").c_str(), O_RDONLY | O_CLOEXEC);
-  std::array<char, 256> text;
-  const ssize_t size = pread(syscall_file_, text.data(), text.size(), 0);
-  if (syscall_file_ >= 0 && (!keep_descriptor_ || syscall_file_ > kHighestKeptDescriptor)) {
-    close(std::exchange(syscall_file_, -1));
-  }
-  if (size <= 0) {
-    const std::string status = read_small_file(path_of("status"));
+  std::array<char, 256> room;
+  std::string_view line = syscall_.read(room);
+  if (line.empty()) {
+    const std::string status = read_small_file(path_of(tid_, "status"));
     const bool asleep = status_field(status, "\nState:\t").find_first_of("SD") == 0;
-    return asleep ? std::optional(Blocked{}) : std::nullopt;
+    return {!status.empty(), asleep ? std::optional(Blocked{}) : std::nullopt};
   }
-  std::string_view line(text.data(), static_cast<std::size_t>(size));
-  if (line.starts_with("running")) return std::nullopt;
-  Blocked blocked;
-  blocked.pc = take_last_word(line);
-  blocked.sp = take_last_word(line);
-  return blocked;
+  if (line.starts_with("running")) return {true, std::nullopt};
+  const std::uint64_t call = leading_number(line, 10);
+  has_waited_in_io_uring_ |= call == SYS_io_uring_enter;
+  Blocked blocked{.may_await_work = is_call_for_work(call)};
+  blocked.pc = take_last_number(line, 16);
+  blocked.sp = take_last_number(line, 16);
+  return {true, blocked};
 }
 
-ThreadProbe::SignalState ThreadProbe::signal_state(int signal) const {
-  const std::string status = read_small_file(path_of("status"));
-  if (status.empty()) return {};
-  const auto has_signal = [&](std::string_view label) {
-    return (leading_hex(status_field(status, label)) >> (signal - 1) & 1U) != 0;
-  };
-  return {has_signal("\nSigPnd:\t"), has_signal("\nSigBlk:\t")};
+KernelTimes ThreadProbe::times(std::uint64_t cpu_ns) {
+  // The time on a core as of the last tick, the time spent waiting for one, and how often it got
+  // one.
+  std::array<char, 80> room;
+  std::string_view line = schedstat_.read(room);
+  const std::uint64_t timeslices = take_last_number(line, 10);
+  // A kernel that keeps no such totals gives zeros.
+  if (timeslices == 0) return {cpu_ns, std::nullopt};
+  return {cpu_ns, take_last_number(line, 10), timeslices};
+}
+
+bool ThreadProbe::blocks_signal(int signal) const {
+  const std::string status = read_small_file(path_of(tid_, "status"));
+  const std::uint64_t mask = leading_number(status_field(status, "\nSigBlk:\t"), 16);
+  // While our own handler runs, even the two signals that the C library keeps open are blocked.
+  constexpr std::uint64_t kLibrarySignals = std::uint64_t{3} << 31;
+  return (mask >> (signal - 1) & 1U) != 0 && (mask & kLibrarySignals) != kLibrarySignals;
 }
 
 std::optional<std::string> ThreadProbe::name() const {
-  std::string name = read_small_file(path_of("comm"));
+  std::string name = read_small_file(path_of(tid_, "comm"));
   if (name.empty()) return std::nullopt;
   name.pop_back();
   return name;
+}
+
+void ThreadProbe::release_descriptors() {
+  syscall_.release();
+  schedstat_.release();
 }
 
 }  // namespace fiberscope

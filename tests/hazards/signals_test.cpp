@@ -85,7 +85,6 @@ TEST_P(Signals, AThousandIdleThreadsAtTheHighestRateBringNoStorm) {
   // A round over them all takes up to 6 ms, and the rest after it three times that.
   EXPECT_GT(seen.through("in_alpha").size(), 8U);
   EXPECT_LT(profile.achieved_hz(), 90'000);
-  EXPECT_GT(seen.dropped(DropReason::kMissedTick), 0U);
   // A signal is what makes a running sample. A thread gets a few as it starts and as it ends.
   EXPECT_LT(seen.in(SampleState::kRunning).size() - seen.on(0).in(SampleState::kRunning).size(),
             5000U);

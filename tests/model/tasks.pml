@@ -1,15 +1,14 @@
-/* One slot of the task table: Task, TaskTable, StackLease, look_at_task() and TaskRound.
+/* One slot of the task table: Task, TaskTable, look_at_task() and TaskRound.
  *
  * Tasks come and go in the slot, and unmap their stacks. The listener may be delayed without bound
- * at any step, and a lease may time out at any moment. Each macro named BUG_* plants a fault, which
- * the check must find. */
+ * at any step. Each macro named BUG_* plants a fault, which the check must find. */
 
 mtype = { Free, Running, Parked };
 
 mtype phase = Free;
 byte count; /* With the phase, it is the task's word. */
 byte id;
-bool watched, reported, leased, revocation_pending;
+bool watched, reported;
 bool mapped;
 byte stack;          /* The id of the task that is parked on it; zero while it is being changed. */
 bool store_buffered; /* The scheduler has looked at the watch, and its store is not yet seen. */
@@ -46,15 +45,10 @@ active proctype scheduler() {
     atomic { phase = Free; count++ };
     must_report = watched;
     report_if_needed();
-#ifndef BUG_END_IGNORES_THE_LEASE
-    if :: !leased :: leased -> revocation_pending = true fi;
-#endif
     mapped = false
   od;
   scheduler_done = true
 }
-
-#define UNLESS_REVOKED(step) atomic { if :: revocation_pending -> revocation_pending = false; goto walked :: else -> step fi }
 
 active proctype listener() {
   bool settled, unconfirmed, complete;
@@ -66,7 +60,6 @@ active proctype listener() {
     /* The one assumption about time: no store waits in a buffer from one round to the next. */
     !store_buffered;
     if :: scheduler_done -> quiet_rounds++ :: else fi;
-    if :: revocation_pending = false :: true fi;
     atomic { settled = settled && !reported; reported = false };
 #ifndef BUG_WATCH_IS_NOT_CONFIRMED
     settled = settled && (!unconfirmed || count == seen_count);
@@ -80,12 +73,8 @@ active proctype listener() {
       if
       :: seen_phase == Parked ->
         seen_id = id;
-        UNLESS_REVOKED(leased = true);
-#ifndef BUG_NO_LOOK_AFTER_THE_LEASE
-        UNLESS_REVOKED(if :: count != seen_count -> goto walked :: else fi);
-#endif
-        UNLESS_REVOKED(assert(mapped); seen_stack = stack; complete = true);
-walked: leased = false
+        /* A copy cannot fault. One of an unmapped stack has no frames. */
+        atomic { seen_stack = (mapped -> stack : 0); complete = true }
       :: else
       fi;
       if

@@ -172,11 +172,16 @@ TEST(Schema, KeepsTheNumbersOfRecordsAboutSwitches) {
             bytes);
 }
 
-// No value is its default.
+// No value that 69afefb had is its default.
 Settings unusual_settings() {
-  return {
-      2, ThreadMask("1,io-*"), true, true, true, true, true, true, 8, 0.5, 5000, SIGWINCH, false,
-      15};
+  return {2,        ThreadMask("1,io-*"),
+          true,     true,
+          true,     false,
+          true,     true,
+          true,     8,
+          0.5,      5000,
+          SIGWINCH, false,
+          15};
 }
 
 // 2.0 and 0.5 as the bits of doubles.
@@ -194,9 +199,10 @@ TEST(Requests, OnTheSocketAreThoseOfEarlierReleases) {
       "\x01\x70\x00\x78\x0f\x12\x06\x31\x2c\x69\x6f\x2d\x2a"s;
   const std::string expected = reprinted("ControlRequest", "duration_ns: 7 "s + kUnusualSettings);
   EXPECT_EQ(protoc("decode", "ControlRequest", old), expected);
+  const std::string today = expected + "capture_timer: false\n";
   EXPECT_EQ(protoc("decode", "ControlRequest", ControlRequest{unusual_settings(), 7ns}.encode()),
-            expected);
-  EXPECT_EQ(protoc("decode", "ControlRequest", ControlRequest::decode(old).encode()), expected);
+            today);
+  EXPECT_EQ(protoc("decode", "ControlRequest", ControlRequest::decode(old).encode()), today);
 }
 
 TEST(Requests, InTheEnvironmentAlsoCarryHowToKeepTheRecording) {
@@ -214,7 +220,8 @@ TEST(Requests, InTheEnvironmentAlsoCarryHowToKeepTheRecording) {
   EXPECT_EQ(got.settings.snapshot_gap_ns, 0U);
   EXPECT_EQ(got.settings.run, UINT64_MAX);
   EXPECT_EQ(protoc("decode", "ControlRequest", ControlRequest{got.settings}.encode()),
-            reprinted("ControlRequest", std::string("duration_ns: 0 ") + kUnusualSettings));
+            reprinted("ControlRequest",
+                      std::string("duration_ns: 0 capture_timer: false ") + kUnusualSettings));
   EXPECT_EQ(ControlRequest::decode(ControlRequest{got.settings}.encode()).settings.ring_bytes, 0U);
 
   for (const std::string& bad : Words{"", "1", "zz", text.substr(0, text.size() - 2)}) {

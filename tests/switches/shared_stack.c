@@ -9,6 +9,7 @@
 #include <stdio.h>
 #include <string.h>
 #include <ucontext.h>
+#include <unistd.h>
 
 #include "routines.h"
 #include "work.h"
@@ -88,6 +89,9 @@ int main(int count, char** arguments) {
     if (turn < TASKS) {
       prepare(current);
     } else {
+      // Nothing shows that the stack is shared before this first copy back. A task that has not been
+      // walked by then is walked in the copy; see the limits in docs/programs.md.
+      if (turn == TASKS) usleep(100000);
       memcpy(stack, current->copy, sizeof stack);
     }
     switch_between(&home, current);

@@ -64,7 +64,7 @@ struct TasksOptions {
 void print_tasks(Output& out, const Selection& selection, const TasksOptions& options);
 
 struct StallsOptions {
-  std::uint64_t threshold_ns = kDefaultStallNs;
+  std::optional<std::uint64_t> threshold_ns;
   Legibility legibility;
   bool json = false;
 };

@@ -7,6 +7,10 @@ namespace fiberscope {
 
 // Long enough to delay a request noticeably, and many ticks at the default rate.
 inline constexpr std::uint64_t kDefaultStallNs = 25'000'000;
+// A snapshot must list the stall that caused it.
+inline std::uint64_t default_stall_ns(const RunInfo& run) {
+  return run.stall_ns != 0 ? std::min(run.stall_ns, kDefaultStallNs) : kDefaultStallNs;
+}
 
 enum class StallCause : std::uint8_t { kComputing, kBlocked, kDescheduled };
 std::string_view name_of(StallCause cause);

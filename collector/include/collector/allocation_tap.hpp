@@ -14,6 +14,10 @@ struct AllocationCalls {
                   const SavedRegisters& from) noexcept;
   // Before the block is freed, since its address can be handed out again at once.
   void (*freeing)(const void* block) noexcept;
+  // The same in two steps, around a call that may fail to free it. The first returns null if the
+  // block was not sampled, and then the second is not needed.
+  void* (*maybe_freeing)(const void* block) noexcept;
+  void (*maybe_freed)(void* ticket, const void* block, bool is_freed) noexcept;
 };
 
 struct AllocationTap {

@@ -19,6 +19,7 @@ struct Capture {
   std::span<const std::uint64_t> labels{};  // LabelWords, in memory that the caller provided.
   // No switch was seen to enter the stack, so `task` is still empty.
   bool unfollowed = false;
+  bool in_callback = false;  // See Sample.
 
   void measure_stack(const Task& owner, std::uintptr_t sp) noexcept {
     if (owner.has_estimated_stack()) return;

@@ -20,9 +20,9 @@ class Recorder {
 
   [[nodiscard]] Writer& writer() const { return writer_; }
 
-  // Completes `sample` from the capture, and writes it. Returns its stack.
-  StackId record(Sample sample, const Capture& capture, std::span<const Frame> frames,
-                 bool task_is_described = false);
+  // Completes `sample` from the capture, and writes it. Returns it as written.
+  Sample record(Sample sample, const Capture& capture, std::span<const Frame> frames,
+                bool task_is_described = false);
   // Writes a SuspectStack, unless there is one for that stack. An address of zero stands for none.
   void note_suspect(StackId stack, std::uintptr_t returns_to, std::uintptr_t entry);
   std::uint32_t wait_id(const char* reason, std::uintptr_t object, TaskId holder = {});
@@ -30,6 +30,8 @@ class Recorder {
   LabelSet decode_label_set(std::span<const std::uint64_t> words);
   // The text of a string literal in the program. Valid until the next call.
   const std::string& literal(const char* text);
+  // Forgets the texts of literals if a library that held some has been unloaded.
+  void check_literals();
   // Returns the stack, and how it ended.
   std::pair<StackId, StackEnd> intern(const Walk& walk, std::span<const Frame> frames);
   // A frame that a language runtime supplied.
@@ -39,7 +41,8 @@ class Recorder {
 
   // From now on nothing refers to what has been written, modules apart.
   void forget();
-  [[nodiscard]] bool has_forgotten() const { return has_forgotten_; }
+  // How often that has happened. A stack's id holds only within one epoch.
+  [[nodiscard]] std::uint64_t epoch() const { return epoch_; }
 
   // It is shown each sample that is recorded.
   using Tap = std::function<void(const Sample&, const Capture&, std::span<const Frame>)>;
@@ -69,6 +72,7 @@ class Recorder {
   void note_stack_use(const Capture& capture);
   void describe_modules();
   bool refresh_modules();
+  void forget_literals();
 
   Writer& writer_;
   StackTable stacks_;
@@ -79,9 +83,10 @@ class Recorder {
   std::unordered_map<const char*, std::string> literals_;
   std::unordered_map<std::string, std::uint32_t> label_sets_;  // By their LabelWords.
   std::string label_set_key_;
+  ModuleList literal_owners_;  // The unloadable modules that hold a literal that has been read.
   std::unordered_set<std::uint64_t> named_frames_;
   std::unordered_set<StackId> suspects_;
-  bool has_forgotten_ = false;
+  std::uint64_t epoch_ = 0;
   Tap tap_;
   std::map<std::uint32_t, ModuleInfo> modules_;
   std::uint64_t modules_version_ = 0;

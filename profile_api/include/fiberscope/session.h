@@ -76,6 +76,8 @@ typedef struct fiberscope_options {
    * If it returns anything but zero, or throws, that sample is dropped as callback_failed. */
   int (*on_sample)(const fiberscope_sample* sample, void* context);
   void* context;
+
+  uint64_t capture_timer; /* Each worker's own processor clock drives its samples. */
 } fiberscope_options;
 
 /* From now on the process can be asked with `fiberscope tasks --pid`, `record --pid` and `top`, by

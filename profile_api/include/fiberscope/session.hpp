@@ -82,6 +82,7 @@ struct Options {
   double roll_seconds = 0;
   std::uint64_t keep_files = 0;
   std::function<void(const fiberscope_sample&)> on_sample{};  // It fails by throwing.
+  bool capture_timer = false;
 };
 
 class Recording {
@@ -148,6 +149,7 @@ class Session {
     plain.signal = options.signal;
     plain.all_tasks = options.all_tasks ? 1 : 0;
     plain.skip_stale_sticky = options.skip_stale_sticky ? 1 : 0;
+    plain.capture_timer = options.capture_timer ? 1 : 0;
     plain.capture_inline = options.capture_inline ? 1 : 0;
     plain.shuffle = options.shuffle ? 1 : 0;
     plain.trace = options.trace ? 1 : 0;

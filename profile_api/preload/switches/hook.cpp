@@ -4,6 +4,7 @@
 
 #include "scheduler_hooks/adapters/copying_switches.hpp"
 #include "scheduler_hooks/adapters/followed_switches.hpp"
+#include "scheduler_hooks/adapters/stack_room.hpp"
 #include "stackwalk/processor.hpp"
 
 namespace fiberscope {
@@ -83,24 +84,32 @@ class AtSite {
   const SwitchSite& site_;
 };
 
+[[gnu::noinline]] FIBERSCOPE_ON_HOST_STACK void follow_in_general(
+    const std::uintptr_t* registers, const StubHeader& header) noexcept {
+  const KeptVectors kept;
+  const AtSite here(registers, header);
+  if (header.site.kind == SwitchKind::kSwap) {
+    const Swap swap = here.swap();
+    // The record of a task that is switched to itself holds nothing yet.
+    const bool is_to_itself = swap.saved.record != 0 && swap.saved.record == swap.loaded.record;
+    follow_swap(swap, here.landing(!is_to_itself && swap.loaded.sp != 0));
+  } else {
+    follow_jump(here.from(), here.landing(true), header.site.has_setjmp);
+  }
+}
+
 [[gnu::noinline, gnu::flatten]] FIBERSCOPE_ON_HOST_STACK void follow_slowly(
+    const std::uintptr_t* registers, const StubHeader& header) noexcept {
+  with_stack_room([registers, &header] { follow_in_general(registers, header); });
+}
+
+[[gnu::noinline, gnu::flatten]] FIBERSCOPE_ON_HOST_STACK void follow_other_than_swap(
     const std::uintptr_t* registers, const StubHeader& header) noexcept {
   const AtSite here(registers, header);
   if (header.site.kind == SwitchKind::kSetjmp) {
     fiberscope_last_setjmp = here.from();
-  } else if (header.site.kind == SwitchKind::kSwap) {
-    const Swap swap = here.swap();
-    // The record of a task that is switched to itself holds nothing yet.
-    const bool is_to_itself = swap.saved.record != 0 && swap.saved.record == swap.loaded.record;
-    const KeptVectors kept;
-    follow_swap(swap, here.landing(!is_to_itself && swap.loaded.sp != 0));
-  } else {
-    const SavedRegisters from = here.from();
-    const Landing landing = here.landing(true);
-    if (!header.site.has_setjmp || !follow_jump_quickly(from, landing)) {
-      const KeptVectors kept;
-      follow_jump(from, landing, header.site.has_setjmp);
-    }
+  } else if (!header.site.has_setjmp || !follow_jump_quickly(here.from(), here.landing(true))) {
+    follow_slowly(registers, header);
   }
 }
 
@@ -120,10 +129,8 @@ FIBERSCOPE_ON_HOST_STACK CopyResult call_original(const std::uintptr_t* call,
 
 [[gnu::used, gnu::flatten]] FIBERSCOPE_ON_HOST_STACK void fiberscope_on_switch(
     const std::uintptr_t* registers, const StubHeader& header) noexcept {
-  if (header.site.kind != SwitchKind::kSwap ||
-      !follow_swap_quickly(AtSite(registers, header).swap())) {
-    follow_slowly(registers, header);
-  }
+  if (header.site.kind != SwitchKind::kSwap) return follow_other_than_swap(registers, header);
+  if (!follow_swap_quickly(AtSite(registers, header).swap())) follow_slowly(registers, header);
 }
 
 [[gnu::used]] FIBERSCOPE_ON_HOST_STACK CopyResult

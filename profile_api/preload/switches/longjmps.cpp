@@ -10,6 +10,7 @@
 #include "fiberscope/hooks.h"
 #include "hook.hpp"
 #include "scheduler_hooks/adapters/followed_switches.hpp"
+#include "scheduler_hooks/adapters/stack_room.hpp"
 
 namespace fiberscope {
 
@@ -47,10 +48,16 @@ struct WrappedLongjmp {
                                       std::uintptr_t from_fp) {
   if (kPointerGuard) {
     const auto [sp, pc] = processor::jump_target(buffer, *kPointerGuard);
-    if (follow_jump({from_pc, from_sp, from_fp}, {sp, pc, true}, true)) {
+    const SavedRegisters from{from_pc, from_sp, from_fp};
+    const Landing landing{sp, pc, true};
+    const auto follow = [&] {
+      if (!follow_jump(from, landing, true)) return;
       wrapped.routine.note_use();
       wrapped.has_switched.set(true);
-    }
+    };
+    // Most jumps only handle an error, which takes no room and is not worth two system calls.
+    const Task* task = running_task();
+    task != nullptr && task->holds(sp) ? follow() : with_stack_room(follow);
   }
   wrapped.next.get()(buffer, value);
 }

@@ -53,6 +53,7 @@ enum class DropReason : std::uint8_t {
   kNoContext,
   kFileDamaged,
   kCallbackFailed,
+  kNoTimer,
   kOther,  // A reason that a later release added. It is never written.
   kCount,
 };
@@ -78,6 +79,7 @@ struct RunInfo {
   std::string clock;
   std::uint32_t max_depth = 0;
   std::uint64_t alloc_interval = 0;  // The mean bytes between sampled allocations; zero if off.
+  std::uint64_t stall_ns = 0;        // A turn this long caused a snapshot; zero if off.
 };
 
 struct ModuleInfo {
@@ -176,6 +178,7 @@ struct Sample {
   bool idle = false;       // Its scheduler said that it had nothing to run.
   // No switch was seen to enter its stack. The task, if any, is made up to stand for that stack.
   bool unfollowed = false;
+  bool in_callback = false;  // The worker has an event loop, and was between two of its polls.
 
   [[nodiscard]] bool dropped() const { return drop != DropReason::kNone; }
   // A dropped run of ticks is that many lost attempts; a recorded one is one sample.
@@ -207,6 +210,11 @@ struct Status {
   bool paused = false;
   // The program copies stacks in a way that leaves its parked tasks out of the recording.
   bool parked_unlisted = false;
+  bool timer_only =
+      false;  // Perf events were not to be had, so CPU timers took all running stacks.
+  // The program's confinement hid from the listener whether some thread slept, or where.
+  bool states_guessed = false;
+  bool sleeps_without_stacks = false;
 };
 
 // A failure whose message is fit to show to the user.

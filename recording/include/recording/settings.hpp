@@ -21,6 +21,7 @@ struct Settings {
   bool all_tasks = false;
   bool skip_stale_sticky = false;
   bool capture_inline = false;
+  bool capture_timer = false;  // It goes before `capture_inline`.
   bool shuffle = false;
   bool trace = false;
   bool spawn_stacks = false;

@@ -37,8 +37,8 @@ FIBERSCOPE_HOOK uint32_t fiberscope_worker_start(const char* name);
 /* Optional: a thread that exits stops being a worker. Call it on the thread's own stack. */
 FIBERSCOPE_HOOK void fiberscope_worker_stop(void);
 
-/* Between these two the worker counts as sleeping and gets no signal, so a wait there is never
- * cut short. A switch also ends the idle time. */
+/* Between these two the worker counts as sleeping, even if it spins, and a wait there is no
+ * stall. A switch also ends the idle time. */
 FIBERSCOPE_HOOK void fiberscope_worker_idle(void);
 FIBERSCOPE_HOOK void fiberscope_worker_busy(void);
 

@@ -7,6 +7,8 @@
 #include <array>
 #include <cstdint>
 
+#include "base/futex_compare.hpp"
+
 namespace fiberscope::processor {
 
 inline constexpr std::size_t kArgumentRegisters = 8;
@@ -42,6 +44,12 @@ inline std::uintptr_t stack_pointer_of(const ucontext_t& context) noexcept {
 }
 
 inline std::uintptr_t pc_of(const ucontext_t& context) noexcept { return context.uc_mcontext.pc; }
+
+// It may change errno. The word is compared by the kernel, since code need not be readable.
+inline bool follows_system_call(const ucontext_t& context) noexcept {
+  constexpr std::uint32_t kSvc = 0xd4000001;
+  return equal_by_futex(context.uc_mcontext.pc - sizeof kSvc, std::as_bytes(std::span(&kSvc, 1)));
+}
 
 // The stack pointer and the pc in a jmp_buf of the C library, which XORs both with `guard`.
 inline std::array<std::uintptr_t, 2> jump_target(const void* buffer,

@@ -12,7 +12,7 @@
 namespace fiberscope {
 
 template <typename Work>
-void on_side_stack(std::span<std::byte> stack, Work work) noexcept {
+[[gnu::always_inline]] inline void on_side_stack(std::span<std::byte> stack, Work work) noexcept {
   // No handler may see the thread off its stack. The kernel would take an alternate stack that is
   // in use for a free one, and a collector that stops threads by signal would scan the wrong
   // memory. The bare call also blocks the C library's own signals.

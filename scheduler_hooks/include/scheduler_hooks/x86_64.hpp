@@ -33,6 +33,11 @@ inline std::uintptr_t pc_of(const ucontext_t& context) noexcept {
   return static_cast<std::uintptr_t>(context.uc_mcontext.gregs[REG_RIP]);
 }
 
+// The `syscall` instruction leaves its return address in rcx.
+inline bool follows_system_call(const ucontext_t& context) noexcept {
+  return context.uc_mcontext.gregs[REG_RCX] == context.uc_mcontext.gregs[REG_RIP];
+}
+
 // The stack pointer and the pc in a jmp_buf of the C library, which XORs both with `guard`.
 inline std::array<std::uintptr_t, 2> jump_target(const void* buffer,
                                                  std::uintptr_t guard) noexcept {

@@ -54,8 +54,6 @@ class AskedMaskScope {
   AskedMaskScope& operator=(const AskedMaskScope&) = delete;
   ~AskedMaskScope();
 
-  [[nodiscard]] bool was_kept_open() const noexcept { return closed_ != 0; }
-
  private:
   int closed_ = 0;
 };

@@ -48,7 +48,10 @@ class Listener {
   // thrown here.
   void call(const std::function<void()>& command);
   // Async-signal-safe.
-  void wake() noexcept { sem_post(&doorbell_); }
+  static void wake() noexcept { sem_post(&doorbell_); }
+
+  // False in the child of a vfork or of a bare clone. It needs no call that a seccomp policy lacks.
+  [[nodiscard]] bool is_of_this_process() const noexcept;
 
   // These are for its own thread.
   void add(ListenerJob& job) { jobs_.push_back(&job); }
@@ -64,11 +67,13 @@ class Listener {
   const Clock::time_point started_ = Clock::now();
   pthread_t thread_{};
   pid_t tid_ = 0;
+  clockid_t cpu_clock_ = 0;
   bool own_descriptors_ = false;
   std::vector<ListenerJob*> jobs_;
 
   std::mutex callers_;
-  sem_t doorbell_{};
+  // Never destroyed, since a thread that starts may post it at any time.
+  static inline sem_t doorbell_{};
   sem_t reply_{};
   std::atomic<const std::function<void()>*> command_{};
   std::exception_ptr thrown_;

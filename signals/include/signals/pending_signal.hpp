@@ -14,8 +14,9 @@ void note_signalfd(int signal) noexcept;
 // If so, no thread that blocks the signal may be sent it.
 bool may_reach_signalfd(int signal) noexcept;
 
-// Takes the profiler's signal off the calling worker, and waits briefly for one that is on its way.
-// The caller sees to it that no more are sent.
+// Waits briefly until the listener has nothing armed that could signal the calling worker.
+void await_quiet() noexcept;
+// Takes the profiler's signal off the calling thread, if it is pending there.
 void discard_ours() noexcept;
 
 // Makes a signal that the calling thread has taken pending again, with its sender's details.

@@ -29,12 +29,16 @@ class Run {
   // Whether a turn has outlasted Settings::stall_ns since the last call. If so, all is flushed.
   bool take_stall();
   void finish();
+  // In place of finish(): notes in the file why it ends. `error` is an errno value.
+  void give_up(int error) noexcept;
 
  private:
   void describe();
   void describe_routines();
   void take_round(bool last);
   Tick begin_round();
+  void doze_if_quiet(const Tick& tick, bool has_moved);
+  void catch_up();
   void skip_paused_rounds();
   void cut_if_due();
   void show(const Sample& sample, const Capture& capture, std::span<const Frame> frames);
@@ -63,6 +67,7 @@ class Run {
   std::optional<TaskRound> tasks_;
   EventDrain events_{settings_, sampling_.recording_slot, recorder_, clock_, workers_};
   Clock::time_point last_event_;
+  Clock::time_point last_movement_ = start_;
 };
 
 }  // namespace fiberscope

@@ -10,6 +10,7 @@
 #include <deque>
 
 #include "signals/sampling.hpp"
+#include "signals/stack_copies.hpp"
 #include "signals/tick_schedule.hpp"
 
 namespace fiberscope {
@@ -23,8 +24,10 @@ class TaskRound {
   ~TaskRound();
   static void reset_after_fork() noexcept;
 
-  // The last round ignores the budget.
-  void walk_parked_tasks(const Tick& tick, Cycles stamp, bool last);
+  // The last round ignores the budget. False if no task has changed.
+  bool walk_parked_tasks(const Tick& tick, Cycles stamp, bool last);
+  // For a recording that ends between two ticks: shows where the changed tasks are, with no weight.
+  void look_one_last_time(Cycles stamp, Clock::time_point now);
   // No sample stands for any further round.
   void close_all();
 
@@ -32,9 +35,12 @@ class TaskRound {
 
  private:
   struct Slot {
-    std::uint64_t task : 62;  // The last one sampled here.
+    std::uint64_t task : 56;  // The last one sampled here.
     std::uint64_t open : 1;
     std::uint64_t unsettled : 1;
+    std::uint64_t free_looks : 4;   // In a row, that found no task.
+    std::uint64_t is_counted : 1;   // In this round's census,
+    std::uint64_t was_resting : 1;  // which found a task there that was not running.
   };
 
   // What a slot held when its watch began.
@@ -44,15 +50,16 @@ class TaskRound {
     bool unready;  // Parked, and not ready.
   };
 
+  void take_census();
   void confirm_watches(Round from);
   void gather_changes(const Tick& tick);
   void unsettle(std::uint32_t slot, Round from);
   void audit_found_tasks(Round from);
   Clock::duration allowance(const Tick& tick);
-  void visit_oldest(Clock::time_point deadline);
-  void visit_at_random(std::size_t count);
+  void visit_oldest(Clock::time_point deadline, std::uint64_t weight_ns);
+  void visit_at_random(std::size_t count, std::uint64_t weight_ns);
   void visit_batch(std::uint64_t weight_ns);
-  void visit(std::uint32_t slot, std::uint64_t weight_ns);
+  void visit(std::uint32_t slot, const StackCopies::Copy& copy, std::uint64_t weight_ns);
 
   Sampling& sampling_;
   Clock::time_point watched_since_;
@@ -61,6 +68,8 @@ class TaskRound {
   std::deque<std::uint32_t> unsettled_;
   std::vector<std::uint32_t> batch_;
   std::vector<std::uint32_t> revisit_;
+  std::vector<std::uint32_t> census_;
+  StackCopies copies_;
   std::vector<Watched> unconfirmed_;
   bool last_round_ = false;
   std::uint32_t audit_cursor_ = 0;

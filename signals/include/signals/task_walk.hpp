@@ -3,6 +3,7 @@
 #pragma once
 
 #include "signals/sampling.hpp"
+#include "signals/stack_copies.hpp"
 
 namespace fiberscope {
 
@@ -32,7 +33,9 @@ struct TaskLook {
   std::optional<Suspicion> suspicion;
 };
 
-TaskLook look_at_task(Task& task, Sampling& sampling);
+// With `was_resting`, a task was seen there at the tick, and is counted even if it has moved on.
+TaskLook look_at_task(Task& task, const StackCopies::Copy& ahead, bool was_resting,
+                      Sampling& sampling);
 
 // Whether a found task's stack has been freed or reused behind the adapters' backs.
 bool has_lost_its_stack(const Task& task);

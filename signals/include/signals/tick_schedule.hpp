@@ -17,6 +17,9 @@ struct Tick {
   Round round = 0;
   Round missed = 0;  // Rounds just before this one that had no tick.
   Clock::time_point time;
+  // The listener had to wait for a core, and so its moment is the kernel's choice and not a random
+  // one.
+  bool is_late = false;
 
   [[nodiscard]] Round first_missed() const { return round - missed; }
 };
@@ -26,6 +29,11 @@ class TickSchedule {
   TickSchedule(Clock::time_point start, std::chrono::nanoseconds period, std::uint64_t seed);
 
   [[nodiscard]] Clock::time_point due() const { return due_; }
+  // The same, or later while the listener dozes.
+  [[nodiscard]] Clock::time_point wake_at() const { return std::max(due_, dozes_until_); }
+  void doze_until(Clock::time_point time) { dozes_until_ = time; }
+  // For missed rounds in which nothing is known to have moved, so that nothing was lost.
+  void count_as_taken(Round rounds) { taken_ += rounds; }
   Tick take(Clock::time_point now);
   // Holds the next tick back, so that rounds as long as this one take about a quarter of the time.
   void rest_after(Clock::time_point began, Clock::time_point now);
@@ -47,6 +55,7 @@ class TickSchedule {
   Round taken_ = 0;
   Round skipped_ = 0;
   Clock::time_point due_;
+  Clock::time_point dozes_until_;
   Clock::duration last_cost_{};
 };
 

@@ -13,7 +13,9 @@ class WorkerRound final : public SafepointSink {
  public:
   explicit WorkerRound(Sampling& sampling) : sampling_(sampling) {}
 
-  void suspend_each_in_reverse(const Tick& tick);
+  // False if all have only slept on.
+  bool suspend_each_in_reverse(const Tick& tick);
+  void leave_to_timers(const Tick& tick);
   // After a change of the mask. `next` is the first round not yet taken.
   void apply_settings(Round next);
   // Gives the workers that have been asked a moment to answer.
@@ -21,6 +23,8 @@ class WorkerRound final : public SafepointSink {
   void record_waiting_ticks(Clock::duration least = {});
   void finish(Round next);
 
+  // Whether a worker has started or stopped since the last round.
+  [[nodiscard]] bool has_changed() const { return list_version_ != worker_list_version(); }
   [[nodiscard]] WorkerSampler* find(WorkerId id) const;
   [[nodiscard]] std::size_t size() const { return samplers_.size(); }
 
@@ -32,6 +36,7 @@ class WorkerRound final : public SafepointSink {
   Sampling& sampling_;
   std::vector<std::unique_ptr<WorkerSampler>> samplers_;
   std::optional<std::uint64_t> list_version_;
+  Clock::time_point next_limit_check_;
 };
 
 }  // namespace fiberscope

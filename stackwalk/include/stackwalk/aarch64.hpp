@@ -57,6 +57,16 @@ constexpr bool ends_in_call(std::uint64_t code) noexcept {
          (last & 0xfefff000) == 0xd63f0000;    // blr, with or without authentication
 }
 
+// Where that call goes, if it is a direct one. Otherwise zero.
+constexpr std::uintptr_t direct_call_target(std::uint64_t code, std::uintptr_t after) noexcept {
+  const auto offset = static_cast<std::uintptr_t>(static_cast<std::int32_t>(code >> 32 << 6) >> 4);
+  return (code >> 32 & 0xfc000000) == 0x94000000 ? after - 4 + offset : 0;
+}
+
+// A frame record may lie below the locals here, so a function's first bytes rule nothing out.
+using Prologue = std::uint32_t;
+constexpr std::uintptr_t least_locals(Prologue /*code*/) noexcept { return 0; }
+
 // Two bits fewer than on x86-64, which leaves the cache room for 52-bit addresses.
 inline constexpr unsigned kRuleBits = 28;
 

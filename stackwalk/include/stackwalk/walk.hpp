@@ -95,6 +95,11 @@ struct Walk {
   bool on_stack = false;
   // Whether it met code that the map does not know, so that a fresh map might do better.
   bool met_unknown_code = false;
+  // Where it stopped, if it ended with kMissingRegister.
+  struct LastFrame {
+    std::uintptr_t address = 0;
+    std::uintptr_t sp = 0;
+  } last_frame;
   // The rest are set only within estimated bounds.
   RootFound root = RootFound::kNo;
   std::uintptr_t root_sp = 0;     // Where the outermost frame begins. It tells stacks apart.

@@ -63,6 +63,26 @@ constexpr bool ends_in_call(std::uint64_t code) noexcept {
   return false;
 }
 
+// Where that call goes, if it is a direct one. Otherwise zero.
+constexpr std::uintptr_t direct_call_target(std::uint64_t code, std::uintptr_t after) noexcept {
+  const auto offset = static_cast<std::uintptr_t>(static_cast<std::int32_t>(code >> 32));
+  return (code >> 24 & 0xffU) == 0xe8 ? after + offset : 0;
+}
+
+// A function's first bytes, and how far they move the stack pointer with `sub $N, %rsp`.
+using Prologue = std::array<std::uint8_t, 48>;
+constexpr std::uintptr_t least_locals(const Prologue& code) noexcept {
+  for (std::size_t at = 0; at + 7 <= code.size(); ++at) {
+    if (code[at] != 0x48 || code[at + 2] != 0xec) continue;
+    if (code[at + 1] == 0x83) return code[at + 3] & 0x78U;
+    if (code[at + 1] == 0x81) {
+      return std::uintptr_t{code[at + 3]} | std::uintptr_t{code[at + 4]} << 8 |
+             std::uintptr_t{code[at + 5]} << 16;
+    }
+  }
+  return 0;
+}
+
 // That leaves 34 bits of a cache entry for the tag of a 47-bit address. See RuleCache.
 inline constexpr unsigned kRuleBits = 30;
 

@@ -156,7 +156,7 @@ static void hold_until_signalled(int) {
   const auto deadline = std::chrono::steady_clock::now() + 20ms;
   sigset_t pending;
   do {
-    sched_yield();
+    spin_for(20us);  // The signal is raised only in user mode.
     sigpending(&pending);
   } while (sigismember(&pending, SIGURG) == 0 && std::chrono::steady_clock::now() < deadline);
 }

@@ -56,6 +56,8 @@ class Writer {
   void close(WorkerId worker, Round from);
 
   void flush(bool finished = false);
+  // Notes in the header why nothing more will be written. `error` is an errno value.
+  void note_failure(int error);
 
   [[nodiscard]] std::size_t unflushed_bytes() const { return payload_.size(); }
   [[nodiscard]] std::size_t memory_bytes() const;

@@ -33,6 +33,9 @@ struct alignas(16) StackMark {
   }
 };
 
+// The part of it that tells whose stack it is.
+inline constexpr std::uintptr_t kMarkBytes = offsetof(StackMark, seal) + sizeof(StackMark::seal);
+
 // Whether a found task's stack still carries its mark. has(address, word) compares one word, in a
 // way that suits how sure the caller is that the memory is there.
 template <typename Has>

@@ -1,8 +1,8 @@
-// Keeps the profiler's signal out of a worker's waits, many of which any signal cuts short.
+// Tells the listener that a worker is in a wait, and with which registers.
 //
-// The worker calls enter() and then looks for a signal in flight; the listener announces a signal
-// and then looks for an open gate. One of them sees the other: either the listener sends nothing,
-// or the worker blocks the signal until leave(). Neither waits. Async-signal-safe.
+// The kernel does not tell a sleeping thread's frame pointer, and asking it anything costs a system
+// call. The worker calls enter() and leave(), and the listener the const members.
+// Async-signal-safe.
 #pragma once
 
 #include <optional>
@@ -17,25 +17,10 @@ bool change_signal_mask(int how, int signal) noexcept;
 
 class WaitGate {
  public:
-  class ExitObserver {
-   public:
-    // Called on the worker, while its registers are still those of the wait.
-    virtual void on_exit() const noexcept = 0;
-
-   protected:
-    ~ExitObserver() = default;
-  };
-
   // Names one passage through the gate.
   using Ticket = std::uint64_t;
 
-  struct Entry {
-    Ticket ticket = 0;
-    int blocked_signal = 0;
-  };
-
-  // `signal_in_flight` is the signal's number, or zero.
-  Entry enter(const SavedRegisters& registers, const std::atomic<int>& signal_in_flight) noexcept;
+  Ticket enter(const SavedRegisters& registers) noexcept;
   static bool is_open(Ticket passages) noexcept { return (passages & kOpen) != 0; }
   // Has leave() unblock a signal that the caller has blocked since enter().
   void unblock_on_leaving(int signal) noexcept { blocked_signal_.set(signal); }
@@ -58,26 +43,19 @@ class WaitGate {
   // Valid if ticket() before it and ticket_after_reads() agree, and while delivering().
   [[nodiscard]] SavedRegisters registers() const noexcept { return registers_.get(); }
 
-  // Has the worker tell the observer as it leaves. A short call is over before the
-  // listener could walk it, and would otherwise never be sampled. False if it has left already.
-  bool notify_on_exit(Ticket ticket, const ExitObserver& observer) noexcept;
   // For the worker's own handler: the signal was meant for the wait that is just ending.
   [[nodiscard]] bool delivering() const noexcept { return delivering_.get(); }
 
  private:
   static constexpr Ticket kOpen = 1;
-  static constexpr Ticket kNotify = 2;
-  [[nodiscard]] Ticket next_closed() const noexcept {
-    return (passage_.load(std::memory_order_relaxed) | kOpen | kNotify) + 1;
-  }
+  [[nodiscard]] Ticket next_closed() const noexcept { return (passages() | kOpen) + 1; }
   static std::optional<Ticket> if_open(Ticket passages) noexcept {
-    return is_open(passages) ? std::optional(passages & ~kNotify) : std::nullopt;
+    return is_open(passages) ? std::optional(passages) : std::nullopt;
   }
   bool close() noexcept;
 
   SequenceLock<Ticket> passage_{};
   SharedRegisters registers_;
-  Relaxed<const ExitObserver*> observer_;
   Relaxed<int> blocked_signal_;
   Relaxed<bool> delivering_;
 };

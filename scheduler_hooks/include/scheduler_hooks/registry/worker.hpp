@@ -1,9 +1,10 @@
 // One worker's record, and the list of them all. Records are reused but never freed.
 //
-// A worker's thread is the only writer of its record, apart from `signal_in_flight`,
-// `suspend_slots` and `ticks_due`. Its own signal handler may read it at any instruction.
+// A worker's thread is the only writer of its record, apart from `signal_sources`,
+// `mailboxes` and `ticks_due`. Its own signal handler may read it at any instruction.
 #pragma once
 
+#include <semaphore.h>
 #include <sys/types.h>
 
 #include <ctime>
@@ -15,10 +16,11 @@
 #include "scheduler_hooks/registry/shared_stacks.hpp"
 #include "scheduler_hooks/registry/task_table.hpp"
 #include "scheduler_hooks/registry/wait_gate.hpp"
+#include "scheduler_hooks/spin.hpp"
 
 namespace fiberscope {
 
-class SuspendSlot;
+class Mailbox;
 
 // How many recordings may sample a worker at once: the process's own, and four clients'. Each has a
 // recording slot, a number below this.
@@ -62,8 +64,8 @@ struct alignas(64) Worker {
   Relaxed<bool> says_idle;  // It has, at least once.
   Relaxed<std::uint64_t> first_state_word;
 
-  alignas(64) std::atomic<int> signal_in_flight{};
-  std::array<std::atomic<SuspendSlot*>, kMaxConcurrentRecordings> suspend_slots{};
+  alignas(64) std::atomic<int> signal_sources{};  // The recordings that may cause it a signal.
+  std::array<std::atomic<Mailbox*>, kMaxConcurrentRecordings> mailboxes{};
   std::atomic<EventRing*> events{};
   std::atomic<std::uint32_t> ticks_due{};  // Since its last safepoint.
 
@@ -71,7 +73,10 @@ struct alignas(64) Worker {
   std::atomic<std::uint32_t> generation{};
   Relaxed<pid_t> tid;
   Relaxed<clockid_t> cpu_clock;
-  SharedName name;  // Empty when the thread's own name is to be used.
+  Relaxed<Clock::time_point> created;  // Zero unless the thread was seen being made.
+  Relaxed<Clock::time_point> ended;    // When the record was last given up.
+  Relaxed<std::uint64_t> final_cpu_ns;  // The processor time of the last thread that gave it up.
+  SharedName name;                     // Empty when the thread's own name is to be used.
 
   // See copying_switches.hpp.
   struct Copying {
@@ -125,6 +130,11 @@ struct alignas(64) Worker {
 
   [[nodiscard]] bool is_waiting() const noexcept {
     return WaitGate::is_open(idle.passages() | call.passages());
+  }
+
+  [[nodiscard]] bool is_between_polls() const noexcept {
+    const std::uint64_t count = polls.get();
+    return count != 0 && count % 2 == 0;
   }
 
   // For one task, it is the same until the worker switches, idles or polls.
@@ -206,9 +216,17 @@ struct alignas(64) Worker {
 [[gnu::tls_model("initial-exec"),
   gnu::visibility("hidden")]] extern constinit thread_local Worker* this_worker;
 
-// Null only when memory has run out. An id may be reserved ahead, by the thread's creator.
 WorkerId reserve_worker_id() noexcept;
-Worker* start_worker(std::optional<WorkerId> id = std::nullopt) noexcept;
+// What a thread's creator knows of it. With this, starting a worker does not call the allocator,
+// which would reserve 64 MiB of address space for a thread that may never use it.
+struct ThreadBirth {
+  WorkerId id{};  // Reserved by the creator, so that ids follow the order of creation.
+  Clock::time_point time;
+  std::uintptr_t stack_low = 0;  // Zero if the C library provides the stack.
+  std::size_t stack_size = 0;
+};
+// Null only when memory has run out.
+Worker* start_worker(const ThreadBirth* birth = nullptr) noexcept;
 void stop_worker() noexcept;
 // For a thread that is gone, and may have left by the bare system call, which runs no destructor.
 void reclaim_worker(Worker& worker, WorkerId id) noexcept;
@@ -238,6 +256,8 @@ inline Worker* this_or_new_worker() noexcept {
 Worker* first_worker() noexcept;
 // Moves whenever a worker starts, stops or is renamed.
 std::uint64_t worker_list_version() noexcept;
+// Has the next worker that starts post the semaphore, which must never be destroyed.
+void post_when_worker_starts(sem_t& semaphore) noexcept;
 void rename_worker(Worker& worker, const char* name) noexcept;
 
 }  // namespace fiberscope

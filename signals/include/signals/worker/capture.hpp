@@ -12,8 +12,14 @@ namespace fiberscope {
 struct WorkerStop {
   Registers registers;
   AddressRange alternate_stack;
-  bool held = true;  // If not, it may wake, exit and unmap its stack at any moment.
+  // Whether the worker walks itself. If not, it may go on, exit and unmap its stack at any moment.
+  bool is_own_stack = false;
+  const MemoryReader* memory = nullptr;  // Then it is read through this, or else by system calls.
+  bool follows_system_call = false;
 };
+
+// Two pages hold most stacks whole, so that one system call copies them.
+inline constexpr std::size_t kStackCopyBytes = std::size_t{8} << 10;
 
 // Memory for a capture to fill, since it may not allocate.
 struct CaptureRoom {

@@ -2,7 +2,7 @@
 // go. Each state of a WorkerSampler works through this. Runs on the listener.
 #pragma once
 
-#include "signals/suspend_slot.hpp"
+#include "signals/mailbox.hpp"
 #include "signals/worker/thread_probe.hpp"
 #include "signals/worker/turn_tracker.hpp"
 
@@ -10,11 +10,13 @@ namespace fiberscope {
 
 class SampledWorker {
  public:
-  SampledWorker(Sampling& sampling, Worker& worker, WorkerId id, SuspendSlot& slot);
+  SampledWorker(Sampling& sampling, Worker& worker, WorkerId id, Mailbox& mailbox);
 
   [[nodiscard]] Sampling& sampling() const { return sampling_; }
   [[nodiscard]] Worker& worker() const { return worker_; }
-  [[nodiscard]] SuspendSlot& slot() const { return slot_; }
+  [[nodiscard]] Mailbox& mailbox() const { return mailbox_; }
+  [[nodiscard]] pid_t tid() const { return static_cast<pid_t>(info_.tid); }
+  [[nodiscard]] clockid_t cpu_clock() const { return cpu_clock_; }
   ThreadProbe& probe() { return probe_; }
   TurnTracker& turns() { return turns_; }
   [[nodiscard]] const WorkerInfo& info() const { return info_; }
@@ -31,31 +33,34 @@ class SampledWorker {
   std::optional<std::uint64_t> read_cpu();
   void stop_counting_cpu() { last_cpu_ns_.reset(); }
 
-  // The blocking call that the worker is in, if any.
-  [[nodiscard]] std::optional<WaitGate::Ticket> open_call() const;
-  // For a call that was left by longjmp, or in which a signal handler runs: its gate is open, and
-  // yet the worker computes.
-  void distrust_call(WaitGate::Ticket call) { distrusted_call_ = call; }
+  [[nodiscard]] Turn current_turn() const;
 
   // For a worker that is not held, and so may wake, exit and unmap its stack at any moment. The
   // frames are in Sampling::frames.
   Capture walk_unheld(const Registers& registers);
+  // The same from what the kernel tells, which lacks the frame pointer.
+  Capture walk_blocked(const ThreadProbe::Blocked& blocked);
 
+  // When the worker would have been visited in a round that was missed.
+  [[nodiscard]] Cycles stamp_of_missed(Round round) const;
   [[nodiscard]] Sample sample_at(Round round) const;
-  void record(Sample sample, Capture capture, std::span<const Frame> frames);
-  void drop(const Sample& sample, DropReason reason);
+  void record(Sample sample, Capture capture, std::span<const Frame> frames,
+              bool may_await_work = false);
+  // One past the last round that a recorded sample lies in.
+  [[nodiscard]] Round recorded_until() const { return recorded_until_; }
+  void drop(Round first, Round count, DropReason reason, SampleState state = SampleState::kRunning);
 
  private:
   Sampling& sampling_;
   Worker& worker_;
-  SuspendSlot& slot_;
+  Mailbox& mailbox_;
   ThreadProbe probe_;
   TurnTracker turns_{sampling_, worker_};
   WorkerInfo info_;
   bool is_described_ = false;
   clockid_t cpu_clock_;
   std::optional<std::uint64_t> last_cpu_ns_;
-  std::optional<WaitGate::Ticket> distrusted_call_;
+  Round recorded_until_ = 0;
 };
 
 }  // namespace fiberscope

@@ -9,16 +9,20 @@
 
 namespace fiberscope {
 
+// What showed that the worker sleeps.
 struct Sleep {
-  std::uint64_t cpu_ns = 0;  // The thread's processor time when it was found asleep.
+  std::uint64_t cpu_ns = 0;
   std::optional<WaitGate::Ticket> call;
   std::optional<WaitGate::Ticket> idle;
+  std::optional<ThreadProbe::Blocked> blocked;
 
-  // Records the open sample. False, with nothing recorded, if the worker woke during the walk.
-  bool begin(SampledWorker& sampled, Sample sample,
-             const std::optional<ThreadProbe::Blocked>& blocked) const;
-  // Whether the worker has slept on until this tick.
-  bool lasts(SampledWorker& sampled, const Tick& tick) const;
+  struct Stack {
+    Capture capture;                 // Its frames are in Sampling::frames.
+    StackEnd end = StackEnd::kRoot;  // If not the walk's.
+  };
+  // Nothing if the worker moved meanwhile.
+  [[nodiscard]] std::optional<Stack> walk(SampledWorker& sampled) const;
+  [[nodiscard]] bool lasts(SampledWorker& sampled, const Tick& tick) const;
 };
 
 }  // namespace fiberscope

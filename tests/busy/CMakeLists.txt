@@ -1,0 +1,27 @@
+# No harm and no bias, on a server that is busy or confined. bench/ runs these programs too.
+foreach(name calls shares confined own_libc frame_pointers zone_host)
+  string(REPLACE _ - program busy-${name})
+  fiberscope_program(${program} ${name}.c)
+  target_compile_definitions(${program} PRIVATE _GNU_SOURCE)
+  list(APPEND programs ${program})
+endforeach()
+# The loader's lazy binding needs more stack than the smallest fibers have.
+target_link_libraries(busy-confined PRIVATE own_routines -Wl,-z,now)
+set_target_properties(busy-own-libc PROPERTIES ENABLE_EXPORTS ON)
+target_compile_options(busy-frame-pointers PRIVATE -fno-omit-frame-pointer)
+target_link_libraries(busy-zone-host PRIVATE fiberscope::fiberscope)
+foreach(zone north south)
+  add_library(zone-${zone} MODULE zone_plugin.c)
+  fiberscope_workload(zone-${zone})
+  target_compile_definitions(zone-${zone} PRIVATE ZONE="${zone}")
+  target_link_libraries(zone-${zone} PRIVATE fiberscope::fiberscope)
+endforeach()
+if(NOT FIBERSCOPE_SANITIZE)
+  fiberscope_program(busy-thread-sanitized confined.c own_routines -fsanitize=thread)
+  target_compile_options(busy-thread-sanitized PRIVATE -fsanitize=thread -D_GNU_SOURCE)
+  list(APPEND programs busy-thread-sanitized)
+endif()
+
+fiberscope_test(busy SOURCES harm_test.cpp shares_test.cpp
+  PROGRAMS fiberscope_command fiberscope_libraries ${programs} zone-north zone-south)
+target_compile_definitions(test-busy PRIVATE SAFETY_PAGE="${PROJECT_SOURCE_DIR}/docs/safety.md")
