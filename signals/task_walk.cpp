@@ -2,6 +2,7 @@
 
 #include "scheduler_hooks/adapters/found_stacks.hpp"
 #include "scheduler_hooks/spin.hpp"
+#include "stackwalk/processor.hpp"
 #include "stackwalk/self/safe_read.hpp"
 #include "stackwalk/self/shared_code_map.hpp"
 
@@ -46,10 +47,13 @@ bool is_overwritten(const Task& task, const Walk& walked) {
   // A walk that cannot read at all also ends at the entry, if that is close.
   const bool is_whole = walked.root == RootFound::kEntry && walked.depth > 1;
   if (is_whole || walked.depth > kFirstFrames) return false;
+  const auto below = safe_read<std::uintptr_t>(task.registers.get().sp - sizeof(std::uintptr_t));
+  // The call of the switch left its return address there, so this is fresh memory in its place.
+  if (processor::kCallPushesReturnAddress && walked.depth == 1 && below == 0U) return true;
   if (walked.end == WalkEnd::kRoot && walked.root < RootFound::kDeclared) {
     return walked.root_sp + kPlantedWords <= task.stack().entry_sp;
   }
-  return !safe_read<std::uintptr_t>(task.registers.get().sp - sizeof(std::uintptr_t));
+  return !below;
 }
 
 // Nothing announces the end of such a task, and one that has finished looks parked.

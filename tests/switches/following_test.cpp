@@ -70,7 +70,9 @@ SwitchRoutine routine_named(const Seen& seen, std::string_view name) {
 std::size_t lines_with(const std::string& text, const std::string& part) {
   std::istringstream lines(text);
   std::size_t count = 0;
-  for (std::string line; std::getline(lines, line);) count += line.find(part) != std::string::npos;
+  for (std::string line; std::getline(lines, line);) {
+    if (line.find(part) != std::string::npos) ++count;
+  }
   return count;
 }
 
@@ -152,6 +154,10 @@ std::string expect_only_waiters_to_remain(const char* habit) {
 
 TEST(OddScheduler, HandsOverNumbersInVectorRegisters) {
   EXPECT_EQ(expect_only_waiters_to_remain("hands_over_numbers"), "sum 80\n");
+}
+
+TEST(OddScheduler, MapsOverParkedStacks) {
+  expect_only_waiters_to_remain("maps_over_parked_stacks");
 }
 
 TEST(OddScheduler, UnmapsParkedStacks) { expect_only_waiters_to_remain("unmaps_parked_stacks"); }

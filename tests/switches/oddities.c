@@ -69,6 +69,15 @@ static void hands_over_numbers(void) {
   printf("sum %g\n", sum);
 }
 
+static void maps_over_parked_stacks(void) {
+  for (int index = 0; index < WAITERS; ++index) {
+    start_by_swap(index, waits);
+    start_by_swap(WAITERS + index, doubles_numbers);
+    (void)mmap(current->stack, STACK_BYTES, PROT_READ | PROT_WRITE,
+               MAP_PRIVATE | MAP_ANONYMOUS | MAP_FIXED, -1, 0);
+  }
+}
+
 static void unmaps_parked_stacks(void) {
   for (int index = 0; index < 2 * WAITERS; ++index) start_by_swap(index, waits);
   usleep(50000);
@@ -154,6 +163,7 @@ static const struct {
   Function run;
 } kHabits[] = {
     {"hands_over_numbers", hands_over_numbers},
+    {"maps_over_parked_stacks", maps_over_parked_stacks},
     {"unmaps_parked_stacks", unmaps_parked_stacks},
     {"saves_far_from_its_jump", saves_far_from_its_jump},
 #ifdef __x86_64__
