@@ -17,7 +17,7 @@ sockaddr_un Contact::address() const {
 std::string Contact::encode() const {
   std::string text;
   for (const std::uint64_t number :
-       {socket, key, user, seccomp_filters, std::uint64_t{may_patch}}) {
+       {socket, key, user, seccomp_filters, static_cast<std::uint64_t>(may_patch)}) {
     text += std::to_string(number) + '\n';
   }
   for (const std::string& name : named) text += name + '\n';
@@ -26,7 +26,8 @@ std::string Contact::encode() const {
 
 std::optional<Contact> Contact::decode(std::string_view text) {
   std::vector<std::string> lines;
-  for (std::size_t end = 0; (end = text.find('\n')) != text.npos; text.remove_prefix(end + 1)) {
+  for (std::size_t end = 0; (end = text.find('\n')) != std::string_view::npos;
+       text.remove_prefix(end + 1)) {
     lines.emplace_back(text.substr(0, end));
   }
   std::array<std::uint64_t, 5> numbers{};
@@ -52,7 +53,7 @@ std::uint64_t seccomp_filters() {
   // Before Linux 5.9 there is only the mode, which is not zero if there is any filter.
   for (const std::string_view label : {"\nSeccomp_filters:", "\nSeccomp:"}) {
     const std::size_t at = status.find(label);
-    if (at != status.npos) return std::strtoull(&status[at + label.size()], nullptr, 10);
+    if (at != std::string::npos) return std::strtoull(&status[at + label.size()], nullptr, 10);
   }
   return 0;
 }

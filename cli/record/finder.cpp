@@ -138,6 +138,7 @@ Finder::Finder(const SwitchOptions& options) {
   const finder::Contact contact{
       number(), number(), geteuid(), finder::seccomp_filters(), options.may_patch, options.named};
   // If any of this fails, the library finds nobody there, and the recording says so.
+  // NOLINTNEXTLINE(concurrency-mt-unsafe): no other thread has started yet.
   setenv(finder::kVariable, contact.encode().c_str(), 1);
   const sockaddr_un address = contact.address();
   const int listener = socket(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0);

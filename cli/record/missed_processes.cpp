@@ -30,6 +30,9 @@ struct ProcessStat {
   std::string image;
 };
 
+// 0 if the text is no number.
+pid_t pid_in(const char* text) { return static_cast<pid_t>(std::strtol(text, nullptr, 10)); }
+
 // Fields are numbered as in proc(5).
 std::optional<ProcessStat> read_stat(pid_t pid) {
   const std::string text = read_process_file(pid, "stat");
@@ -42,7 +45,7 @@ std::optional<ProcessStat> read_stat(pid_t pid) {
   };
   // When it started, and where its code, stack and data lie.
   return ProcessStat{
-      std::atoi(field(4).c_str()), field(3) == "Z",
+      pid_in(field(4).c_str()), field(3) == "Z",
       fmt::format("{} {} {} {} {}", field(22), field(26), field(27), field(28), field(45))};
 }
 
@@ -50,8 +53,9 @@ std::set<pid_t> all_processes() {
   std::set<pid_t> pids;
   DIR* folder = opendir("/proc");
   if (folder == nullptr) return pids;
+  // NOLINTNEXTLINE(concurrency-mt-unsafe): no other thread has this stream.
   while (const dirent* entry = readdir(folder)) {
-    if (const pid_t pid = std::atoi(entry->d_name); pid > 0) pids.insert(pid);
+    if (const pid_t pid = pid_in(entry->d_name); pid > 0) pids.insert(pid);
   }
   closedir(folder);
   return pids;

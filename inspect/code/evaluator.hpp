@@ -21,6 +21,7 @@ struct Value {
     return {symbol, static_cast<std::int64_t>(static_cast<std::uint64_t>(offset) +
                                               static_cast<std::uint64_t>(more))};
   }
+  // NOLINTNEXTLINE(modernize-use-nullptr): it means the 0 that a defaulted <=> compares with.
   auto operator<=>(const Value&) const = default;
 };
 

@@ -134,7 +134,8 @@ class SiteChooser {
       }
       // Its own last jump is not that of a `switch` statement.
       const bool may_be_a_case =
-          !site.at_entry && listing_.computed_jumps() > (listing_[run_.last].flow == Flow::kJump);
+          !site.at_entry &&
+          listing_.computed_jumps() > (listing_[run_.last].flow == Flow::kJump ? 1U : 0U);
       if (index != first &&
           (listing_.is_joined(index) || listing_.is_branched_to(index) || may_be_a_case)) {
         return "other code may jump into the middle of it";

@@ -77,6 +77,7 @@ std::vector<SwitchSite> find_switches_cached(const ElfFile& file, const ExtraTab
 
 std::filesystem::path default_cache_folder() {
   const auto absolute = [](const char* name) -> std::filesystem::path {
+    // NOLINTNEXTLINE(concurrency-mt-unsafe): the environment is set before any thread starts.
     const char* value = std::getenv(name);
     return value != nullptr && value[0] == '/' ? value : "";
   };

@@ -34,6 +34,7 @@ bool is_defined_beside(void* function, const char* name) noexcept {
   const bool has = library != nullptr && dlsym(library, name) != nullptr;
   if (library != nullptr) dlclose(library);
   // The program must not find our failure when it asks about its own.
+  // NOLINTNEXTLINE(concurrency-mt-unsafe): glibc keeps the error for each thread.
   if (!has) dlerror();
   return has;
 }

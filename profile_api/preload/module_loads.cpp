@@ -190,9 +190,8 @@ bool is_startup_module(const dl_phdr_info& module) noexcept {
   return found;
 }
 
-// NOLINTNEXTLINE(bugprone-reserved-identifier): the C library's name.
 extern "C" __attribute__((visibility("default"), no_sanitize("address", "thread"))) void
-__gmon_start__() {
+__gmon_start__() {  // NOLINT(bugprone-reserved-identifier): the C library's name.
 #if defined(__SANITIZE_ADDRESS__) || defined(__SANITIZE_THREAD__)
   // Instrumented code cannot run until the sanitizer's runtime has started.
   if (!constructed) return;

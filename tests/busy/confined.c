@@ -219,14 +219,10 @@ int main(int count, char** words) {
     work_as_a_server(2);
     return 0;
   }
-  static const Scenario kAll[] = {SCENARIO(work_as_a_server),
-                                  SCENARIO(changes_user), SCENARIO(keeps_its_user), SCENARIO(waits_in_io_uring),
-                                  SCENARIO(changes_root),
-                                  SCENARIO(lowers_limits),
-                                  SCENARIO(forbids_signals_and_files),
-                                  SCENARIO(starts_threads),
-                                  SCENARIO(runs_out_of_memory),
-                                  SCENARIO(has_small_stacks),
-                                  SCENARIO(fails_to_grow)};
+  static const Scenario kAll[] = {
+      SCENARIO(work_as_a_server),          SCENARIO(changes_user),   SCENARIO(keeps_its_user),
+      SCENARIO(waits_in_io_uring),         SCENARIO(changes_root),   SCENARIO(lowers_limits),
+      SCENARIO(forbids_signals_and_files), SCENARIO(starts_threads), SCENARIO(runs_out_of_memory),
+      SCENARIO(has_small_stacks),          SCENARIO(fails_to_grow)};
   return run_scenario(kAll, sizeof kAll, count, words);
 }

@@ -205,11 +205,12 @@ static void has_short_threads(long sleep_ms) {
 }
 
 int main(int count, char** words) {
-  static const Scenario kAll[] = {SCENARIO(calls_wrapped),   SCENARIO(calls_raw),
-                                  SCENARIO(faults),          SCENARIO(naps),
-                                  SCENARIO(busy_threads),    SCENARIO(napping_threads),
-                                  SCENARIO(short_tasks),     SCENARIO(quick_switches),
-                                  SCENARIO(sleeps),          SCENARIO(jumps_out_of_a_call),
-                                  SCENARIO(stalls_its_loop), SCENARIO(wakes_from_idle), SCENARIO(has_short_threads)};
+  static const Scenario kAll[] = {SCENARIO(calls_wrapped),    SCENARIO(calls_raw),
+                                  SCENARIO(faults),           SCENARIO(naps),
+                                  SCENARIO(busy_threads),     SCENARIO(napping_threads),
+                                  SCENARIO(short_tasks),      SCENARIO(quick_switches),
+                                  SCENARIO(sleeps),           SCENARIO(jumps_out_of_a_call),
+                                  SCENARIO(stalls_its_loop),  SCENARIO(wakes_from_idle),
+                                  SCENARIO(has_short_threads)};
   return run_scenario(kAll, sizeof kAll, count, words);
 }

@@ -10,7 +10,7 @@ Seen same_as_alone(const Words& program, const Words& flags = {"--rate", "4000"}
   EXPECT_EQ(alone.status, 0) << alone;
   const auto [result, seen] = record(flags, program);
   EXPECT_EQ(result.status, 0) << result;
-  const Seen running = seen.in(SampleState::kRunning);
+  Seen running = seen.in(SampleState::kRunning);
   EXPECT_GT(running.through("in_alpha").size(), 10U) << seen.text();
   return running;
 }

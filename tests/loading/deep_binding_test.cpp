@@ -23,7 +23,7 @@ void expect_all_to_be_seen(const Words& flags, const std::string& plugin) {
   for (const auto& block : seen.profile().allocations) {
     if (!seen.through(block.stack, "strdup") || block.size != 1 << 20) continue;
     ++made;
-    live += !block.free.has_value();
+    if (!block.free) ++live;
   }
   EXPECT_EQ(made, 96);
   EXPECT_EQ(live, 32);

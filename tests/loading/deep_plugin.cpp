@@ -58,7 +58,7 @@ void run_a_thread() {
       repeat_for_cpu(100ms, [&] {
         spin_for(100us);
         const timespec time{0, 50'000};
-        cut_short += ppoll(nullptr, 0, &time, nullptr) != 0;
+        if (ppoll(nullptr, 0, &time, nullptr) != 0) ++cut_short;
       });
       std::printf("%d waits cut short\n", cut_short);
     });

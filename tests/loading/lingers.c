@@ -5,5 +5,5 @@
 
 int main(int argc, char** argv) {
   printf("%d", getpid());
-  return argc == 2 ? usleep((useconds_t)atoi(argv[1]) * 1000) : 2;
+  return argc == 2 ? usleep((useconds_t)strtoul(argv[1], NULL, 10) * 1000) : 2;
 }

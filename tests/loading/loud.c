@@ -7,5 +7,6 @@ __attribute__((constructor)) static void say(void) {
 }
 
 #ifdef WITH_HOOK
+// NOLINTNEXTLINE(bugprone-reserved-identifier): the C library's name.
 void __gmon_start__(void) { puts("hook"); }
 #endif

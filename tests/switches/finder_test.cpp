@@ -52,7 +52,7 @@ class Finder : public testing::TestWithParam<std::string> {
   // An argument's register, or with `offset` the word which it points at.
   static ValuePath argument(std::uint8_t index, std::optional<std::int64_t> offset = {}) {
     return {.base = for_x86_or_arm<std::uint8_t>(index == 0 ? 5 : 4, index),
-            .loads = offset.has_value(),
+            .loads = static_cast<std::uint8_t>(offset ? 1 : 0),
             .offsets = {offset.value_or(0)}};
   }
 };
@@ -179,7 +179,7 @@ TEST_P(Finder, ADamagedFileYieldsNoSiteOutsideIt) {
 // A copy that is large enough to be cached. Without its code, only the cache can know its sites.
 class FinderCache : public Finder {
  protected:
-  std::size_t search(bool with_code, const std::string& name = "routines") const {
+  [[nodiscard]] std::size_t search(bool with_code, const std::string& name = "routines") const {
     std::string bytes = read_file(module(name));
     if (!with_code) {
       ElfFile::open(module(name))

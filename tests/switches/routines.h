@@ -18,7 +18,7 @@ typedef struct {
 
 // Where a new task begins. It calls the program's task_main() with what swap_handing() returns.
 void start_task(void);
-void task_main(void* handed);
+void task_main(void*);
 
 void swap_pushing(void** from_sp, void* to_sp);
 void swap_records(Record* from, Record* to);

@@ -89,8 +89,8 @@ int main(int count, char** arguments) {
     if (turn < TASKS) {
       prepare(current);
     } else {
-      // Nothing shows that the stack is shared before this first copy back. A task that has not been
-      // walked by then is walked in the copy; see the limits in docs/programs.md.
+      // Nothing shows that the stack is shared before this first copy back. A task that has not
+      // been walked by then is walked in the copy; see the limits in docs/programs.md.
       if (turn == TASKS) usleep(100000);
       memcpy(stack, current->copy, sizeof stack);
     }

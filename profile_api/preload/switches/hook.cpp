@@ -34,7 +34,7 @@ class AtSite {
   AtSite(const std::uintptr_t* registers, const StubHeader& header) noexcept
       : registers_(registers), header_(header), site_(header.site) {}
 
-  [[gnu::always_inline]] FIBERSCOPE_ON_HOST_STACK SavedRegisters from() const noexcept {
+  [[nodiscard, gnu::always_inline]] FIBERSCOPE_ON_HOST_STACK SavedRegisters from() const noexcept {
     const std::uintptr_t sp = registers_[processor::kSp];
     const std::uintptr_t fp = registers_[processor::kFp];
     if (!site_.at_entry) return {header_.site_pc, sp, fp};
@@ -42,7 +42,7 @@ class AtSite {
     return {registers_[processor::kFp + 1], sp, fp};  // The link register.
   }
 
-  [[gnu::always_inline]] FIBERSCOPE_ON_HOST_STACK Swap swap() const noexcept {
+  [[nodiscard, gnu::always_inline]] FIBERSCOPE_ON_HOST_STACK Swap swap() const noexcept {
     Swap swap{from(), {registers_[processor::kSp] + as_word(site_.saved_sp_offset)}};
     swap.loaded.sp = value_of(site_.to_sp, &swap.loaded.record);
     if (site_.saved_in.known()) {

@@ -23,6 +23,7 @@ namespace {
 // Read once, because the program may change its environment. Null if nobody searches.
 const finder::Contact* finder_contact() {
   static const finder::Contact* const kContact = []() -> finder::Contact* {
+    // NOLINTNEXTLINE(concurrency-mt-unsafe): it is first read while the program loads.
     const char* text = std::getenv(finder::kVariable);
     const auto contact = text != nullptr ? finder::Contact::decode(text) : std::nullopt;
     if (!contact) return nullptr;
@@ -144,8 +145,8 @@ void follow_switches_of(const dl_phdr_info& module) noexcept try {
     add_tables(range, {{keep_tables(std::move(findings.tables)), address}, address});
   }
   // A longjmp may rely on its setjmps only if they are redirected.
-  std::ranges::stable_partition(
-      findings.sites, [](const SwitchSite& site) { return site.kind == SwitchKind::kSetjmp; });
+  std::stable_partition(findings.sites.begin(), findings.sites.end(),
+                        [](const SwitchSite& site) { return site.kind == SwitchKind::kSetjmp; });
   bool misses_a_setjmp = false;
   for (SwitchSite& site : findings.sites) {
     SwitchRoutine routine{.module = path_of(module),

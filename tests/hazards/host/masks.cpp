@@ -148,7 +148,7 @@ SCENARIO(starts_programs_with_everything_blocked) {
   const char* path = self.c_str();
   const char* scenario = "was_started_with_sigurg_blocked";
   const std::array<const char*, 3> words{path, scenario, nullptr};
-  auto* const arguments = const_cast<char* const*>(words.data());
+  const auto* const arguments = const_cast<char* const*>(words.data());
   unsetenv("LD_PRELOAD");
   change_mask(SIG_BLOCK, all_but({}));
 
@@ -263,7 +263,9 @@ SCENARIO(handles_sigurg_once_behind_a_blanket) {
   change_mask(SIG_BLOCK, all_but({}));
   in_alpha([] { burn_cpu(60ms); });
   struct sigaction action {};
-  action.sa_sigaction = [](int, siginfo_t* info, void*) { calls += info->si_code == SI_TKILL; };
+  action.sa_sigaction = [](int, siginfo_t* info, void*) {
+    calls += info->si_code == SI_TKILL ? 1 : 0;
+  };
   action.sa_flags = static_cast<int>(SA_SIGINFO | SA_RESETHAND);
   sigaction(SIGURG, &action, nullptr);
   sigaction(SIGURG, nullptr, &action);

@@ -36,6 +36,7 @@ KEPT static void keep_busy() {
 
 int main() {
   std::vector<fibers::fiber> all;
+  all.reserve(kFinished);
   for (int i = 0; i < kFinished; ++i) all.emplace_back(finish_early, i % 2 == 1);
   for (fibers::fiber& fiber : all) fiber.join();
   all.clear();

@@ -3,6 +3,8 @@
 // spends two seconds of processor time in burn(). The program exits with kStatus.
 #pragma once
 
+// It is C, which C++ programs include too.
+// NOLINTBEGIN(modernize-*)
 #include <stdio.h>
 #include <time.h>
 #include <unistd.h>
@@ -36,3 +38,4 @@ static inline void about_to_park(void) { getppid(); }
 static inline void print_counts(int finished, int parked) {
   printf("finished %d\nparked %d\n", finished, parked);
 }
+// NOLINTEND(modernize-*)

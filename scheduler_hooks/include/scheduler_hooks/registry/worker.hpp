@@ -73,10 +73,10 @@ struct alignas(64) Worker {
   std::atomic<std::uint32_t> generation{};
   Relaxed<pid_t> tid;
   Relaxed<clockid_t> cpu_clock;
-  Relaxed<Clock::time_point> created;  // Zero unless the thread was seen being made.
-  Relaxed<Clock::time_point> ended;    // When the record was last given up.
+  Relaxed<Clock::time_point> created;   // Zero unless the thread was seen being made.
+  Relaxed<Clock::time_point> ended;     // When the record was last given up.
   Relaxed<std::uint64_t> final_cpu_ns;  // The processor time of the last thread that gave it up.
-  SharedName name;                     // Empty when the thread's own name is to be used.
+  SharedName name;                      // Empty when the thread's own name is to be used.
 
   // See copying_switches.hpp.
   struct Copying {
