@@ -9,6 +9,7 @@ fiberscope_module(analysis
   exports/gzip.cpp
   exports/jsonl.cpp
   exports/pprof.cpp
+  exports/round_grid.cpp
   exports/speedscope.cpp
   exports/tracks.cpp
   json.cpp

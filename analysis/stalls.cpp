@@ -102,16 +102,29 @@ StallEvidence::Turns turns_seen(const Profile& profile, std::uint64_t threshold_
 
 Round end_of(const Sample& sample) { return sample.round + sample.ticks; }
 
+// A round that had to wait for its stack is recorded after later ones.
+std::pair<Round, Round> rounds_of(const Turn& turn) {
+  Round begin = turn.front()->round;
+  Round end = begin;
+  for (const Sample* sample : turn) {
+    begin = std::min(begin, sample->round);
+    end = std::max(end, end_of(*sample));
+  }
+  return {begin, end};
+}
+
 Stall describe(const Turn& turn, std::uint64_t period) {
   const Sample& first = *turn.front();
-  Stall stall{.task = first.task, .worker = *first.worker, .start_ns = first.round * period};
+  const auto [begin, end] = rounds_of(turn);
+  Stall stall{.task = first.task, .worker = *first.worker, .start_ns = begin * period};
+  stall.duration_ns = (end - begin) * period;
   std::unordered_map<StackId, std::uint64_t> by_stack;
   std::uint64_t most = 0;
-  Round end = first.round;
+  std::uint64_t left_ns = stall.duration_ns;
   for (const Sample* sample : turn) {
-    const Round begin = std::max(end, sample->round);
-    end = std::max(begin, end_of(*sample));
-    const std::uint64_t ns = (end - begin) * period;
+    // A sample can also have the weight of rounds before its turn.
+    const std::uint64_t ns = std::min(sample->weight_ns, left_ns);
+    left_ns -= ns;
     (sample->state == SampleState::kSleeping ? stall.blocked_ns
      : sample->off_core                      ? stall.descheduled_ns
                                              : stall.computing_ns) += ns;
@@ -120,7 +133,6 @@ Stall describe(const Turn& turn, std::uint64_t period) {
       stall.example = sample;
     }
   }
-  stall.duration_ns = (end - first.round) * period;
   return stall;
 }
 
@@ -167,7 +179,8 @@ std::vector<Stall> find_stalls(const Selection& selection, std::uint64_t thresho
   const auto finish = [&](Turn& turn) {
     if (turn.empty()) return;
     // One tick says nothing of a turn's length, however long the period.
-    const Round rounds = end_of(*turn.back()) - turn.front()->round;
+    const auto [begin, end] = rounds_of(turn);
+    const Round rounds = end - begin;
     if (rounds > 1 && rounds * period > threshold_ns) stalls.push_back(describe(turn, period));
     turn.clear();
   };
@@ -177,9 +190,8 @@ std::vector<Stall> find_stalls(const Selection& selection, std::uint64_t thresho
     if (!sample.worker || sample.dropped()) continue;
     Turn& turn = turns[*sample.worker];
     const Hold hold = holds.of(sample);
-    // The task and the order can differ within a turn only if a part of the file is missing.
-    const bool continues = sample.same_turn && !turn.empty() && turn.back()->task == sample.task &&
-                           turn.back()->round <= sample.round;
+    // The task can differ within a turn only if a part of the file is missing.
+    const bool continues = sample.same_turn && !turn.empty() && turn.back()->task == sample.task;
     if (!continues || hold == Hold::kFree) finish(turn);
     if (hold == Hold::kHolds || (hold == Hold::kCannotTell && continues)) turn.push_back(&sample);
   }

@@ -6,6 +6,7 @@
 #include "analysis/markers.hpp"
 #include "analysis/reports.hpp"
 #include "frame_tree.hpp"
+#include "round_grid.hpp"
 #include "tracks.hpp"
 
 namespace fiberscope {
@@ -52,11 +53,10 @@ class EventWriter {
     profile_event("Profile", [&] { json_.field("startTime", kOriginUs); });
 
     Round end = 0;
-    for (const Sample* sample : track_.samples) {
-      if (sample->round + sample->ticks <= end) continue;
-      if (sample->round > end && end != 0) add(kIdleId, end, tree);
-      add(id_of(tree.leaf_of(*sample)), std::max(sample->round, end), tree);
-      end = sample->round + sample->ticks;
+    for (const Stretch& stretch : lay_on_grid(track_, profile_.header.period_ns)) {
+      if (stretch.begin > end && end != 0) add(kIdleId, end, tree);
+      add(id_of(tree.leaf_of(*stretch.sample)), stretch.begin, tree);
+      end = stretch.end;
     }
     add(kIdleId, end, tree);
     write_chunk(tree);

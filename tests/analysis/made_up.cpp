@@ -79,6 +79,10 @@ StackId MadeUp::stack(const Frames& frames) {
   return stack;
 }
 
+Round MadeUp::skip(WorkerId worker, std::uint64_t rounds) {
+  return (clocks_.at(static_cast<std::size_t>(worker)) += rounds) - rounds;
+}
+
 void MadeUp::add(Sample sample) {
   if (sample.worker) {
     Round& clock = clocks_.at(static_cast<std::size_t>(*sample.worker));

@@ -42,6 +42,8 @@ class MadeUp {
 
   void run(WorkerId worker, TaskId task, const Frames& frames, std::uint64_t samples);
   void sleep(WorkerId worker, TaskId task, const Frames& frames, std::uint64_t rounds);
+  // Leaves the worker's next rounds with no sample, and returns the first.
+  Round skip(WorkerId worker, std::uint64_t rounds);
   void drop(WorkerId worker, DropReason reason, std::uint64_t rounds);
   void park(TaskId task, const Frames& frames, Round from, Round to,
             const std::string& reason = "");

@@ -65,6 +65,38 @@ TEST_F(Scheduling, AStallIsOneTurnAcrossDropsSplitByCause) {
   EXPECT_THAT(stalls({"--from", "100ms", "--to", "101ms"}), ElementsAre("sum 52 60"));
 }
 
+TEST_F(Scheduling, RoundsThatGetTheirStackLateAreAPartOfTheStallAndOfTheChromeExport) {
+  const TaskId hog = app.task("hog");
+  turn(hog, {"parse"}, 30);
+  const Round late = app.skip(worker, 1);
+  turn(hog, {"parse"}, 10, {.same_turn = true});
+  app.skip(worker, 2);
+  turn(hog, {"parse"}, 10, {.same_turn = true});
+  Sample sample{.cycles = app.cycles_at(52), .round = late, .worker = worker};
+  sample.weight_ns = 3 * kMs;
+  sample.task = hog;
+  sample.stack = app.stack({"write"});
+  sample.same_turn = true;
+  app.writer().add(sample);
+  turn(hog, {"parse"}, 30, {.same_turn = true});
+  EXPECT_THAT(rows(json_of({"stalls", app.save(path)})["stalls"], {"duration_ns", "computing_ns"}),
+              ElementsAre("83 83"));
+
+  // In this format a sample lasts until the next one.
+  const Value trace = Value::parse(output_of({"export", path, "--format", "chrome"}));
+  std::map<std::string, int> own_us;
+  for (const Value& event : trace["traceEvents"]) {
+    if (event["name"] != "ProfileChunk") continue;
+    const Value& data = event["args"]["data"];
+    const Value& ids = data["cpuProfile"]["samples"];
+    for (std::size_t i = 0; i + 1 < ids.size(); ++i) {
+      const Value& node = data["cpuProfile"]["nodes"][ids[i].get<std::size_t>() - 1];
+      own_us[node["callFrame"]["functionName"]] += data["timeDeltas"][i + 1].get<int>();
+    }
+  }
+  EXPECT_THAT(own_us, ElementsAre(testing::Pair("parse", 80000), testing::Pair("write", 3000)));
+}
+
 TEST_F(Scheduling, ATaskThatYieldsInTimeIsNoStall) {
   const TaskId task = app.task("polite");
   for (const int samples : {25, 25, 1, 26}) turn(task, {"work"}, samples);
