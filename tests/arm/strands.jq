@@ -27,5 +27,7 @@ map(select(.kind == "marker")) as $markers
     tasks($beta[] | select(.state == "parked" and .end == "root"
       and count(.stack[] | select(startswith("workload::descend"))) == 10));
     . == $parked),
-  length as $all
-  | expect("stacks that end early, of \($all)"; map(select(.end != "root") | .stack[0]); length * 50 <= $all)
+  (# Of a thread that waits inside the emulator, the kernel tells an address in the emulator's code.
+  map(select(.task != 0 or .end != "unknown_code" or (.stack | length) != 1))
+  | length as $all
+  | expect("stacks that end early, of \($all)"; map(select(.end != "root") | .stack[0]); length * 50 <= $all))

@@ -101,11 +101,13 @@ def check_queue(verdict: Verdict, recording: Recording, row: Queue) -> None:
         ]
     usual = statistics.median_low(counts)
     verdict.figures["parked"] = f"{usual}/{row.depth}"
-    # A request that completes starts the next before its own coroutine ends.
+    # A request that completes starts the next before its own coroutine ends. A listener that loses
+    # its core in mid-round sees both the tasks from before and those from after.
+    most = row.depth + 1
     verdict.expect(
-        usual >= row.depth / 2 and max(counts) <= row.depth + 1,
+        row.depth / 2 <= usual <= most and max(counts) <= 2 * most,
         "parked",
         f"{counts} at moments throughout",
-        f"mostly {row.depth // 2} or more, and never over {row.depth + 1}",
+        f"mostly {row.depth // 2} to {most}, and never over {2 * most}",
     )
     verdict.expect(not astray, "parked", spelled(astray), f"stacks through {row.parked_in}")

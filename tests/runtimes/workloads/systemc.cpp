@@ -4,26 +4,22 @@
 
 #include "known.h"
 
-namespace {
+static int finished = 0;
+static int parked = 0;
 
-int finished = 0;
-int parked = 0;
+static void let_others_run() { sc_core::wait(1, sc_core::SC_NS); }
 
-void let_others_run() { sc_core::wait(1, sc_core::SC_NS); }
-
-KEPT void finish_early(bool yields) {
+KEPT static void finish_early(bool yields) {
   if (yields) let_others_run();
   ++finished;
 }
 
-KEPT void park_here(const sc_core::sc_event& released) {
+KEPT static void park_here(const sc_core::sc_event& released) {
   ++parked;
   about_to_park();
   sc_core::wait(released);
   --parked;
 }
-
-}  // namespace
 
 int sc_main(int, char**) {
   sc_core::sc_event released;
