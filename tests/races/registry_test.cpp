@@ -11,6 +11,7 @@
 
 #include "races.hpp"
 #include "scheduler_hooks/adapters/found_stacks.hpp"
+#include "scheduler_hooks/guarded.hpp"
 #include "scheduler_hooks/lazy_map.hpp"
 #include "stackwalk/rule_cache.hpp"
 
@@ -67,6 +68,22 @@ TEST(TaskTable, ReportsEachChangeToAWatchedTaskAndNoOther) {
   for (Task* task : tasks) task_table.end(*task);
   EXPECT_EQ(reported.size(), expected.size());
   EXPECT_EQ(std::set(reported.begin(), reported.end()), expected);
+}
+
+TEST(Guarded, WaitsForAHolderThatHasLostItsCoreButNotForItsOwnThread) {
+  static constinit Guarded<std::pmr::vector<int>> guarded;
+  std::atomic<bool> is_held = false;
+  std::thread holder([&] {
+    guarded.with([&](auto& numbers) {
+      EXPECT_FALSE(guarded.with([](auto& /*numbers*/) {}));
+      is_held = true;
+      std::this_thread::sleep_for(std::chrono::milliseconds(20));
+      numbers.push_back(1);
+    });
+  });
+  while (!is_held) std::this_thread::yield();
+  EXPECT_TRUE(guarded.with([](auto& numbers) { EXPECT_EQ(numbers.size(), 1U); }));
+  holder.join();
 }
 
 TEST(FoundStacks, ANewStackEndsTheTasksThatItCovers) {

@@ -7,6 +7,8 @@
 
 #include <sched.h>
 #include <sys/mman.h>
+#include <sys/syscall.h>
+#include <unistd.h>
 
 #include <atomic>
 #include <memory_resource>
@@ -37,13 +39,8 @@ class alignas(64) Guarded {
   // Runs work(T&). False if the lock or the memory could not be had.
   template <typename Work>
   bool with(Work work) noexcept {
-    constexpr int kSpins = 200;
-    constexpr int kAttempts = kSpins + 2000;
     const ErrnoGuard errno_guard;
-    for (int attempt = 0; locked_.exchange(true, std::memory_order_acquire); ++attempt) {
-      if (attempt == kAttempts) return false;
-      if (attempt >= kSpins) sched_yield();
-    }
+    if (!try_lock() && !wait_for_lock()) return false;
     bool done = true;
     try {
       if (state_ == nullptr) state_ = new (KernelMemory().allocate(sizeof(State))) State;
@@ -51,13 +48,14 @@ class alignas(64) Guarded {
     } catch (const std::bad_alloc&) {
       done = false;
     }
-    locked_.store(false, std::memory_order_release);
+    seems_abandoned_.store(false, std::memory_order_relaxed);
+    holder_.store(nullptr, std::memory_order_release);
     return done;
   }
 
   // If another thread held it at the fork it may be half changed, and is given up.
   void reset_after_fork() noexcept {
-    if (locked_.exchange(false)) state_ = nullptr;
+    if (holder_.exchange(nullptr) != nullptr) state_ = nullptr;
   }
 
  private:
@@ -71,7 +69,37 @@ class alignas(64) Guarded {
     T value{&pool};
   };
 
-  std::atomic<bool> locked_{};
+  bool try_lock() noexcept {
+    void* nobody = nullptr;
+    return holder_.compare_exchange_strong(nobody, __builtin_thread_pointer(),
+                                           std::memory_order_acquire, std::memory_order_relaxed);
+  }
+
+  // On a saturated machine the holder can be without a core for many time slices.
+  [[gnu::noinline]] bool wait_for_lock() noexcept {
+    constexpr int kSpins = 200;
+    constexpr int kYields = 200;
+    constexpr int kNaps = 1000;
+    static constexpr timespec kNap{0, 100'000};
+    for (int attempt = 0; attempt < kSpins + kYields + kNaps; ++attempt) {
+      if (try_lock()) return true;
+      if (holder_.load(std::memory_order_relaxed) == __builtin_thread_pointer() ||
+          seems_abandoned_.load(std::memory_order_relaxed)) {
+        return false;
+      }
+      if (attempt >= kSpins + kYields) {
+        syscall(SYS_nanosleep, &kNap, nullptr);
+      } else if (attempt >= kSpins) {
+        sched_yield();
+      }
+    }
+    seems_abandoned_.store(true, std::memory_order_relaxed);
+    return false;
+  }
+
+  std::atomic<void*> holder_{};  // Its thread pointer.
+  // One has waited in vain, so the others need not.
+  std::atomic<bool> seems_abandoned_{};
   State* state_ = nullptr;
 };
 
