@@ -49,6 +49,23 @@ void discard_ours() noexcept {
   }
 }
 
+void prepare_for_exec() noexcept {
+  sigset_t mask;
+  pthread_sigmask(SIG_BLOCK, nullptr, &mask);
+  // A child of vfork has its parent's worker, and gets none of that one's signals.
+  Worker* worker = this_worker;
+  if (worker != nullptr && handler::signal_number() != 0 && worker->tid.get() == gettid() &&
+      sigismember(&mask, handler::signal_number()) == 1) {
+    worker->is_about_to_exec.store(true);
+    await_quiet();
+  }
+  discard_ours();
+}
+
+void note_failed_exec() noexcept {
+  if (this_worker != nullptr) this_worker->is_about_to_exec.store(false);
+}
+
 void put_back(const siginfo_t& info) noexcept {
   const ErrnoGuard errno_guard;
   // The kernel lets the sender's details through only to the caller's own id. Given a thread's id,

@@ -26,8 +26,10 @@ using Attributes = const posix_spawnattr_t*;
 template <typename Exec>
 int replace_program(Exec exec) noexcept {
   const blanket_mask::AskedMaskScope mask;
-  pending_signal::discard_ours();
-  return exec();
+  pending_signal::prepare_for_exec();
+  const int result = exec();
+  pending_signal::note_failed_exec();
+  return result;
 }
 
 // Calls `exec` with the arguments up to the null one, and leaves `rest` behind that.

@@ -126,9 +126,10 @@ void StackRequests::ask(const Tick& tick, std::uint64_t cpu_ns, bool is_on_core)
       !slot.clear()) {
     return;
   }
-  note_armed();
   // The first perf event on a system can keep the listener waiting for many ticks.
   if (timer_needed_at_ == Clock::time_point{}) tend_timer(tick, cpu_ns, true);
+  note_armed();
+  if (sampled_.worker().is_about_to_exec.load()) return stop();
   using Found = UserModeTrigger::Found;
   const Found found = tick.is_late && !sampling.is_ending ? Found::kAtALateTick
                       : is_on_core                        ? Found::kOnCore
@@ -170,7 +171,7 @@ void StackRequests::tend_timer(const Tick& tick, std::uint64_t cpu_ns, bool is_u
     timer_needed_at_ = tick.time;
   }
   if (tick.time - timer_needed_at_ > kLinger || signal_is_blocked_ || timer_could_harm() ||
-      !sampled_.sampling().handler_is_ours) {
+      !sampled_.sampling().handler_is_ours || sampled_.worker().is_about_to_exec.load()) {
     timer_.stop();
     if (!armed_at_ns_) stop();
     return;

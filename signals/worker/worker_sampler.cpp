@@ -11,6 +11,7 @@ using namespace std::chrono_literals;
 bool WorkerSampler::sample(const Tick& tick) {
   if (std::holds_alternative<Excluded>(state_)) return false;
   if (info().foreign && !sampled_.worker().is_foreign()) next_name_check_ = first_seen_;
+  if (sampled_.worker().is_about_to_exec.load()) requests_.stop();
   if (has_not_moved(tick)) return !std::holds_alternative<Asleep>(state_);
   const std::optional<Look> seen = look();
   if (!seen) return true;

@@ -19,6 +19,10 @@ void await_quiet() noexcept;
 // Takes the profiler's signal off the calling thread, if it is pending there.
 void discard_ours() noexcept;
 
+// Around an exec: the next program finds no signal of the profiler's pending.
+void prepare_for_exec() noexcept;
+void note_failed_exec() noexcept;
+
 // Makes a signal that the calling thread has taken pending again, with its sender's details.
 void put_back(const siginfo_t& info) noexcept;
 

@@ -65,6 +65,8 @@ struct alignas(64) Worker {
   Relaxed<std::uint64_t> first_state_word;
 
   alignas(64) std::atomic<int> signal_sources{};  // The recordings that may cause it a signal.
+  // It wants no signal. Each side writes its one of these two and then reads the other.
+  std::atomic<bool> is_about_to_exec{};
   std::array<std::atomic<Mailbox*>, kMaxConcurrentRecordings> mailboxes{};
   std::atomic<EventRing*> events{};
   std::atomic<std::uint32_t> ticks_due{};  // Since its last safepoint.
