@@ -21,6 +21,14 @@ std::array<struct sigaction, NSIG> earlier_actions;
 std::array<std::atomic<bool>, NSIG> handled_by_program;
 std::array<char, kMaxConcurrentRecordings> timer_tags;  // Only their addresses matter.
 
+// Where this code is itself instrumented, the signal has to be held back, since the sanitizer's
+// runtime cannot be entered twice.
+#ifdef __SANITIZE_THREAD__
+constexpr auto& set_action = sigaction;
+#else
+constexpr auto& set_action = __sigaction;
+#endif
+
 bool is_handler(const struct sigaction& action) noexcept {
   return action.sa_handler != SIG_DFL && action.sa_handler != SIG_IGN;
 }
@@ -72,7 +80,7 @@ bool is_installed(const struct sigaction& action) noexcept {
 
 void install(int signal) {
   struct sigaction action {};
-  __sigaction(signal, nullptr, &action);
+  set_action(signal, nullptr, &action);
   if (!is_installed(action)) {
     earlier_actions.at(static_cast<std::size_t>(signal)) = action;
     if (is_handler(action)) note_handled_by_program(signal);
@@ -82,7 +90,7 @@ void install(int signal) {
     // Not sigfillset, which leaves out the C library's own signals. The one behind setuid would
     // start again at the top of the alternate stack while a walk is on its own stack.
     std::memset(&action.sa_mask, 0xff, sizeof action.sa_mask);
-    if (__sigaction(signal, &action, nullptr) != 0) {
+    if (set_action(signal, &action, nullptr) != 0) {
       throw UserError("cannot handle signal " + std::to_string(signal) + ": " +
                       std::generic_category().message(errno));
     }
@@ -92,7 +100,7 @@ void install(int signal) {
 
 bool restore_if_reset() {
   struct sigaction action {};
-  __sigaction(signal_number(), nullptr, &action);
+  set_action(signal_number(), nullptr, &action);
   if (is_handler(action)) return is_installed(action);
   install(signal_number());
   return true;

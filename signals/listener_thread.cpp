@@ -16,6 +16,10 @@
 #include "signals/confinement.hpp"
 #include "signals/worker/thread_probe.hpp"
 
+#ifdef __SANITIZE_ADDRESS__
+#include <sanitizer/asan_interface.h>
+#endif
+
 namespace fiberscope {
 namespace {
 
@@ -54,6 +58,16 @@ bool leave_descriptor_table() noexcept {
   // A stray write to a standard stream, from the program's allocator say, must not hit our file.
   for (int stream = 0; stream < 3; ++stream) open("/", O_PATH | O_CLOEXEC);
   return true;
+#endif
+}
+
+// In a forked child, the thread gets the stack of the parent's listener, with its frames' poison.
+void unpoison_stack() noexcept {
+#ifdef __SANITIZE_ADDRESS__
+  constexpr std::size_t kBelow = std::size_t{128} << 10;
+  constexpr std::size_t kCallers = 2048;
+  __asan_unpoison_memory_region(static_cast<char*>(__builtin_frame_address(0)) - kBelow,
+                                kBelow + kCallers);
 #endif
 }
 
@@ -101,6 +115,7 @@ bool is_last_thread() {
 }
 
 bool isolate_listener_thread() noexcept {
+  unpoison_stack();
   listening = true;
   prctl(PR_SET_NAME, "fiberscope");
   const bool has_own_descriptors = leave_descriptor_table();

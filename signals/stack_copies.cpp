@@ -1,5 +1,6 @@
 #include "signals/stack_copies.hpp"
 
+#include <sys/syscall.h>
 #include <unistd.h>
 
 #include "scheduler_hooks/adapters/found_stacks.hpp"
@@ -28,8 +29,9 @@ AddressRange range_to_copy(const Task& task, StateWord word) {
 ssize_t gather(std::span<const iovec> pieces, iovec whole) {
   // The two calls do the same here. The kernel pins each page of the remote side, which takes
   // longer than the copy, so it is faster to make the one buffer that side.
+  // A sanitizer's process_vm_writev would object to a stack that has just been freed.
   return !confinement::was_under_seccomp()
-             ? process_vm_writev(gettid(), pieces.data(), pieces.size(), &whole, 1, 0)
+             ? syscall(SYS_process_vm_writev, gettid(), pieces.data(), pieces.size(), &whole, 1, 0)
              : process_vm_readv(gettid(), &whole, 1, pieces.data(), pieces.size(), 0);
 }
 

@@ -53,9 +53,9 @@ class ArmTranslation {
     const bool is_load = std::string_view(raw_.mnemonic).starts_with("ld");
     const bool is_store = std::string_view(raw_.mnemonic).starts_with("st");
     for (const cs_arm64_op& operand : operands_.subspan(is_store || operands_.empty() ? 0 : 1)) {
+      if (is_load || operand.type != ARM64_OP_REG) continue;
       const bool is_kept = operand.reg >= ARM64_REG_D8 && operand.reg <= ARM64_REG_D15;
-      result_.reads_vectors |= !is_load && operand.type == ARM64_OP_REG && !is_kept &&
-                               arm_register(operand.reg).number == kUnknown;
+      result_.reads_vectors |= !is_kept && arm_register(operand.reg).number == kUnknown;
     }
     if (memory != operands_.end()) {
       access(static_cast<std::size_t>(memory - operands_.begin()), is_store);

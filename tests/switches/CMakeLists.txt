@@ -34,7 +34,8 @@ target_link_libraries(own-scheduler-plugin PRIVATE own_routines)
 fiberscope_program(shared-stack shared_stack.c own_routines fiberscope::fiberscope)
 fiberscope_program(copied-frames copied_frames.c own_routines)
 fiberscope_program(switch-oddities oddities.c own_routines)
-fiberscope_program(longjmp-errors errors.c)
+# AddressSanitizer would unmap the alternate stack that it gives its thread.
+fiberscope_program(longjmp-errors errors.c -fno-sanitize=all)
 fiberscope_program(strict-system strict_system.c)
 
 # Its unwind entries are not loaded: they are in .debug_frame, which can be moved to another file.
