@@ -25,7 +25,7 @@ TEST_P(AnyCapture, CutsNoCallShort) {
   const auto cut = figures_in(result.out);
   EXPECT_GE(cut.size(), 21U);
   EXPECT_EQ(cut.at("all"), 0) << result.out;
-  EXPECT_GT(seen.in(SampleState::kRunning).size(), 50U) << seen.text();
+  EXPECT_GT(seen.in(SampleState::kRunning).sightings(), 50U) << seen.text();
 }
 
 TEST_P(AnyCapture, LetsALongReadFinishAndSamplesIt) {

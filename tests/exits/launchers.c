@@ -111,6 +111,7 @@ static void only_parks(void) {
 static void parks_in_tail_call(void) { swapcontext(current, &scheduler); }
 static void exits_when_woken(void) {
   yield();
+  // NOLINTNEXTLINE(concurrency-mt-unsafe): the program has one thread.
   exit(0);
 }
 

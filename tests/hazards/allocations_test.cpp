@@ -105,7 +105,7 @@ TEST_P(Allocations, GoWithSamplingTheLoaderForksAndDestructorsOfThreads) {
   for (const Words& mode : {Words{}, Words{"--all-tasks"}}) {
     const Seen seen = recorded(mode + kFast + Words{"--alloc-interval", "2K"},
                                host("allocations_beside_the_loader"));
-    EXPECT_GT(seen.ending(StackEnd::kRoot).size(), 30U) << seen.text();
+    EXPECT_GT(seen.ending(StackEnd::kRoot).sightings(), 30U) << seen.text();
     std::map<std::string, std::size_t> sites;
     for (const Allocation& made : seen.profile().allocations) {
       for (const char* site : {"dlopen", "in_alpha", "__call_tls_dtors", "_GLOBAL__sub_I"})
@@ -134,7 +134,7 @@ TEST(MarkersWithStacks, LeaveAHandlerOnTheAlternateStackWhole) {
   EXPECT_EQ(seen.profile().markers.size() + seen.profile().status.lost_markers,
             std::stoul(result.out));
   EXPECT_TRUE(seen.through(seen.profile().markers.at(0).stack, "marks_in_a_handler"));
-  EXPECT_GT(seen.through("in_alpha").size(), 30U) << seen.text();
+  EXPECT_GT(seen.through("in_alpha").sightings(), 30U) << seen.text();
 }
 
 TEST(OpenMarkers, StayWholeAndOnTheRightWorkersUnderLinkTimeOptimisation) {
@@ -151,7 +151,7 @@ TEST(OpenMarkers, StayWholeAndOnTheRightWorkersUnderLinkTimeOptimisation) {
     ASSERT_EQ(seen.profile().task_name(marker.task), "migrant");
     ASSERT_THAT(seen.profile().label_set(marker.label_set).zones, ElementsAre("moving"));
   }
-  EXPECT_GT(seen.named("migrant").size(), 30U) << seen.text();
+  EXPECT_GT(seen.named("migrant").sightings(), 30U) << seen.text();
 }
 
 }  // namespace

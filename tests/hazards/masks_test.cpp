@@ -11,7 +11,7 @@ Seen same_as_alone(const Words& program, const Words& flags = {"--rate", "4000"}
   const auto [result, seen] = record(flags, program);
   EXPECT_EQ(result.status, 0) << result;
   Seen running = seen.in(SampleState::kRunning);
-  EXPECT_GT(running.through("in_alpha").size(), 10U) << seen.text();
+  EXPECT_GT(running.through("in_alpha").sightings(), 10U) << seen.text();
   return running;
 }
 
@@ -19,8 +19,8 @@ TEST(BlanketMasks, AreSampledWhetherSetInheritedOrGivenAtCreation) {
   for (const char* signal : {"URG", "WINCH"}) {
     const Seen seen =
         same_as_alone(host("blocks_everything"), {"--rate", "4000", "--signal", signal});
-    EXPECT_GT(seen.through("in_beta").size(), 10U) << seen.text();
-    EXPECT_GT(seen.through("in_gamma").size(), 10U) << seen.text();
+    EXPECT_GT(seen.through("in_beta").sightings(), 10U) << seen.text();
+    EXPECT_GT(seen.through("in_gamma").sightings(), 10U) << seen.text();
   }
 }
 

@@ -21,7 +21,7 @@ class Processes : public BothModes {
   // The file holds the fiber that the scenarios run under in_alpha.
   Seen expect_the_fiber() {
     Seen seen = Seen::in_file(file_);
-    EXPECT_GT(seen.through("in_alpha").through("burn_cpu").size(), 20U) << seen.text();
+    EXPECT_GT(seen.through("in_alpha").through("burn_cpu").sightings(), 20U) << seen.text();
     return seen;
   }
 
@@ -40,12 +40,12 @@ TEST_P(Processes, ForkedChildrenAreHealthyAndWriteTheirOwnFiles) {
   const std::string child_file = file_ + "." + std::to_string(std::stoi(result.out));
   EXPECT_THAT(result.err, HasSubstr("wrote " + child_file));
   const Seen child = Seen::in_file(child_file);
-  EXPECT_GT(child.through("in_beta").size(), 20U) << child.text();
+  EXPECT_GT(child.through("in_beta").sightings(), 20U) << child.text();
   EXPECT_EQ(child.profile().workers.size(), 1U);
 }
 
 TEST_P(Processes, ExecWhileSamplingKillsNothing) {
-  EXPECT_GT(record_well(kFast, host("execs", "40")).seen.through("in_alpha").size(), 20U);
+  EXPECT_GT(record_well(kFast, host("execs", "40")).seen.through("in_alpha").sightings(), 20U);
 }
 
 TEST_P(Processes, ShortThreadsLeaveNothingBehind) {
@@ -81,9 +81,10 @@ TEST_P(Processes, AFullDiskIsCountedAndSaid) {
 }
 
 TEST_P(Processes, AProgramThatClosesEveryDescriptorKeepsItsDataAndItsProfile) {
+  if (sanitized()) GTEST_SKIP() << "the listener shares the program's descriptors then";
   const Seen seen = record_well({}, host("closes_descriptors", folder_ / "data")).seen;
   EXPECT_EQ(read_file(folder_ / "data"), std::string(29, 'x'));
-  EXPECT_GT(seen.through("in_beta").size(), 30U);
+  EXPECT_GT(seen.through("in_beta").sightings(), 30U);
   EXPECT_TRUE(seen.profile().finished());
 }
 
@@ -91,7 +92,7 @@ TEST_P(Processes, AProgramCanStillEnterAUserNamespace) {
   const Result plain = run(host("enters_a_user_namespace"));
   const auto [result, seen] = record_well({}, host("enters_a_user_namespace"));
   EXPECT_EQ(result.out, plain.out);
-  EXPECT_GT(seen.through("in_beta").size(), 10U) << result;
+  EXPECT_GT(seen.through("in_beta").sightings(), 10U) << result;
 }
 
 TEST_P(Processes, AWrapperScriptAndADaemonGiveTheRealProgram) {

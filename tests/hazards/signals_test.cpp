@@ -32,7 +32,7 @@ TEST_P(Signals, AnIdleLoopsSleepIsNotBilledToItsCallback) {
   const double truth = std::stod(result.out);
   EXPECT_NEAR(seen.through("in_alpha").ticks() / seen.ticks(), truth,
               share_tolerance(truth, seen.effective_size()));
-  EXPECT_GT(seen.in(SampleState::kSleeping).through("epoll_").size(), 30U) << seen.text();
+  EXPECT_GT(seen.in(SampleState::kSleeping).through("epoll_").sightings(), 30U) << seen.text();
   EXPECT_EQ(seen.in(SampleState::kSleeping).through("in_alpha").size(), 0U);
 }
 
@@ -43,7 +43,7 @@ TEST_P(Signals, ErrnoNeverChanges) {
 TEST_P(Signals, AWorkerThatBlocksTheSignalIsNamedAndCostsTheOthersNothing) {
   const auto [result, seen] = record_well({}, host("blocks_the_signal"));
   EXPECT_THAT(result.err, HasSubstr("signal_blocked: the worker blocks the profiler's signal"));
-  EXPECT_GT(seen.through("in_alpha").size(), 30U) << seen.text();
+  EXPECT_GT(seen.through("in_alpha").sightings(), 30U) << seen.text();
   EXPECT_EQ(seen.through("in_beta").in(SampleState::kRunning).size(), 0U);
 }
 
@@ -53,19 +53,21 @@ TEST_P(Signals, AReplacedHandlerIsLeftInPeaceAndNamed) {
   EXPECT_GT(seen.dropped(DropReason::kHandlerReplaced), 10U);
 
   const Seen elsewhere = record_well({"--signal", "WINCH"}, host("replaces_the_handler")).seen;
-  EXPECT_GT(elsewhere.through("in_beta").size(), 10U);
+  EXPECT_GT(elsewhere.through("in_beta").sightings(), 10U);
 }
 
 TEST_P(Signals, AHandlerThatIsMerelyResetComesBack) {
-  EXPECT_GT(record_well({}, host("resets_every_signal")).seen.through("in_alpha").size(), 30U);
+  EXPECT_GT(record_well({}, host("resets_every_signal")).seen.through("in_alpha").sightings(), 30U);
 }
 
 TEST_P(Signals, WorkInLockstepWithTheClockGetsItsShare) {
   const auto [result, whole] = record_well({}, host("lockstep"));
   const Seen seen = whole.through("spin_for");
   const double truth = std::stod(result.out);
+  // A wait for a core gets a recent stack, while the real ones begin in step with the clock too.
+  const double waited = seen.where([](auto& sample) { return sample.off_core; }).ticks();
   EXPECT_NEAR(seen.through("in_alpha").ticks() / seen.ticks(), truth,
-              share_tolerance(truth, seen.effective_size()));
+              share_tolerance(truth, seen.effective_size()) + truth * waited / seen.ticks());
 }
 
 TEST_P(Signals, SixtyFourBusyWorkersGetTheirShares) {
@@ -97,7 +99,7 @@ TEST(Crowd, AHeartbeatNeitherWaitsNorPaysForTheWalksOfAHundredThousandTasks) {
     return sample.through("fiber_main") && !sample.through("in_gamma");
   });
   EXPECT_EQ(crowd.task_count(), 100'000U);
-  EXPECT_GT(seen.through("in_gamma").size(), 20U) << seen.text();
+  EXPECT_GT(seen.through("in_gamma").sightings(), 20U) << seen.text();
 
   // The kernel's counts, which leave out the time that a busy machine keeps a thread from a core.
   struct Beats {
@@ -167,7 +169,7 @@ class Stalls : public BothModes {
     Seen seen = Seen::in_file(folder_ / "out");
     expect_strands_keep_their_stacks(seen);
     expect_roots(seen);
-    EXPECT_GT(seen.size(), 30U);
+    EXPECT_GT(seen.sightings(), 30U);
     // Not all are drops: a worker that was waiting for a core meanwhile has not moved.
     EXPECT_GT(seen.profile().status.rounds - seen.profile().status.rounds_taken, 3000U);
     return seen;

@@ -24,10 +24,12 @@ TEST_P(Soak, EndsWithNoHarmNoCrossedTagAndNoGrowth) {
   ASSERT_EQ(result.status, 0) << result;
 
   const Seen seen = Seen::in_file(folder / "out");
-  EXPECT_GT(seen.through("in_alpha").size(), 100U) << seen.text();
+  EXPECT_GT(seen.through("in_alpha").sightings(), 100U) << seen.text();
   EXPECT_EQ(seen.dropped(DropReason::kBufferFull), 0U);
   expect_strands_keep_their_stacks(seen);
-  expect_roots(seen);
+  // One of the threads spends its time in modules that are gone before the listener knows them.
+  expect_roots(
+      seen.where([&](auto& sample) { return !seen.profile().task(sample.task).is_thread; }));
   for (const Marker& marker : seen.profile().markers) {
     const std::string under = seen.profile().label_set(marker.label_set).labels.at(0).second;
     ASSERT_TRUE(seen.through(marker.stack, under));

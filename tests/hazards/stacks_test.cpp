@@ -26,15 +26,16 @@ class Stacks : public BothModes {};
 
 TEST_P(Stacks, ThreadsInsideTheLoaderAreSampledAndHoldNothingUp) {
   const Seen seen = record_well(kFast, host("loader")).seen;
-  EXPECT_GT(seen.through("dlopen").size(), 10U) << seen.text();
-  EXPECT_GT(seen.through("dl_iterate_phdr").size(), 10U);
+  EXPECT_GT(seen.through("dlopen").sightings(), 10U) << seen.text();
+  EXPECT_GT(seen.through("dl_iterate_phdr").sightings(), 10U);
 }
 
 TEST_P(Stacks, ExceptionsAreCaughtAndTimeShowsUnderTheThrow) {
   for (const std::string& runtime : kRuntimes) {
     SCOPED_TRACE(runtime);
     const Seen seen = record_well(kFast, host("exceptions", runtime)).seen;
-    EXPECT_GT(seen.through("__cxa_throw").through("throw_from_depth").size(), 10U) << seen.text();
+    EXPECT_GT(seen.through("__cxa_throw").through("throw_from_depth").sightings(), 10U)
+        << seen.text();
     expect_strands_keep_their_stacks(seen);
   }
 }
@@ -76,7 +77,7 @@ TEST_P(Stacks, PaintedStacksAndNestedCoroutinesHaveOneCleanRoot) {
 
 TEST_P(Stacks, AFiberWithAnAbsurdSizeIsKeptAsUnfollowed) {
   const Seen seen = record_well(kFast, host("wrong_stack_size")).seen;
-  EXPECT_GT(seen.through("in_alpha").size(), 30U) << seen.text();
+  EXPECT_GT(seen.through("in_alpha").sightings(), 30U) << seen.text();
   expect_kept_as_unfollowed(seen, "in_beta", 30);
 }
 
@@ -86,14 +87,15 @@ TEST_P(Stacks, NothingIsWrittenToANearlyFullFiberStack) {
         host("small_alternate_stack"), host("no_alternate_stack")}) {
     SCOPED_TRACE(program[1] + " " + program[2]);
     const Seen seen = record_well(kFast, program).seen;
-    EXPECT_GT(seen.through("spin_on_a_full_stack").through("in_alpha").size(), 30U) << seen.text();
+    EXPECT_GT(seen.through("spin_on_a_full_stack").through("in_alpha").sightings(), 30U)
+        << seen.text();
   }
 }
 
 TEST_P(Stacks, AHandlerOnTheProgramsAlternateStackIsWalkedBackToItsFiber) {
   const Seen seen = record_well(kFast, host("running_on_alternate_stack")).seen;
   const Seen in_handler = seen.through("in_gamma");
-  EXPECT_GT(in_handler.size(), 30U) << seen.text();
+  EXPECT_GT(in_handler.sightings(), 30U) << seen.text();
   EXPECT_EQ(in_handler.through("in_alpha").ending(StackEnd::kRoot).size(), in_handler.size());
 }
 
@@ -110,7 +112,7 @@ TEST_P(Stacks, ChurnNeverShowsAnEarlierOccupant) {
 TEST_P(Stacks, OddFramesAreRightOrCutAndMarked) {
   const Seen seen = record_well({"--rate", "5000"}, host("odd_frames")).seen;
   const auto expect_all = [](const Seen& some, StackEnd end, std::size_t depth) {
-    EXPECT_GT(some.size(), 10U);
+    EXPECT_GT(some.sightings(), 10U);
     const Seen right = some.ending(end).where(
         [&](const SeenSample& sample) { return sample.functions->size() >= depth; });
     // At a function's first and last instructions, these have other frames than they claim.
@@ -127,8 +129,8 @@ TEST_P(Stacks, OddFramesAreRightOrCutAndMarked) {
 
 TEST_P(Stacks, ALibraryNeverGetsTheNamesOfTheOneThatReplacedIt) {
   const Seen seen = record_well({"--rate", "5000"}, host("replaced_library")).seen;
-  EXPECT_GT(seen.through("plugin_a_spins").through("in_alpha").size(), 10U) << seen.text();
-  EXPECT_GT(seen.through("plugin_b_spins").through("in_beta").size(), 10U);
+  EXPECT_GT(seen.through("plugin_a_spins").through("in_alpha").sightings(), 10U) << seen.text();
+  EXPECT_GT(seen.through("plugin_b_spins").through("in_beta").sightings(), 10U);
   EXPECT_EQ(seen.through("plugin_a_spins").through("in_beta").size(), 0U);
   EXPECT_EQ(seen.through("plugin_b_spins").through("in_alpha").size(), 0U);
 }
@@ -146,7 +148,7 @@ TEST(Library, ASessionRunsWhileAThreadHoldsTheLoadersLock) {
   const TempDir folder;
   const Result result = run(host("loader_lock_held", folder / "out"));
   ASSERT_EQ(result.status, 0) << result;
-  EXPECT_GT(Seen::in_file(folder / "out").through("dl_iterate_phdr").size(), 20U);
+  EXPECT_GT(Seen::in_file(folder / "out").through("dl_iterate_phdr").sightings(), 20U);
 }
 
 TEST(Library, OpenedLateItNeverAllocatesInAHandler) {
@@ -155,7 +157,7 @@ TEST(Library, OpenedLateItNeverAllocatesInAHandler) {
   const Result result = run({built("late-loader"), built_library("libfiberscope.so"),
                              built_library("plugin-a.so"), folder / "out"});
   ASSERT_EQ(result.status, 0) << result;
-  EXPECT_GT(Seen::in_file(folder / "out").through("allocate").size(), 400U);
+  EXPECT_GT(Seen::in_file(folder / "out").through("allocate").sightings(), 400U);
 }
 
 // So the order of linking cannot change who provides _Unwind_*, or any other function of the

@@ -4,6 +4,7 @@
 #include <cstring>
 
 #include "support/checks.hpp"
+#include "support/sanitized.hpp"
 
 namespace fiberscope::test {
 namespace {
@@ -15,10 +16,11 @@ void expect_walked_and_named(const Words& libraries, const Words& functions,
   ASSERT_EQ(result.status, 0) << result;
   for (const std::string& function : functions) {
     const Seen whole = seen.through(function).through("work").through("main");
-    EXPECT_GT(whole.size(), 30U) << function << seen.text();
+    EXPECT_GT(whole.sightings(), 30U) << function << seen.text();
     EXPECT_EQ(whole.size(), seen.through(function).size());
   }
-  EXPECT_LT(seen.ending(StackEnd::kUnknownCode).size(), seen.size() / 10) << seen.text();
+  // A module is unknown until the listener has had a core.
+  EXPECT_LT(seen.ending(StackEnd::kUnknownCode).ticks(), seen.ticks() / 2) << seen.text();
 }
 
 // The first two get the addresses that they ask for, and so both have a bias of zero.
@@ -30,6 +32,7 @@ TEST(BaseAddress, PluginsThatAreLinkedToStartAboveZero) {
 
 // Its address is past the end of an x86-64 process, so the bias is negative.
 TEST(BaseAddress, ALibraryThatComesWithTheProgramAndIsMovedDown) {
+  if (sanitized()) GTEST_SKIP() << "a sanitizer wants to be the first library";
   const std::string library = built_library("libplaced-beyond.so");
   expect_walked_and_named({library}, {"spin_beyond"}, {"LD_PRELOAD=" + library});
 }

@@ -13,11 +13,11 @@ void expect_all_to_be_seen(const Words& flags, const std::string& plugin) {
   ASSERT_EQ(result.status, 0) << result;
   EXPECT_EQ(result.out, "0 waits cut short\nits constants are r--\n");
   for (const char* function : {"in_alpha", "in_beta"}) {
-    EXPECT_GT(seen.through(function).size(), 30U) << function << seen.text();
+    EXPECT_GT(seen.through(function).sightings(), 30U) << function << seen.text();
     EXPECT_EQ(seen.through(function).task_count(), 1U);
   }
   EXPECT_EQ(seen.profile().status.fibers, 2U);
-  EXPECT_GT(seen.through("in_gamma").on(1).size(), 30U) << seen.text();
+  EXPECT_GT(seen.through("in_gamma").on(1).sightings(), 30U) << seen.text();
   int made = 0;
   int live = 0;
   for (const auto& block : seen.profile().allocations) {

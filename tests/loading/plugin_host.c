@@ -14,6 +14,7 @@ int main(int argc, char** argv) {
     } else if (strcmp(argv[i], "now") == 0) {
       binding = RTLD_NOW;
     } else if ((plugins[count++] = dlopen(argv[i], binding | scope)) == NULL) {
+      // NOLINTNEXTLINE(concurrency-mt-unsafe): glibc keeps the error for each thread.
       fprintf(stderr, "%s\n", dlerror());
       return 1;
     }

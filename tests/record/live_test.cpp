@@ -101,7 +101,7 @@ TEST_P(Live, GivesItsTasksARecordingAndTop) {
   process_.wait();
   const Seen own = Seen::in_file(folder_ / "own").named("connection");
   const Round rounds = own.profile().status.rounds;
-  EXPECT_GT(own.size(), 20U);
+  EXPECT_GT(own.sightings(), 20U);
   EXPECT_EQ(own.where([&](auto& sample) { return sample.ticks > rounds / 2; }).size(), 0U);
 }
 
@@ -142,7 +142,7 @@ TEST_F(Socket, SamplesGoOnBesideSilentStuckVanishedAndGarbledClients) {
 
   const Seen seen(read_profile(control::ask(pid_, {{}, 1s})));
   EXPECT_TRUE(seen.profile().finished());
-  EXPECT_GT(seen.size(), 50U) << seen.text();
+  EXPECT_GT(seen.sightings(), 50U) << seen.text();
 }
 
 TEST_F(Socket, SaysWhenItHasNoRoom) {

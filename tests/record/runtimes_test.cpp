@@ -179,9 +179,9 @@ TEST(LuaJit, CoroutinesAreTasksWithLuaFunctionsAndPhases) {
 
 TEST(Runtimes, AThreadOutsideTheSchedulerIsForeign) {
   const Seen seen = record({}, {built("hazard-host"), "thread_beside_a_worker"}).seen;
-  EXPECT_GT(seen.through("in_alpha").size(), 10U) << seen.text();
+  EXPECT_GT(seen.through("in_alpha").sightings(), 10U) << seen.text();
   EXPECT_EQ(seen.through("in_alpha").in_phase("foreign").size(), 0U);
-  EXPECT_GT(seen.through("in_beta").size(), 10U);
+  EXPECT_GT(seen.through("in_beta").sightings(), 10U);
   EXPECT_EQ(seen.through("in_beta").in_phase("foreign").size(), seen.through("in_beta").size());
 }
 

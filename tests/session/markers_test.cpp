@@ -193,7 +193,7 @@ TEST(Zones, AreNeverTornOrAnotherTasksHoweverFastTheyChange) {
   }
   const Seen seen = finish(session);
   for (const auto& [function, letter] : {std::pair("in_alpha", 'a'), std::pair("in_beta", 'b')}) {
-    EXPECT_GT(seen.through(function).size(), 300U) << seen.text();
+    EXPECT_GT(seen.through(function).sightings(), 300U) << seen.text();
     const testing::Matcher<LabelSet> own = FieldsAre(
         "", testing::AllOf(testing::Not(IsEmpty()), testing::Each(std::string(1, letter))),
         ElementsAre(

@@ -26,7 +26,7 @@ TEST(Phases, GoWithTheCodeThatRanInThemAndShareTheTotal) {
   const Seen seen = finish(session).named("mutator");
   for (const auto& [function, phase] :
        {std::pair("in_alpha", ""), std::pair("in_beta", "gc"), std::pair("in_gamma", "sweep")}) {
-    EXPECT_GT(seen.through(function).size(), 10U) << seen.text();
+    EXPECT_GT(seen.through(function).sightings(), 10U) << seen.text();
     EXPECT_EQ(seen.through(function).in_phase(phase).size(), seen.through(function).size());
   }
   const double share = 1.0 * collecting / all;
@@ -115,8 +115,8 @@ TEST(Safepoints, NeverGiveOneCoroutinesTicksTheFramesOfAnother) {
     });
   });
   const Seen seen = finish(session);
-  EXPECT_GT(seen.named("careless").size(), 10U) << seen.text();
-  EXPECT_GT(seen.through("work").size(), 10U);
+  EXPECT_GT(seen.named("careless").sightings(), 10U) << seen.text();
+  EXPECT_GT(seen.through("work").sightings(), 10U);
   EXPECT_EQ(seen.through("work").named("careful").size(), seen.through("work").size());
 }
 

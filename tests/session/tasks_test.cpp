@@ -226,7 +226,7 @@ TEST_F(Sticky, TasksNeverGetTheStackOfTheirBusyWorker) {
   await_samples(session, *worker_, 50);
   const Seen seen = finish(session);
   expect_own_stacks(seen);
-  EXPECT_GE(seen.through("in_beta").size(), 45U);
+  EXPECT_GE(seen.through("in_beta").sightings(), 45U);
   EXPECT_EQ(seen.through("in_beta").named("hog").size(), seen.through("in_beta").size());
 }
 

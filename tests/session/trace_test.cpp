@@ -114,7 +114,7 @@ TEST(Turns, EndAtASwitchAndNotBefore) {
   const auto new_turns = [&](const char* name) {
     return seen.named(name).where([](auto& sample) { return !sample.same_turn; }).size();
   };
-  EXPECT_GT(seen.named("hog").size(), 10U);
+  EXPECT_GT(seen.named("hog").sightings(), 10U);
   EXPECT_EQ(new_turns("hog"), 1U);
   // Two ticks can come at once, when the first was late.
   EXPECT_GT(new_turns("polite"), seen.named("polite").size() / 2);

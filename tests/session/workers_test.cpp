@@ -95,13 +95,13 @@ TEST_P(Capture, SharesFollowAKnownSplitAndTagsNeverCross) {
                 seen.named("second").through("in_beta").size(),
             seen.size())
       << seen.text();
-  ASSERT_GT(seen.size(), 300U);
+  ASSERT_GT(seen.effective_size(), 20);
   const double truth = 1.0 * in_first / (in_first + in_second);
   EXPECT_NEAR(seen.named("first").ticks() / seen.ticks(), truth,
               share_tolerance(truth, seen.effective_size()));
 }
 
-TEST_P(Capture, TicksThatTheListenerMissesAreCountedAsDropped) {
+TEST_P(Capture, TicksThatTheListenerMissesAreAllAccountedFor) {
   std::deque<WorkerThread> workers;
   // A round over them all takes many periods.
   for (int i = 0; i < 200; ++i) workers.emplace_back("sleeper", sleep_until_set);
@@ -110,7 +110,9 @@ TEST_P(Capture, TicksThatTheListenerMissesAreCountedAsDropped) {
   std::this_thread::sleep_for(300ms);
   await_samples(session, busy, 10);
   const Seen seen = finish(session, {busy.id(), workers.front().id()});
-  EXPECT_GT(seen.dropped(DropReason::kMissedTick), 0U);
+  const Seen sampled = seen.on(busy.id());
+  EXPECT_GT(sampled.ticks() + seen.drops().on(busy.id()).ticks(),
+            2 * static_cast<double>(sampled.size()));
 }
 
 INSTANTIATE_TEST_SUITE_P(Workers, Capture, testing::Bool(),

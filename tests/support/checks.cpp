@@ -9,7 +9,7 @@ void expect_roots(const Seen& seen) {
 
 void expect_kept_as_unfollowed(const Seen& seen, std::string_view function, std::size_t least) {
   const Seen kept = seen.through(function);
-  EXPECT_GT(kept.size(), least) << seen.text();
+  EXPECT_GT(kept.sightings(), least) << seen.text();
   for (const SeenSample& sample : kept) {
     ASSERT_TRUE(sample.unfollowed && !seen.profile().task(sample.task).is_thread) << sample.text();
   }
@@ -29,7 +29,7 @@ void expect_tasks_keep_their_stacks(const Seen& seen) {
 Recorded BothModes::record_well(const Words& flags, const Words& program, std::size_t least) {
   Recorded recorded = record(mode() + flags, program);
   EXPECT_EQ(recorded.result.status, 0) << recorded.result;
-  EXPECT_GE(recorded.seen.ending(StackEnd::kRoot).size(), least) << recorded.seen.text();
+  EXPECT_GE(recorded.seen.ending(StackEnd::kRoot).sightings(), least) << recorded.seen.text();
   return recorded;
 }
 

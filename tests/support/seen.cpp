@@ -102,6 +102,11 @@ double Seen::ticks() const {
   return weight_ns / static_cast<double>(profile().header.period_ns);
 }
 
+std::size_t Seen::sightings() const {
+  const Seen running = in(SampleState::kRunning);
+  return static_cast<std::size_t>(running.ticks()) + size() - running.size();
+}
+
 double Seen::effective_size() const {
   double sum = 0;
   double squares = 0;

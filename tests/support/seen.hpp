@@ -45,6 +45,9 @@ class Seen {
   [[nodiscard]] std::size_t task_count() const;
   // The weight, in periods.
   [[nodiscard]] double ticks() const;
+  // What size() would be with a listener that is never late: one for each tick of running, and one
+  // for each wait.
+  [[nodiscard]] std::size_t sightings() const;
   // How many samples of equal weight would tell as much as these.
   [[nodiscard]] double effective_size() const;
   // These two are for the stack of any sample, marker or allocation.

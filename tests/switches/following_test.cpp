@@ -28,7 +28,7 @@ Recorded record_as_alone(const Words& flags, const Words& program) {
 void expect_running_stacks(const Seen& seen) {
   for (const char* work : {"crunch", "grind"}) {
     const Seen busy = seen.through(work);
-    EXPECT_GE(busy.size(), 30U) << work << seen.text();
+    EXPECT_GE(busy.sightings(), 30U) << work << seen.text();
     EXPECT_EQ(busy.task_count(), 1U) << work << busy.text();
     EXPECT_EQ(busy.through("task_main").size(), busy.size()) << busy.text();
   }
@@ -135,7 +135,7 @@ TEST(Longjmp, HandlingErrorsMakesNoTasks) {
   EXPECT_EQ(result.out, "200 errors\n");
   EXPECT_EQ(seen.profile().status.fibers, 0U);
   EXPECT_EQ(seen.through("fail_below").task_count(), 2U);
-  EXPECT_GE(seen.through("fail_below").in(SampleState::kRunning).size(), 30U) << seen.text();
+  EXPECT_GE(seen.through("fail_below").in(SampleState::kRunning).sightings(), 30U) << seen.text();
   EXPECT_THROW(routine_named(seen, "siglongjmp"), std::runtime_error);
 }
 

@@ -59,7 +59,7 @@ static void prepare(Context* context, char* stack) {
 }
 
 // As QEMU does, it borrows makecontext to get on to a new stack.
-FRAME static void enter_by_ucontext(char* stack) {
+FRAME static void enter_by_ucontext(void* stack) {
   ucontext_t here;
   ucontext_t there;
   getcontext(&there);

@@ -10,7 +10,7 @@ namespace {
 void expect_one_task_in_each(const Seen& seen, const Words& functions) {
   for (const std::string& function : functions) {
     const Seen own = seen.through(function);
-    ASSERT_GE(own.in(SampleState::kRunning).size(), 20U) << function << seen.text();
+    ASSERT_GE(own.in(SampleState::kRunning).sightings(), 20U) << function << seen.text();
     EXPECT_EQ(own.task_count(), 1U) << own.text();
     const Seen others = seen.through("take_turns").where([&](const SeenSample& sample) {
       return sample.task == own.begin()->task && !sample.through(function);
@@ -54,7 +54,7 @@ TEST(SharedStackByValue, IsNoticedAndThenNoTaskIsClaimed) {
   // It is noticed at the end of the fourth turn of 120.
   const Seen running = seen.through("take_turns").in(SampleState::kRunning);
   const Seen claimed = running.where([](const SeenSample& sample) { return !sample.unfollowed; });
-  EXPECT_GE(running.size(), 60U) << seen.text();
+  EXPECT_GE(running.sightings(), 60U) << seen.text();
   EXPECT_LT(claimed.size(), running.size() / 4) << claimed.text();
 }
 

@@ -39,6 +39,7 @@ void change_mask(int how, const sigset_t& set) {
 
 void require_mask(const sigset_t& expected) {
   sigset_t mask;
+  // NOLINTNEXTLINE(concurrency-mt-unsafe): this is the call under test.
   REQUIRE(sigprocmask(SIG_BLOCK, nullptr, &mask) == 0);
   for (int signal = 1; signal < NSIG; ++signal) {
     if (signal == SIGKILL || signal == SIGSTOP) continue;
@@ -112,6 +113,7 @@ SCENARIO(reads_its_mask_back) {
   change_mask(SIG_SETMASK, all);
   work_under(all_but({}), in_alpha);
   REQUIRE(pthread_sigmask(-1, &all, nullptr) == EINVAL);
+  // NOLINTNEXTLINE(concurrency-mt-unsafe): this is the call under test.
   REQUIRE(sigprocmask(-1, &all, nullptr) == -1 && errno == EINVAL);
 
   static sigjmp_buf jump;
@@ -149,6 +151,7 @@ SCENARIO(starts_programs_with_everything_blocked) {
   const char* scenario = "was_started_with_sigurg_blocked";
   const std::array<const char*, 3> words{path, scenario, nullptr};
   const auto* const arguments = const_cast<char* const*>(words.data());
+  // NOLINTNEXTLINE(concurrency-mt-unsafe): the program has one thread.
   unsetenv("LD_PRELOAD");
   change_mask(SIG_BLOCK, all_but({}));
 

@@ -179,7 +179,7 @@ SCENARIO(ends_by) {
   }
   work_in_a_fiber(true, 150ms);
   if (argument == "exit" || argument == "full_disk") {
-    work_in_a_fiber(true, 300ms);
+    work_in_a_fiber(true, argument == "exit" ? 300ms : 1500ms);
     std::exit(5);
   }
   if (argument == "_exit") _exit(5);

@@ -139,7 +139,7 @@ SCENARIO(many_busy_workers) {
   on_threads(kWorkers, [&](unsigned index) {
     started.arrive_and_wait();
     (index % 4 == 0 ? in_alpha : in_beta)([&] {
-      burn_cpu(15ms);
+      burn_cpu(30ms);
       if (++done == kWorkers) stop = true;
       spin_until_set(stop);
     });
