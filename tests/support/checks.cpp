@@ -3,7 +3,10 @@
 namespace fiberscope::test {
 
 void expect_roots(const Seen& seen) {
-  const Seen cut = seen.where([](auto& sample) { return sample.end != StackEnd::kRoot; });
+  // Boost's make_fcontext has no unwind information, and takes the first fault on each new stack.
+  const Seen cut = seen.where([&](auto& sample) {
+    return sample.end != StackEnd::kRoot && !seen.through(sample.stack, "make_fcontext");
+  });
   EXPECT_LE(cut.size() * 100, seen.size()) << cut.text();
 }
 
