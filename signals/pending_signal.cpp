@@ -27,7 +27,7 @@ bool may_reach_signalfd(int signal) noexcept {
 void await_quiet() noexcept {
   // The listener takes a tick to notice, unless it has lost its core or is dozing.
   constexpr timespec kOneWait{0, 1'000'000};
-  constexpr int kMostWaits = 50;
+  constexpr int kMostWaits = 60;
   const ErrnoGuard errno_guard;
   const Worker* worker = this_worker;
   for (int waits = 0; waits < kMostWaits && worker != nullptr && worker->signal_sources.load() != 0;

@@ -88,7 +88,7 @@ void Run::take_round(bool last) {
 void Run::doze_if_quiet(const Tick& tick, bool has_moved) {
   // The end of a sleep can be misplaced by one doze, and so by at most 3% of its length.
   constexpr int kQuietPerDoze = 32;
-  constexpr Clock::duration kLongestDoze = 20ms;
+  constexpr Clock::duration kLongestDoze = 40ms;
   // Half of the time that one look may stand for.
   constexpr Clock::duration kDozeWithTimers = 5ms;
   if (has_moved) last_movement_ = tick.time;
