@@ -2,12 +2,13 @@
 // library as well as a program, so that Julia can run the same loop.
 #include <dlfcn.h>
 
+#include <algorithm>
 #include <chrono>
 #include <csignal>
 #include <cstdio>
-#include <numeric>
 #include <string>
 #include <thread>
+#include <utility>
 #include <vector>
 
 #include "frames.hpp"
@@ -28,7 +29,18 @@ double measure_cycles_per_ns() {
          static_cast<double>((std::chrono::steady_clock::now() - start).count());
 }
 
-double lost_share() {
+struct Lost {
+  double share = 0;
+  double tick_us = 0;  // The median of the gaps in which the kernel's tick came.
+};
+
+long coarse_time() {
+  timespec time{};
+  clock_gettime(CLOCK_MONOTONIC_COARSE, &time);
+  return time.tv_nsec;
+}
+
+Lost measure_lost_time() {
   const double cycles_per_ns = measure_cycles_per_ns();
   const auto cycles_in = [&](std::chrono::nanoseconds time) {
     return static_cast<std::uint64_t>(static_cast<double>(time.count()) * cycles_per_ns);
@@ -39,34 +51,45 @@ double lost_share() {
   const std::uint64_t longest = cycles_in(500us);
   const std::uint64_t total = cycles_in(1s);
   std::uint64_t lost = 0;
+  std::vector<std::uint64_t> gaps(std::size_t{1} << 14);
+  std::size_t count = 0;
+  long tick = coarse_time();
   for (std::uint64_t last = read_cycles(), counted = 0; counted < total;) {
     const std::uint64_t now = read_cycles();
     const std::uint64_t gap = now - last;
     last = now;
     if (gap > longest) continue;
     counted += gap;
-    if (gap > shortest) lost += gap;
+    if (gap <= shortest) continue;
+    lost += gap;
+    const long before = std::exchange(tick, coarse_time());
+    if (tick != before && count < gaps.size()) gaps[count++] = gap;
   }
-  return static_cast<double>(lost) / static_cast<double>(total);
+  gaps.resize(std::max<std::size_t>(count, 1));
+  std::ranges::sort(gaps);
+  return {static_cast<double>(lost) / static_cast<double>(total),
+          static_cast<double>(gaps[count / 2]) / cycles_per_ns / 1000};
 }
 
 }  // namespace
 
 extern "C" void print_lost_share(int workers) {
-  std::vector<double> shares(static_cast<std::size_t>(workers));
-  const auto work = [](double& share) {
+  std::vector<Lost> losses(static_cast<std::size_t>(workers));
+  const auto work = [](Lost& lost) {
     // gperftools gives a timer of its own only to a thread that asks.
     if (void* enrol = dlsym(RTLD_DEFAULT, "ProfilerRegisterThread")) {
       reinterpret_cast<void (*)()>(enrol)();
     }
-    bench::under_frames<30>([&] { share = lost_share(); });
+    bench::under_frames<30>([&] { lost = measure_lost_time(); });
   };
   {
     std::vector<std::jthread> others;
-    for (std::size_t i = 1; i < shares.size(); ++i) others.emplace_back(work, std::ref(shares[i]));
-    work(shares[0]);
+    for (std::size_t i = 1; i < losses.size(); ++i) others.emplace_back(work, std::ref(losses[i]));
+    work(losses[0]);
   }
-  std::printf("lost_percent %f\n", 100 * std::reduce(shares.begin(), shares.end()) / workers);
+  double sum = 0;
+  for (const Lost& lost : losses) sum += lost.share;
+  std::printf("lost_percent %f\ntick_us %f\n", 100 * sum / workers, losses[0].tick_us);
   std::fflush(stdout);
 }
 

@@ -75,8 +75,12 @@ void lost_time() {
   print_ratio(work, lost("suspend"), "Julia", lost("julia"), "%", at_most(0.1));
   print_ratio(work, lost("suspend"), "a signal whose handler is empty", lost("bare"), "%");
   print_value("The same with `--capture inline`", lost("inline"), "%");
-  print_ratio("The same with `--capture timer`", lost("timer"), "an empty handler on that timer",
-              lost("bare timer"), "%", at_most(1.2));
+  // As a share of the time, these two are lost in the machine's noise.
+  const auto added = [&](const char* name) {
+    return runs[name]["tick_us"] - runs["plain"]["tick_us"];
+  };
+  print_ratio("What `--capture timer` adds to a kernel tick", added("timer"),
+              "an empty handler on that timer", added("bare timer"), " µs", at_most(1.2));
 }
 
 void lost_time_when_crowded() {
