@@ -48,8 +48,12 @@ bool is_overwritten(const Task& task, const Walk& walked) {
   const bool is_whole = walked.root == RootFound::kEntry && walked.depth > 1;
   if (is_whole || walked.depth > kFirstFrames) return false;
   const auto below = safe_read<std::uintptr_t>(task.registers.get().sp - sizeof(std::uintptr_t));
-  // The call of the switch left its return address there, so this is fresh memory in its place.
-  if (processor::kCallPushesReturnAddress && walked.depth == 1 && below == 0U) return true;
+  // The call of the switch left its return address there. Other memory has taken its place.
+  const bool ends_in_data = walked.end == WalkEnd::kRoot && walked.root == RootFound::kLikely;
+  if (processor::kCallPushesReturnAddress && walked.depth == 1 &&
+      (below == 0U || (ends_in_data && below != task.registers.get().pc))) {
+    return true;
+  }
   if (walked.end == WalkEnd::kRoot && walked.root < RootFound::kDeclared) {
     return walked.root_sp + kPlantedWords <= task.stack().entry_sp;
   }

@@ -75,6 +75,7 @@ static void maps_over_parked_stacks(void) {
     start_by_swap(WAITERS + index, doubles_numbers);
     (void)mmap(current->stack, STACK_BYTES, PROT_READ | PROT_WRITE,
                MAP_PRIVATE | MAP_ANONYMOUS | MAP_FIXED, -1, 0);
+    if (index % 2 == 1) memset(current->stack, 'x', STACK_BYTES);
   }
 }
 
