@@ -173,7 +173,7 @@ struct Sample {
   bool unclosed = false;      // Set by the reader: it was still open at the end.
   bool stale_sticky = false;  // Its task is pinned to a worker that was running another.
   // The rest are for samples on a worker. A turn ends when the worker switches, idles or polls.
-  bool same_turn = false;  // The turn is that of the worker's last recorded sample.
+  bool same_turn = false;  // An earlier sample of the worker's is of this turn too.
   bool off_core = false;   // For all but its last tick, it was waiting for a core.
   bool idle = false;       // Its scheduler said that it had nothing to run.
   // No switch was seen to enter its stack. The task, if any, is made up to stand for that stack.

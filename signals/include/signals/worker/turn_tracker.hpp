@@ -24,12 +24,19 @@ class TurnTracker {
   void reset();
 
  private:
+  struct Recent {
+    std::optional<Turn> turn;
+    // The round in which the task began to run without yielding. Empty while the worker idles, and
+    // once the stall has been reported.
+    std::optional<Round> stall_start;
+  };
+
   Sampling& sampling_;
   const Worker& worker_;
-  Turn last_turn_;
-  // The round in which the current task began to run without yielding. Empty while the worker
-  // idles, and once the stall has been reported.
-  std::optional<Round> stall_start_;
+  // A round that gets its stack late can be recorded after those of later turns.
+  std::array<Recent, 8> recent_{};
+  std::size_t latest_ = 0;  // That of the last sample.
+  std::size_t oldest_ = 0;
 };
 
 }  // namespace fiberscope
