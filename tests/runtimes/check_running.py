@@ -176,8 +176,9 @@ def check_stalls(
         stalls = [each for each in stalls if each is not longest]
     excused = recording.missed + [
         sample
-        for sample in recording.running
-        if any(entry in frame for entry in compiler for frame in sample["stack"])
+        for sample in recording.lines
+        if sample["kind"] == "sample"
+        and any(entry in frame for entry in compiler for frame in sample["stack"])
     ]
     invented = [
         each

@@ -106,7 +106,8 @@ def all_rows(build: Path, environments: Path) -> dict[str, Row]:
             # The profiler's listener, and a scheduler task for each of the two threads.
             others=3,
             leaf_slack=2,
-            compiler=("jl_compile_", "jl_type_infer"),
+            # A task waits for the loader's lock while another thread's modules are searched.
+            compiler=("jl_compile_", "jl_type_infer", "ijl_dlsym"),
             # A third of the run is the start, whose length varies.
             slack=0.2,
             least_cpu=0.7,

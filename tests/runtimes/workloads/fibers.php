@@ -9,10 +9,8 @@ const FINISHED = 60;
 const PARKED = 40;
 const BUSY_SECONDS = 2;
 
-$cpuSeconds = function (): float {
-    $usage = getrusage();
-    return $usage['ru_utime.tv_sec'] + $usage['ru_utime.tv_usec'] / 1e6;
-};
+// Of this thread alone. getrusage() would count a profiler's too.
+$cpuSeconds = fn (): float => (int) file_get_contents('/proc/thread-self/schedstat') / 1e9;
 
 // A fiber has no stack until it starts, so each starts the next from within itself.
 $early = [];
