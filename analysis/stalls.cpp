@@ -121,9 +121,14 @@ Stall describe(const Turn& turn, std::uint64_t period) {
   std::unordered_map<StackId, std::uint64_t> by_stack;
   std::uint64_t most = 0;
   std::uint64_t left_ns = stall.duration_ns;
+  std::uint64_t gaps_ns = stall.duration_ns;
+  for (const Sample* sample : turn) gaps_ns -= std::min(gaps_ns, sample->ticks * period);
   for (const Sample* sample : turn) {
-    // A sample can also have the weight of rounds before its turn.
-    const std::uint64_t ns = std::min(sample->weight_ns, left_ns);
+    // A sample can have the weight of other rounds too: of gaps in its turn, or of earlier turns.
+    const std::uint64_t own_ns = std::min(sample->weight_ns, sample->ticks * period);
+    const std::uint64_t more_ns = std::min(sample->weight_ns - own_ns, gaps_ns);
+    gaps_ns -= more_ns;
+    const std::uint64_t ns = std::min(own_ns + more_ns, left_ns);
     left_ns -= ns;
     (sample->state == SampleState::kSleeping ? stall.blocked_ns
      : sample->off_core                      ? stall.descheduled_ns

@@ -97,6 +97,17 @@ TEST_F(Scheduling, RoundsThatGetTheirStackLateAreAPartOfTheStallAndOfTheChromeEx
   EXPECT_THAT(own_us, ElementsAre(testing::Pair("parse", 80000), testing::Pair("write", 3000)));
 }
 
+TEST_F(Scheduling, WeightFromEarlierTurnsDoesNotDecideTheCauseOfAStall) {
+  const TaskId task = app.task("reader");
+  Sample heavy;
+  heavy.weight_ns = 20 * kMs;
+  turn(task, {"parse"}, 1, heavy);
+  turn(task, {"read"}, 1,
+       {.ticks = 30, .state = SampleState::kSleeping, .open = true, .same_turn = true});
+  EXPECT_THAT(rows(json_of({"stalls", app.save(path)})["stalls"], {"computing_ns", "blocked_ns"}),
+              ElementsAre("1 30"));
+}
+
 TEST_F(Scheduling, ATaskThatYieldsInTimeIsNoStall) {
   const TaskId task = app.task("polite");
   for (const int samples : {25, 25, 1, 26}) turn(task, {"work"}, samples);
