@@ -197,6 +197,7 @@ void reset_workers_after_fork() noexcept {
   trace::wanted.set(0);
   for (Worker* worker = first_worker(); worker != nullptr; worker = worker->next) {
     worker->signal_sources.store(0);
+    worker->is_about_to_exec.store(false);
     if (worker == this_worker) {
       worker->created.set({});
       identify_thread(*worker);

@@ -5,6 +5,8 @@
 namespace fiberscope {
 
 void TurnTracker::follow(Sample& sample, const Capture& capture, bool may_await_work) {
+  // The worker has left every turn, though its record does not show that.
+  if (capture.unfollowed) reset();
   const Turn turn = turn_of(capture);
   const Recent* found = std::ranges::find(recent_, turn, &Recent::turn);
   const bool is_new = found == recent_.end();
