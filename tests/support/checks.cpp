@@ -4,8 +4,10 @@ namespace fiberscope::test {
 
 void expect_roots(const Seen& seen) {
   // Boost's make_fcontext has no unwind information, and takes the first fault on each new stack.
+  // Nor has a module's _init, which tells the profiler that it has been loaded.
   const Seen cut = seen.where([&](auto& sample) {
-    return sample.end != StackEnd::kRoot && !seen.through(sample.stack, "make_fcontext");
+    return sample.end != StackEnd::kRoot && !seen.through(sample.stack, "make_fcontext") &&
+           !seen.through(sample.stack, "handle_hook_call");
   });
   EXPECT_LE(cut.size() * 100, seen.size()) << cut.text();
 }
