@@ -190,11 +190,11 @@ TEST_P(Stalls, TheWorkerGoesOnWhereverTheListenerStops) {
   for (int stall = 0; stall < 60; ++stall) {
     if (ptrace(PTRACE_SEIZE, tid, 0, PTRACE_O_TRACESYSGOOD) != 0) GTEST_SKIP() << "needs ptrace";
     step(PTRACE_INTERRUPT, tid);
-    // Every other time, right after it has sent the signal. Otherwise, at any instruction.
+    // Every other time, right after it has armed the trigger. Otherwise, at any instruction.
     for (int calls = 0; stall % 2 == 0 && calls < 200; ++calls) {
       step(PTRACE_SYSCALL, tid);
       const std::string call = read_file("/proc/" + std::to_string(tid) + "/syscall");
-      if (!call.starts_with(std::to_string(SYS_rt_tgsigqueueinfo) + " ")) continue;
+      if (!call.starts_with(std::to_string(SYS_ioctl) + " ")) continue;
       step(PTRACE_SYSCALL, tid);
       break;
     }

@@ -122,7 +122,9 @@ TEST(Runtimes, AWatchedLoopNamesItsThreadsAndEndsTurnsAtEachPoll) {
   const auto new_turns = [](const Seen& some) {
     return some.where([](auto& sample) { return !sample.same_turn; }).size();
   };
-  EXPECT_EQ(new_turns(seen.through("long_callback")), 1U);
+  // Its turn's first sample may come before the callback.
+  EXPECT_LE(new_turns(seen.through("long_callback")), 1U);
+  EXPECT_GT(seen.through("long_callback").size(), 2U);
   EXPECT_GT(new_turns(seen.through("short_callback")), seen.through("short_callback").size() / 2);
 }
 
