@@ -48,14 +48,14 @@ bool is_overwritten(const Task& task, const Walk& walked) {
   const bool is_whole = walked.root == RootFound::kEntry && walked.depth > 1;
   if (is_whole || walked.depth > kFirstFrames) return false;
   const auto below = safe_read<std::uintptr_t>(task.registers.get().sp - sizeof(std::uintptr_t));
-  // The call of the switch left its return address there. Other memory has taken its place.
+  // A call of the switch left its return address there, and other memory has taken its place. A
+  // switch that is inlined makes no call.
   const bool ends_in_data = walked.end == WalkEnd::kRoot && walked.root == RootFound::kLikely;
   const std::uintptr_t pc = task.registers.get().pc;
   if (processor::kCallPushesReturnAddress && walked.depth == 1 &&
-      (below == 0U || (ends_in_data && below != pc))) {
-    // A switch that is inlined makes no call.
-    const auto code = safe_read<std::uint64_t>(pc - sizeof(std::uint64_t));
-    if (code && processor::ends_in_call(*code)) return true;
+      (below == 0U || (ends_in_data && below != pc)) &&
+      shared_code_map::current().follows_call(pc)) {
+    return true;
   }
   if (walked.end == WalkEnd::kRoot && walked.root < RootFound::kDeclared) {
     return walked.root_sp + kPlantedWords <= task.stack().entry_sp;

@@ -21,6 +21,15 @@ const Module* CodeMap::module_at(std::uintptr_t address) const noexcept {
   return module->code.contains(address) ? module : nullptr;
 }
 
+bool CodeMap::follows_call(std::uintptr_t pc) const noexcept {
+  const std::uintptr_t before = pc - sizeof(std::uint64_t);
+  if (before > pc) return false;
+  const Module* module = module_at(before);
+  const auto code = module != nullptr ? module->read_code<std::uint64_t>(before, memory_)
+                                      : memory_.read<std::uint64_t>(before);
+  return code && processor::ends_in_call(*code);
+}
+
 std::optional<Rule> CodeMap::learn_rule(std::uintptr_t address) const noexcept {
   const Module* module = module_at(address);
   if (module == nullptr) return std::nullopt;

@@ -76,7 +76,7 @@ class Walker {
       if (was_guessing && end != WalkEnd::kRoot) return *end;
 
       for (const Arrival& arrival : recent) {
-        if (arrival.depth == 0 || follows_call(arrival.pc)) continue;
+        if (arrival.depth == 0 || code_.follows_call(arrival.pc)) continue;
         if (!was_guessing) guess_.reset();
         const bool planted = arrival.pc == 0 || code_.module_at(arrival.pc) != nullptr;
         return end_at(arrival, planted ? RootFound::kPlanted : RootFound::kLikely);
@@ -107,16 +107,6 @@ class Walker {
     result_.root_sp = beyond.sp;
     result_.returns_to = beyond.pc;
     return WalkEnd::kRoot;
-  }
-
-  [[nodiscard]] bool follows_call(std::uintptr_t pc) const noexcept {
-    const std::uintptr_t before = pc - sizeof(std::uint64_t);
-    if (before > pc) return false;
-    const Module* module = code_.module_at(before);
-    const MemoryReader& memory = code_.memory();
-    const auto code = module != nullptr ? module->read_code<std::uint64_t>(before, memory)
-                                        : memory.read<std::uint64_t>(before);
-    return code && processor::ends_in_call(*code);
   }
 
   // A new fiber may inherit a frame pointer that leads to its creator's stack. Estimated bounds may

@@ -22,6 +22,8 @@ class CodeMap {
   [[nodiscard]] const MemoryReader& memory() const noexcept { return memory_; }
   [[nodiscard]] const ModuleList& modules() const noexcept { return modules_; }
   [[nodiscard]] const Module* module_at(std::uintptr_t address) const noexcept;
+  // Whether the instruction before `pc` is a call, as it is before a return address.
+  [[nodiscard]] bool follows_call(std::uintptr_t pc) const noexcept;
 
   [[nodiscard]] const RuleCache& cache() const noexcept { return cache_; }
   // Nothing if the address is in no module.
