@@ -22,8 +22,7 @@ ShownSample to_shown_sample(Sampling& sampling, const Sample& sample, const Capt
                     .task_name = std::string(capture.task.name.view()),
                     .labels = sampling.recorder.decode_label_set(capture.labels)};
   if (sample.weight_ns == 0) {
-    shown.sample.weight_ns =
-        sample.ticks * static_cast<std::uint64_t>(sampling.settings.period().count());
+    shown.sample.weight_ns = sampling.ns_of(sample.ticks);
   }
   for (const Frame frame : frames) shown.stack.push_back(address_of(frame));
   if (worker != nullptr) {

@@ -58,14 +58,14 @@ bool TaskRound::walk_parked_tasks(const Tick& tick, Cycles stamp, bool last) {
       static_cast<std::size_t>(static_cast<double>(half.count()) / ns_per_visit_);
   // Settled tasks lose nothing by a missed tick. For the others, this look stands for it too.
   const Round rounds = 1 + std::min(tick.missed, sampling_.most_unseen_rounds());
-  const std::uint64_t weight_ns =
-      rounds * static_cast<std::uint64_t>(sampling_.settings.period().count());
+  const std::uint64_t weight_ns = sampling_.ns_of(rounds);
   if (!last) take_census();
   visit_oldest(last ? Clock::time_point::max() : began + half, weight_ns);
   visit_at_random(std::max(kFewestDrawn, affordable), weight_ns);
   unsettled_.insert(unsettled_.end(), revisit_.begin(), revisit_.end());
   revisit_.clear();
-  for (const std::uint32_t slot : std::exchange(census_, {})) slots_[slot].is_counted = 0;
+  for (const std::uint32_t slot : census_) slots_[slot].is_counted = 0;
+  census_.clear();
 
   // Wall time, capped so that being preempted does not eat the budget of the rounds to come.
   const Clock::duration spent = std::min(Clock::now() - began, 4 * half + 20us);

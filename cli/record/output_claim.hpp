@@ -30,8 +30,8 @@ class OutputClaim {
   std::string given_;
   std::string path_;
   bool moved_aside_ = false;
-  int lock_ =
-      -1;  // Of FILE.lock, which keeps out another command until the program makes the file.
+  // Of FILE.lock, which keeps out another command until the program makes the file.
+  int lock_ = -1;
 };
 
 // Whether a live process holds the file open as its recording.

@@ -40,13 +40,12 @@ void share_capabilities() noexcept {
       syscall(SYS_capset, &header, sets.data());
     }
   };
-  constexpr std::size_t kKernelMaskBytes = 8;
   sigset_t all;
   sigset_t before;
   sigfillset(&all);
-  syscall(SYS_rt_sigprocmask, SIG_SETMASK, &all, &before, kKernelMaskBytes);
+  pthread_sigmask(SIG_SETMASK, &all, &before);
   fiberscope::recorded_process::on_listener(std::cref(adopt));
-  syscall(SYS_rt_sigprocmask, SIG_SETMASK, &before, nullptr, kKernelMaskBytes);
+  pthread_sigmask(SIG_SETMASK, &before, nullptr);
 }
 
 }  // namespace

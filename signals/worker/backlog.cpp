@@ -151,8 +151,7 @@ void Backlog::record(const Rounds& rounds, const Answer& answer, StackEnd end) {
   if (is_same_turn && rounds.count == rounds.last - rounds.first + 1) {
     sample.ticks = rounds.count;
   } else if (rounds.count > 1) {
-    sample.weight_ns =
-        rounds.count * static_cast<std::uint64_t>(sampled_.sampling().settings.period().count());
+    sample.weight_ns = sampled_.sampling().ns_of(rounds.count);
   }
   sampled_.record(sample, answer.capture, answer.frames);
 }

@@ -27,10 +27,9 @@ void TurnTracker::follow(Sample& sample, const Capture& capture, bool may_await_
 }
 
 void TurnTracker::extend_to(Round next) {
-  const auto period = static_cast<std::uint64_t>(sampling_.settings.period().count());
   std::optional<Round>& stall_start = recent_[latest_].stall_start;
   if (!stall_start || next <= *stall_start ||
-      (next - *stall_start) * period <= sampling_.settings.stall_ns) {
+      sampling_.ns_of(next - *stall_start) <= sampling_.settings.stall_ns) {
     return;
   }
   sampling_.stalled = true;

@@ -180,11 +180,7 @@ void WorkerSampler::account_for_tick(const Tick& tick, Look seen, ThreadState bi
   const bool is_asleep = billed == ThreadState::kAsleep && !counts_only;
   owed_to_sleep_ += slept + (is_asleep ? 1 : 0);
   next_ += slept + (is_asleep ? 1 : 0);
-  if (owed_to_sleep_ != 0 && (counts_only || !ledger_.sleeps_often())) {
-    sampled_.drop(next_ - owed_to_sleep_, owed_to_sleep_, DropReason::kMissedTick,
-                  SampleState::kSleeping);
-    owed_to_sleep_ = 0;
-  }
+  if (counts_only || !ledger_.sleeps_often()) drop_owed_sleep();
   if (counts_only) return count_tick_for_safepoint(tick, seen.state == ThreadState::kAsleep);
   if (is_asleep) return;
   backlog_.add(
@@ -192,6 +188,12 @@ void WorkerSampler::account_for_tick(const Tick& tick, Look seen, ThreadState bi
   if (seen.state == ThreadState::kAsleep) return;
   requests_.ask(tick, seen.sleep.cpu_ns, seen.state == ThreadState::kOnCore);
   if (seen.state == ThreadState::kRunnable) state_ = WaitingForCore{seen.sleep.cpu_ns};
+}
+
+void WorkerSampler::drop_owed_sleep() {
+  if (const Round owed = std::exchange(owed_to_sleep_, 0); owed != 0) {
+    sampled_.drop(next_ - owed, owed, DropReason::kMissedTick, SampleState::kSleeping);
+  }
 }
 
 // False, with nothing recorded, if the worker moved meanwhile.
@@ -220,7 +222,7 @@ bool WorkerSampler::begin_sleep(const Tick& tick, const Sleep& sleep, ThreadStat
   sample.open = true;
   sample.idle = sleep.idle.has_value();
   if (const Round more = std::exchange(owed_to_sleep_, 0); more != 0) {
-    sample.weight_ns = (1 + more) * static_cast<std::uint64_t>(sampling.settings.period().count());
+    sample.weight_ns = sampling.ns_of(1 + more);
   }
   if (slept != 0) sample.cycles = sampled_.stamp_of_missed(next_);
   sampled_.record(sample, stack->capture, sampling.frames,
@@ -313,9 +315,7 @@ void WorkerSampler::end_interval(Round next) {
     }
   }
   backlog_.drop(alive() ? DropReason::kSuspendTimeout : DropReason::kTaskFinished);
-  if (const Round owed = std::exchange(owed_to_sleep_, 0); owed != 0) {
-    sampled_.drop(next_ - owed, owed, DropReason::kMissedTick, SampleState::kSleeping);
-  }
+  drop_owed_sleep();
   if (std::holds_alternative<Asleep>(state_)) {
     sampled_.sampling().recorder.writer().close(id(), next);
   }

@@ -210,8 +210,8 @@ struct Status {
   bool paused = false;
   // The program copies stacks in a way that leaves its parked tasks out of the recording.
   bool parked_unlisted = false;
-  bool timer_only =
-      false;  // Perf events were not to be had, so CPU timers took all running stacks.
+  // Perf events were not to be had, so CPU timers took all running stacks.
+  bool timer_only = false;
   // The program's confinement hid from the listener whether some thread slept, or where.
   bool states_guessed = false;
   bool sleeps_without_stacks = false;

@@ -35,6 +35,9 @@ struct Sampling {
   std::mt19937_64 random{static_cast<std::uint64_t>(clock.now())};
 
   CaptureRoom room() { return {frames, labels, scratch}; }
+  [[nodiscard]] std::uint64_t ns_of(Round rounds) const {
+    return rounds * static_cast<std::uint64_t>(settings.period().count());
+  }
   // The first round whose middle is after `time`.
   [[nodiscard]] Round first_round_after(Clock::time_point time) const {
     const auto period = settings.period();

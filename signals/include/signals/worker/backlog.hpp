@@ -6,8 +6,8 @@
 //   the kernel    the next that the timer takes in the kernel
 //   a wait for a  one of the task that waited. A stack from just after the wait would not do, since
 //   core          code that watches a clock has moved on by then. So it is the timer's, if the
-//   kernel's
-//                 tick took the core and the signal waited too, or else a recent one of that task.
+//                 kernel's tick took the core and the signal waited too, or else a recent one of
+//                 that task.
 #pragma once
 
 #include "signals/worker/kept_stack.hpp"

@@ -72,6 +72,7 @@ class WorkerSampler {
   void begin_accounts(const Tick& tick, const KernelTimes& times);
   Round account_for_missed(const TimeLedger::Division& division, bool is_asleep);
   void account_for_tick(const Tick& tick, Look seen, ThreadState billed, Round slept);
+  void drop_owed_sleep();
   bool begin_sleep(const Tick& tick, const Sleep& sleep, ThreadState billed, Round slept);
   Backlog::Rounds take_rounds(Round count, Round off_core, Cycles began);
   void begin_wait_for_core(std::uint64_t cpu_ns);
