@@ -131,9 +131,10 @@ void StackRequests::ask(const Tick& tick, std::uint64_t cpu_ns, bool is_on_core)
   note_armed();
   if (sampled_.worker().is_about_to_exec.load()) return stop();
   using Found = UserModeTrigger::Found;
-  const Found found = tick.is_late && !sampling.is_ending ? Found::kAtALateTick
-                      : is_on_core                        ? Found::kOnCore
-                                                          : Found::kOffCore;
+  const bool is_crowded = tick.is_late || (!is_on_core && tick.time < crowded_until_);
+  const Found found = is_crowded && !sampling.is_ending ? Found::kInACrowd
+                      : is_on_core                      ? Found::kOnCore
+                                                        : Found::kOffCore;
   const bool awaited = found == Found::kOnCore && !sampling.settings.capture_inline;
   const bool is_open = trigger_.open(handler::signal_number());
   if (is_open) slot.request(trigger_.descriptor(), awaited, sampling.settings.max_depth);
@@ -166,6 +167,7 @@ void StackRequests::tend_timer(const Tick& tick, std::uint64_t cpu_ns, bool is_u
   if (backlog_.of_any_kind() > static_cast<Round>(kLongestBacklog / settings.period()) + 1) {
     backlog_.drop(DropReason::kSuspendTimeout);
   }
+  if (backlog_.waited() != 0) crowded_until_ = tick.time + kLinger;
   const bool is_owed = backlog_.size() > (armed_at_ns_ ? 1 : 0);
   if (is_owed || is_unwatched || tick.missed != 0 || settings.capture_timer) {
     timer_needed_at_ = tick.time;

@@ -26,8 +26,9 @@ constexpr std::int64_t kWideSpreadNs = 80'000;
 constexpr std::int64_t kNarrowSpreadNs = 6'000;
 // Nobody waits for a thread that is off its core, and it has been held up for longer.
 constexpr std::int64_t kOffCoreSpreadNs = 400'000;
-// A late listener tends to get its core on the kernel's tick, which is on a whole millisecond.
-constexpr std::int64_t kLateSpreadNs = 1'000'000;
+// On a crowded machine, the listener and the thread tend to get their cores on the kernel's tick,
+// which is on a whole millisecond.
+constexpr std::int64_t kCrowdSpreadNs = 1'000'000;
 constexpr int kHitsForNarrowSpread = 32;
 // Setting a delay is another interrupt for a thread on a core.
 constexpr int kUsesOfOneDelay = 4;
@@ -91,7 +92,7 @@ bool UserModeTrigger::arm(Found found, std::chrono::nanoseconds tick_period,
   // needs a whole one to get out of the kernel.
   if (found != Found::kOnCore) {
     draw_delay(found == Found::kOffCore ? std::min(kOffCoreSpreadNs, tick_period.count() * 3 / 4)
-                                        : std::min(kLateSpreadNs, tick_period.count()),
+                                        : std::min(kCrowdSpreadNs, tick_period.count()),
                random);
     uses_of_delay_ = kUsesOfOneDelay;
   } else if (++uses_of_delay_ >= kUsesOfOneDelay) {

@@ -62,12 +62,13 @@ TEST_P(Signals, AHandlerThatIsMerelyResetComesBack) {
 
 TEST_P(Signals, WorkInLockstepWithTheClockGetsItsShare) {
   const auto [result, whole] = record_well({}, host("lockstep"));
-  const Seen seen = whole.through("spin_for");
+  // Waits for a core are left out: they get a recent stack, and begin in step with the clock too.
+  const Seen seen = whole.through("spin_to_phase").where([](auto& one) { return !one.off_core; });
   const double truth = std::stod(result.out);
-  // A wait for a core gets a recent stack, while the real ones begin in step with the clock too.
-  const double waited = seen.where([](auto& sample) { return sample.off_core; }).ticks();
+  // The more of them there are, the more stacks are from the first millisecond after one.
+  const double waited = whole.where([](auto& one) { return one.off_core; }).ticks() / whole.ticks();
   EXPECT_NEAR(seen.through("in_alpha").ticks() / seen.ticks(), truth,
-              share_tolerance(truth, seen.effective_size()) + truth * waited / seen.ticks());
+              share_tolerance(truth, seen.effective_size()) + truth * waited);
 }
 
 TEST_P(Signals, SixtyFourBusyWorkersGetTheirShares) {

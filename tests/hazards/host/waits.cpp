@@ -107,8 +107,7 @@ SCENARIO(replaces_the_handler) {
   in_alpha([] { burn_cpu(100ms); });
   std::signal(SIGURG, [](int) { ++received; });
   in_beta([] { burn_cpu(100ms); });
-  // One may have been on its way.
-  REQUIRE(received <= 1);
+  REQUIRE(received == 0);
 }
 
 SCENARIO(resets_every_signal) {
@@ -116,17 +115,26 @@ SCENARIO(resets_every_signal) {
   in_alpha([] { burn_cpu(150ms); });
 }
 
-// It prints the first fifth's true share of the time.
-SCENARIO(lockstep) {
+// Spins until that far into a millisecond. Returns how long that took, less the waits for a core.
+[[gnu::noinline]] static std::chrono::nanoseconds spin_to_phase(std::chrono::nanoseconds phase) {
   using Clock = std::chrono::steady_clock;
-  std::array<Clock::duration, 2> spent{};
-  const auto spin_to = [](Clock::duration phase) {
-    const auto now = Clock::now().time_since_epoch();
-    return spin_for((phase - now % 1ms + 1ms) % 1ms);
-  };
+  Clock::time_point last = Clock::now();
+  const Clock::time_point end = last + (phase - last.time_since_epoch() % 1ms + 1ms) % 1ms;
+  std::chrono::nanoseconds on_core{};
+  while (last < end) {
+    const Clock::time_point now = Clock::now();
+    if (now - last < 500us) on_core += now - last;
+    last = now;
+  }
+  return on_core;
+}
+
+// It prints the first fifth's true share of the time on a core.
+SCENARIO(lockstep) {
+  std::array<std::chrono::nanoseconds, 2> spent{};
   repeat_for_cpu(700ms, [&] {
-    in_alpha([&] { spent[0] += spin_to(200us); });
-    in_beta([&] { spent[1] += spin_to(0us); });
+    in_alpha([&] { spent[0] += spin_to_phase(200us); });
+    in_beta([&] { spent[1] += spin_to_phase(0us); });
   });
   std::printf("%f\n", 1.0 * spent[0] / (spent[0] + spent[1]));
 }

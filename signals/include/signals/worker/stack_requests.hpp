@@ -54,6 +54,7 @@ class StackRequests {
   std::optional<std::uint64_t> armed_at_ns_;
   int unanswered_in_a_row_ = 0;
   Clock::time_point trigger_rests_until_;
+  Clock::time_point crowded_until_;  // The thread has lately waited a whole round for a core.
   Clock::time_point timer_needed_at_;
   std::optional<std::uint64_t> timer_silent_since_ns_;  // In processor time.
   bool signal_is_blocked_ = false;

@@ -22,7 +22,7 @@ class UserModeTrigger {
   ~UserModeTrigger() { disarm(); }
 
   // How the thread was found, which decides how widely the delay is drawn.
-  enum class Found : std::uint8_t { kOnCore, kOffCore, kAtALateTick };
+  enum class Found : std::uint8_t { kOnCore, kOffCore, kInACrowd };
   // False if the system does not allow it, or too many threads have one.
   [[nodiscard]] bool open(int signal);
   [[nodiscard]] int descriptor() const { return descriptor_; }
