@@ -1,8 +1,8 @@
 // Notices that the program handles the profiler's signal itself.
 //
-// By then, other threads may keep the signal open behind a mask that claims to block it; see
-// signals/blanket_mask.hpp. The handler must not run there, so a guard is put in front of it, which
-// the program does not see. Async-signal-safe.
+// By then, the profiler's timers may be armed, and other threads may keep the signal open behind a
+// mask that claims to block it; see signals/blanket_mask.hpp. The handler must run in neither case,
+// so a guard is put in front of it, which the program does not see. Async-signal-safe.
 #include <atomic>
 #include <csignal>
 
@@ -62,7 +62,7 @@ bool may_be_ours(int signal) noexcept { return signal == SIGURG || signal == SIG
 bool guard_if_needed(int signal, struct sigaction& action) noexcept {
   if (!handler::is_programs(action) || action.sa_sigaction == guard) return false;
   handler::note_handled_by_program(signal);
-  if (!blanket_mask::was_ever_kept_open(signal)) return false;
+  if (signal != handler::signal_number() && !blanket_mask::was_ever_kept_open(signal)) return false;
   guarded_handler.store(action.sa_sigaction);
   guarded_flags.store(action.sa_flags & kChangedFlags);
   Guarded{guard, SA_SIGINFO}.show_in(action);
