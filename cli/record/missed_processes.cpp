@@ -19,8 +19,10 @@ using namespace std::chrono_literals;
 constexpr auto kShortestReported = 100ms;
 // Looks are 10 ms apart at first, when scripts start their programs, and slow down to this.
 constexpr auto kLongestGap = 250ms;
-// With very many processes the gap grows further, to keep the cost to 0.5% of a core.
-constexpr int kGapPerLookCost = 200;
+// With very many processes the gap grows further, to keep the cost to 0.5% of a core. That is after
+// an allowance, or one slow look would hide the whole of a short script.
+constexpr int kTimePerCost = 200;
+constexpr auto kFreeCost = 200ms;
 // Bounds the memory under a build that runs for days.
 constexpr std::size_t kMostRemembered = 10'000;
 
@@ -103,14 +105,12 @@ Advice advice_for(const MissedProcess& process) {
 
 MissedProcessWatch::Clock::duration MissedProcessWatch::look_if_due() {
   if (Clock::now() >= next_look_) {
-    // The first look reads every process on the machine, and says nothing of what later ones cost.
-    const bool is_first = descendants_.empty();
     const auto before = own_cpu_time();
     look();
-    const auto cost = is_first ? 0ns : own_cpu_time() - before;
+    cost_ += own_cpu_time() - before;
     const Clock::time_point now = Clock::now();
-    next_look_ = now + std::max(std::clamp<Clock::duration>((now - start_) / 4, 10ms, kLongestGap),
-                                cost * kGapPerLookCost);
+    next_look_ = std::max(now + std::clamp<Clock::duration>((now - start_) / 4, 10ms, kLongestGap),
+                          start_ + (cost_ - kFreeCost) * kTimePerCost);
   }
   return std::max<Clock::duration>(next_look_ - Clock::now(), 0ns);
 }

@@ -35,6 +35,7 @@ class MissedProcessWatch {
 
   const Clock::time_point start_ = Clock::now();
   Clock::time_point next_look_ = start_ + std::chrono::milliseconds(10);
+  Clock::duration cost_{};     // The processor time of all looks so far.
   std::set<pid_t> unrelated_;  // These can never become descendants, and are not read again.
   std::map<pid_t, Descendant> descendants_;
   std::vector<MissedProcess> missed_;

@@ -88,7 +88,8 @@ TEST(MissedProcesses, TheCommandItselfIsNotMentioned) {
 }
 
 TEST(MissedProcesses, AnOrphanIsFoundToo) {
-  const Result result = record_script("(env -i " + built("lingers") + " 700 &); sleep 1");
+  // The pipe keeps the script alive for as long as the orphan.
+  const Result result = record_script("(env -i " + built("lingers") + " 900 &) | cat");
   EXPECT_THAT(result.err, HasSubstr("process " + result.out + ", "));
 }
 
