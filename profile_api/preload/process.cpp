@@ -30,6 +30,8 @@ FIBERSCOPE_NEXT(_exit, void(int));
 FIBERSCOPE_NEXT(unshare, int(int));
 FIBERSCOPE_NEXT(setns, int(int, int));
 
+// Unless it is optimised away, run_launch is a frame of every thread. Reports fold it by this name.
+namespace fiberscope {
 namespace {
 
 // A process ends when its last thread does, and the listener must not be that thread: it would
@@ -163,6 +165,7 @@ int without_listener(Call call) noexcept {
 [[gnu::destructor]] void on_exit() { recorded_process::end(30s); }
 
 }  // namespace
+}  // namespace fiberscope
 
 extern "C" {
 
