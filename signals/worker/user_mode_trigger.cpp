@@ -60,6 +60,10 @@ bool UserModeTrigger::open(int signal) {
         static_cast<int>(syscall(SYS_perf_event_open, &event, tid_, -1, -1, PERF_FLAG_FD_CLOEXEC));
     if (descriptor_ >= 0 || errno != EINVAL) break;
   }
+  if (descriptor_ >= 0 && descriptor_ == last_descriptor_) {
+    descriptor_ = fcntl(last_descriptor_, F_DUPFD_CLOEXEC, 0);
+    close(last_descriptor_);
+  }
   if (descriptor_ < 0) {
     if (errno != ESRCH && errno != EMFILE && errno != ENOMEM) perf_is_refused.store(true);
     confinement::return_descriptor(confinement::Use::kTrigger);
@@ -109,7 +113,10 @@ bool UserModeTrigger::arm(Found found, std::chrono::nanoseconds tick_period,
 
 bool UserModeTrigger::fired_at_once() {
   std::uint64_t total_ns = 0;
-  if (read(descriptor_, &total_ns, sizeof total_ns) != sizeof total_ns) return false;
+  const bool is_read = read(descriptor_, &total_ns, sizeof total_ns) == sizeof total_ns;
+  // The signal may be from an event before the last, with this one still armed.
+  if (std::exchange(closed_since_signal_, 0) > 1) disarm();
+  if (!is_read) return false;
   // An expiry is often late and never early, so the line is drawn close to the second.
   const std::chrono::nanoseconds counted(total_ns - std::exchange(counted_ns_, total_ns));
   const bool at_once = counted < delay_ * 7 / 4;
@@ -121,7 +128,9 @@ bool UserModeTrigger::fired_at_once() {
 // send either two or an endless stream the next time.
 void UserModeTrigger::disarm() {
   if (descriptor_ < 0) return;
-  close(std::exchange(descriptor_, -1));
+  last_descriptor_ = std::exchange(descriptor_, -1);
+  close(last_descriptor_);
+  closed_since_signal_ = std::min(closed_since_signal_ + 1, 2);
   confinement::return_descriptor(confinement::Use::kTrigger);
 }
 

@@ -30,6 +30,10 @@ TEST(BlanketMasks, ReachNewProgramsWholeAndWithNothingPending) {
   same_as_alone(host("starts_programs_with_everything_blocked"), kFast);
 }
 
+TEST(BlanketMasks, AreSampledAfterSignalsThatCameLate) {
+  same_as_alone(host("blocks_sigurg_by_the_system_call"), kFast);
+}
+
 TEST(BlanketMasks, AreSampledAfterExec) { same_as_alone(host("execs_with_everything_blocked")); }
 
 TEST(BlanketMasks, KeepTheProgramsOwnSignalForWhoeverWaitsForIt) {

@@ -4,6 +4,7 @@
 #include <poll.h>
 #include <spawn.h>
 #include <sys/signalfd.h>
+#include <sys/syscall.h>
 #include <sys/wait.h>
 #include <unistd.h>
 
@@ -183,6 +184,20 @@ SCENARIO(starts_programs_with_everything_blocked) {
     require_success(child);
   }
   REQUIRE(execl("/nowhere", "nothing", nullptr) == -1 && errno == ENOENT);
+  work_under(all_but({}), in_alpha);
+}
+
+// The C library does so itself, as in pthread_create, and no wrapper sees it.
+SCENARIO(blocks_sigurg_by_the_system_call) {
+  change_mask(SIG_BLOCK, all_but({}));
+  const sigset_t urgent = just({SIGURG});
+  for (int round = 0; round < 600; ++round) {
+    sigset_t before;
+    REQUIRE(syscall(SYS_rt_sigprocmask, SIG_BLOCK, &urgent, &before, NSIG / 8) == 0);
+    burn_cpu(round % 20 * 50us);
+    REQUIRE(syscall(SYS_rt_sigprocmask, SIG_SETMASK, &before, nullptr, NSIG / 8) == 0);
+    burn_cpu(200us);
+  }
   work_under(all_but({}), in_alpha);
 }
 

@@ -4,6 +4,10 @@
 // A signal that another thread sends can find its target in a system call, and cut that short. So
 // the listener arms a perf event on the thread's clock that excludes the kernel. If the thread is
 // in the kernel when it expires, nothing happens and it tries again after the same delay.
+//
+// A signal names its event only by the descriptor, and can be pending long after that is closed. If
+// it passed for the next event's, that one would be armed twice over, and then send signals that
+// cannot be told from the program's own. So no event gets the descriptor of the one before it.
 #pragma once
 
 #include <sys/types.h>
@@ -33,7 +37,8 @@ class UserModeTrigger {
   // How much processor time the thread has before the first expiry, at most.
   [[nodiscard]] std::chrono::nanoseconds delay() const { return delay_; }
   // Call it once the signal has come. Whether the thread was in user mode at the first expiry. Only
-  // then is the place where it was stopped a fair draw from its time in user mode.
+  // then is the place where it was stopped a fair draw from its time in user mode. It may
+  // close the trigger.
   [[nodiscard]] bool fired_at_once();
   // For a signal that has not come.
   void disarm();
@@ -48,6 +53,8 @@ class UserModeTrigger {
 
   pid_t tid_;
   int descriptor_ = -1;
+  int last_descriptor_ = -1;
+  int closed_since_signal_ = 0;  // Events.
   std::chrono::nanoseconds delay_{};
   int uses_of_delay_ = 0;
   int hits_in_user_mode_ = 0;     // In a row.
