@@ -15,6 +15,7 @@ constexpr Round kMostForTrigger = 6;
 constexpr std::uint64_t kResumptionNs = 100'000;
 
 constexpr std::chrono::milliseconds kShortWait{20};  // Just under what `stalls` lists.
+constexpr std::chrono::milliseconds kLongSleep{100};
 
 }  // namespace
 
@@ -59,8 +60,10 @@ void Backlog::end_wait(const Answer* next, bool is_exact) {
   KeptStack* earlier =
       last_ != nullptr ? &last_by_task_[static_cast<std::size_t>(waiter_.task()) % kTasksRemembered]
                        : nullptr;
-  const bool earlier_fits =
-      earlier != nullptr && !earlier->empty() && earlier->task() == waiter_.task();
+  const bool goes_on = next == nullptr && sampled_.current_turn() == waited.turn;
+  const bool earlier_fits = earlier != nullptr && !earlier->empty() &&
+                            earlier->task() == waiter_.task() &&
+                            (is_recent(*earlier) || !(next_fits || goes_on));
   if (next_fits && (is_exact || !earlier_fits)) return record(waited, *next);
   if (earlier_fits) {
     const Answer stack = earlier->answer();
@@ -69,7 +72,6 @@ void Backlog::end_wait(const Answer* next, bool is_exact) {
     return record(waited, {capture, stack.frames, known.cycles});
   }
   const bool may_be_a_stall = sampled_.sampling().settings.period() * waited.count > kShortWait;
-  const bool goes_on = next == nullptr && sampled_.current_turn() == waited.turn;
   // A short wait of one task among many is left to chance, as its running time is.
   if (!goes_on && may_be_a_stall) return record(waited, known, StackEnd::kNoContext);
   if (goes_on || last_ == nullptr) return any_.merge(waited);
@@ -88,7 +90,7 @@ void Backlog::keep(const Answer& answer) {
   // The very last stack before a wait is not a fair draw either, as waits begin on the kernel's
   // tick.
   constexpr unsigned kOneIn = 4;
-  if (last_->empty() || last_->task() != answer.capture.task.id ||
+  if (last_->empty() || last_->task() != answer.capture.task.id || !is_recent(*last_) ||
       sampled_.sampling().random() % kOneIn == 0) {
     last_->keep(with_round(answer));
   }
@@ -135,6 +137,12 @@ void Backlog::take_sleep_stack(const Answer& answer) {
   record(waited, answer);
 }
 
+void Backlog::note_end_of_sleep(Cycles began, Round rounds) {
+  if (sampled_.sampling().settings.period() * rounds <= kLongSleep) return;
+  if (last_ != nullptr && is_recent(*last_)) settle_any_with_last_stack();
+  slept_at_ = began;
+}
+
 void Backlog::record(const Rounds& rounds, const Answer& answer, StackEnd end) {
   if (rounds.count == 0) return;
   Sample sample{.cycles = rounds.began, .round = rounds.first, .worker = sampled_.info().id};
@@ -161,6 +169,10 @@ void Backlog::settle_with_last_stacks() {
   if (last_ == nullptr) return;
   record(std::exchange(kernel_, {}),
          (last_from_kernel_.empty() ? *last_ : last_from_kernel_).answer());
+  settle_any_with_last_stack();
+}
+
+void Backlog::settle_any_with_last_stack() {
   if (any_.count - any_.off_core <= sampled_.sampling().most_unseen_rounds()) {
     record(std::exchange(any_, {}), last_->answer());
   }

@@ -126,6 +126,7 @@ void WorkerSampler::begin_wait_for_core(std::uint64_t cpu_ns) {
 // In its last `woken` rounds, the worker was waiting for a core.
 void WorkerSampler::end_sleep(Asleep& asleep, Round woken) {
   sampled_.sampling().recorder.writer().close(id(), next_ - woken);
+  backlog_.note_end_of_sleep(asleep.sample.cycles, next_ - std::min(next_, asleep.sample.round));
   if (woken == 0) return;
   Sample sample = sampled_.sample_at(next_ - woken);
   sample.cycles = std::max(sampled_.stamp_of_missed(sample.round),

@@ -178,9 +178,31 @@ static void stalls_its_loop(long ms) {
 static void wakes_from_idle(long ms) {
   usleep(1000000);
   const double before = awake_ms();
+  const long before_us = cpu_microseconds();
   slow_callback(ms);
+  printf("cpu_ms %f\n", (double)(cpu_microseconds() - before_us) / 1e3);
   printf("awake_ms %f\n", awake_ms() - before);
   usleep(100000);
+}
+
+// They differ, or the compiler would make them one.
+FRAME static void first_kind(void) { compute_for(20000); }
+FRAME static void second_kind(void) { compute_for(20001); }
+
+static void* spin_for_ever(void* unused) {
+  for (;;) spin_for(1000000);
+  return unused;
+}
+
+// Two kinds of work take turns, with a long sleep after each, beside threads that want the core.
+static void changes_its_work(long turns) {
+  for (int rival = 0; rival < 3; ++rival) {
+    pthread_create(&(pthread_t){0}, NULL, spin_for_ever, NULL);
+  }
+  for (long turn = 0; turn < turns; ++turn) {
+    (turn % 2 == 0 ? first_kind : second_kind)();
+    usleep(300000);
+  }
 }
 
 static void* serve_briefly(void* sleep_us) {
@@ -205,12 +227,19 @@ static void has_short_threads(long sleep_ms) {
 }
 
 int main(int count, char** words) {
-  static const Scenario kAll[] = {SCENARIO(calls_wrapped),    SCENARIO(calls_raw),
-                                  SCENARIO(faults),           SCENARIO(naps),
-                                  SCENARIO(busy_threads),     SCENARIO(napping_threads),
-                                  SCENARIO(short_tasks),      SCENARIO(quick_switches),
-                                  SCENARIO(sleeps),           SCENARIO(jumps_out_of_a_call),
-                                  SCENARIO(stalls_its_loop),  SCENARIO(wakes_from_idle),
-                                  SCENARIO(has_short_threads)};
+  static const Scenario kAll[] = {SCENARIO(calls_wrapped),
+                                  SCENARIO(calls_raw),
+                                  SCENARIO(faults),
+                                  SCENARIO(naps),
+                                  SCENARIO(busy_threads),
+                                  SCENARIO(napping_threads),
+                                  SCENARIO(short_tasks),
+                                  SCENARIO(quick_switches),
+                                  SCENARIO(sleeps),
+                                  SCENARIO(jumps_out_of_a_call),
+                                  SCENARIO(stalls_its_loop),
+                                  SCENARIO(wakes_from_idle),
+                                  SCENARIO(has_short_threads),
+                                  SCENARIO(changes_its_work)};
   return run_scenario(kAll, sizeof kAll, count, words);
 }

@@ -2,6 +2,7 @@
 #include <gmock/gmock.h>
 #include <sched.h>
 
+#include <algorithm>
 #include <filesystem>
 
 #include "figures.hpp"
@@ -34,10 +35,15 @@ TEST_P(TimeInTheKernel, GetsItsShareAndNoMore) {
       << seen.text();
 }
 
-TEST(RunningTime, OfAWorkerThatNapsOnTheListenersCore) {
+// The programs that the test starts inherit it.
+void keep_to_one_core() {
   cpu_set_t one_core{};
   CPU_SET(static_cast<std::size_t>(sched_getcpu()), &one_core);
   ASSERT_EQ(sched_setaffinity(0, sizeof one_core, &one_core), 0);
+}
+
+TEST(RunningTime, OfAWorkerThatNapsOnTheListenersCore) {
+  keep_to_one_core();
   const auto [result, seen] = record({}, shares("naps"));
   const double truth = figures_in(result.out).at("awake_ms");
   // The kernel's figure includes the start of the process.
@@ -74,9 +80,27 @@ TEST(RunningTime, OfManyThreadsThatNap) {
 
 TEST(RunningTime, OfABurstThatEndsTheListenersDoze) {
   const auto [result, seen] = record({}, shares("wakes_from_idle", 100));
-  // One look may stand for 10 ms, at either end.
-  EXPECT_NEAR(seen.through("slow_callback").ticks(), figures_in(result.out).at("awake_ms"), 30)
-      << seen.text();
+  const auto figures = figures_in(result.out);
+  // One look may stand for 10 ms, at either end. A wait for a core gets a recent stack, which in so
+  // short a burst can be from just before or after it.
+  const double billed = seen.through("slow_callback").ticks();
+  EXPECT_GT(billed, figures.at("cpu_ms") - 30) << seen.text();
+  EXPECT_LT(billed, figures.at("awake_ms") + 30) << seen.text();
+}
+
+TEST(WaitsForACore, GetNoStackFromBeyondALongSleep) {
+  keep_to_one_core();
+  const Seen seen = record({}, shares("changes_its_work", 8)).seen.on(0);
+  const Seen sleeps = seen.in(SampleState::kSleeping).through("usleep");
+  const Seen waits = seen.through("_kind").where([](auto& sample) { return sample.off_core; });
+  const Seen misplaced = waits.where([&](const SeenSample& wait) {
+    const auto turn =
+        std::ranges::count_if(sleeps, [&](auto& sleep) { return sleep.cycles < wait.cycles; });
+    return wait.through(turn % 2 == 0 ? "second_kind" : "first_kind");
+  });
+  EXPECT_GT(waits.ticks(), 100) << seen.text();
+  // A few rounds still wait for a stack from the kernel, however long that takes.
+  EXPECT_LT(misplaced.ticks(), 0.08 * waits.ticks()) << misplaced.text();
 }
 
 TEST(RunningTime, OfThreadsThatEndDuringTheListenersDoze) {

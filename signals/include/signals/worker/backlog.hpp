@@ -49,6 +49,9 @@ class Backlog {
   void take_timer_stack(const TimerQueue::Entry& entry, std::size_t left, bool has_trigger);
   // For the stack of a sleep that the worker entered as soon as it had a core.
   void take_sleep_stack(const Answer& answer);
+  // What the worker did before a long sleep says little about what it does after it, and the
+  // other way round. So a stack from the same side of that sleep is preferred.
+  void note_end_of_sleep(Cycles began, Round rounds);
 
   // When no more stacks will come, a few rounds are given to the last one of their kind.
   void settle_with_last_stacks();
@@ -56,8 +59,10 @@ class Backlog {
 
  private:
   void end_wait(const Answer* next, bool is_exact);
+  void settle_any_with_last_stack();
   Rounds take_earliest(Round count);
   [[nodiscard]] Answer with_round(Answer answer) const;
+  [[nodiscard]] bool is_recent(const KeptStack& kept) const { return kept.cycles() > slept_at_; }
   void keep(const Answer& answer);
   void record(const Rounds& rounds, const Answer& answer, StackEnd end = StackEnd::kRoot);
 
@@ -72,6 +77,7 @@ class Backlog {
   std::vector<KeptStack> last_by_task_;  // By the low bits of the id. Empty until one is needed.
   KeptStack* last_ = nullptr;
   KeptStack last_from_kernel_;
+  Cycles slept_at_{};  // The start of the last long sleep.
 };
 
 }  // namespace fiberscope

@@ -31,6 +31,7 @@ class KeptStack {
   }
   [[nodiscard]] bool empty() const { return cycles_ == Cycles{}; }
   [[nodiscard]] TaskId task() const { return capture_.task.id; }
+  [[nodiscard]] Cycles cycles() const { return cycles_; }
   // Valid until this one changes or moves.
   [[nodiscard]] Answer answer() {
     capture_.labels = labels_;
