@@ -1,6 +1,7 @@
 // Each reader loads an export in the tool that it is for, and gives each function's own time in
 // nanoseconds as that tool sees it.
 import assert from 'node:assert/strict';
+import { spawn } from 'node:child_process';
 import fs from 'node:fs';
 import path from 'node:path';
 import { fileURLToPath } from 'node:url';
@@ -27,19 +28,34 @@ export function pprof(file, ...flags) {
   return { own, total };
 }
 
+function onceItAnswers(ask) {
+  const deadline = Date.now() + 60_000;
+  for (;;) {
+    try {
+      return ask();
+    } catch (error) {
+      if (Date.now() > deadline) throw error;
+    }
+  }
+}
+
 // `inspect` is given a function that asks the profiler something.
 export function inFirefox(file, inspect) {
   const env = {
     ...process.env,
-    PROFILER_CLI_SESSION_DIR: path.join(path.dirname(file), 'sessions'),
+    PROFILER_CLI_SESSION_DIR: fs.mkdtempSync(path.join(path.dirname(file), 'session-')),
     PROFILER_CLI_NO_SYMBOLICATE: '1',
   };
-  const cli = (...words) => run(fileURLToPath(installed('.bin/profiler-cli')), words, { env });
+  const cli = fileURLToPath(installed('.bin/profiler-cli'));
+  const session = ['--session', 'test'];
+  const ask = (...words) => JSON.parse(run(cli, [...words, ...session, '--json'], { env }));
+  // `load` gives its daemon half a second to start, which a slow machine cannot do.
+  const daemon = spawn(cli, ['--daemon', file, ...session], { env, stdio: 'ignore' });
   try {
-    cli('load', file);
-    return inspect((...words) => JSON.parse(cli(...words, '--json')));
+    onceItAnswers(() => ask('thread', 'list'));
+    return inspect(ask);
   } finally {
-    cli('stop', '--all');
+    daemon.kill();
   }
 }
 
