@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <tuple>
+#include <utility>
 
 #include "analysis/labels.hpp"
 #include "analysis/text.hpp"
@@ -73,9 +74,39 @@ class Lookalikes {
   std::map<std::vector<std::uint32_t>, std::size_t> by_text_;
 };
 
-// When the listener missed the moment, the last one that it saw stands in.
-Round last_seen_round(const Selection& selection, Round round) {
+// The weight of a sample's first round.
+std::uint64_t first_weight_ns(const Sample& sample, std::uint64_t period) {
+  return std::max(sample.weight_ns, sample.ticks * period) - (sample.ticks - 1) * period;
+}
+
+// The rounds in which waiting tasks were walked, and how many rounds each stands for. A late walk
+// stands for those missed just before it too, and all of its samples weigh that much. Those that
+// were drawn from more tasks than the budget allows weigh more still.
+using Walks = std::map<Round, Round>;
+
+Walks find_walks(const Selection& selection) {
+  const std::uint64_t period = selection.profile().header.period_ns;
+  Walks walks;
+  for (const Sample& sample : selection.samples()) {
+    if (sample.worker || sample.drop == DropReason::kMissedTick) continue;
+    const Round rounds = std::max<Round>(first_weight_ns(sample, period) / period, 1);
+    Round& least = walks.try_emplace(sample.round, rounds).first->second;
+    least = std::min(least, rounds);
+  }
+  Round covered = 0;
+  for (auto& [round, rounds] : walks) {
+    rounds = std::clamp<Round>(round + 1 - std::exchange(covered, round + 1), 1, rounds);
+  }
+  return walks;
+}
+
+// The round before a stretch of missed ones that holds `round`, or else `round` itself.
+Round before_missed(const Selection& selection, const Walks& walks, Round round) {
   Round seen = round;
+  const auto next = walks.lower_bound(round);
+  if (next != walks.end() && next->first != round && next->first >= next->second) {
+    seen = std::min(seen, next->first - next->second);
+  }
   for (const Sample& sample : selection.samples()) {
     if (sample.drop == DropReason::kMissedTick && round - sample.round < sample.ticks &&
         sample.round > 0) {
@@ -83,6 +114,15 @@ Round last_seen_round(const Selection& selection, Round round) {
     }
   }
   return seen;
+}
+
+// When the listener missed the moment, the last one that it saw stands in.
+Round last_seen_round(const Selection& selection, const Walks& walks, Round round) {
+  for (;;) {
+    const Round earlier = before_missed(selection, walks, round);
+    if (earlier == round) return round;
+    round = earlier;
+  }
 }
 
 }  // namespace
@@ -101,7 +141,9 @@ TaskSnapshot snapshot_tasks(const Selection& selection, std::optional<std::uint6
   }
   const Round last = std::max<Round>(profile.status.rounds, 1) - 1;
   const Round wanted = at_ns ? std::min(*at_ns / period, last) : telling_round(selection, last);
-  const Round round = last_seen_round(selection, wanted);
+  const Walks walks = find_walks(selection);
+  const Round round = last_seen_round(selection, walks, wanted);
+  const std::uint64_t one_task_ns = period * (walks.contains(round) ? walks.at(round) : 1);
   TaskSnapshot snapshot{.time_ns = round * period, .moved_from_end = !at_ns && wanted != last};
 
   Lookalikes lookalikes(profile);
@@ -118,11 +160,11 @@ TaskSnapshot snapshot_tasks(const Selection& selection, std::optional<std::uint6
       group.example = sample;
       group.longest_wait_ns = waited;
     }
-    if (sample->round == round && sample->weight_ns > sample->ticks * period) {
-      extra_ns += sample->weight_ns - sample->ticks * period;
+    if (sample->round == round && !sample->worker) {
+      extra_ns += std::max(first_weight_ns(*sample, period), one_task_ns) - one_task_ns;
     }
   }
-  snapshot.unwalked = extra_ns / period;
+  snapshot.unwalked = extra_ns / one_task_ns;
   for (auto& entry : groups) {
     std::ranges::sort(entry.second.samples, {}, &Sample::task);
     for (const Sample* sample : entry.second.samples)

@@ -188,6 +188,52 @@ TEST_F(Report, TasksAreGroupedAtOneMoment) {
   EXPECT_THAT(output_of({"tasks", server}), Not(HasSubstr("timer")));
 }
 
+// Each task is parked in one round, and has the weight of that many.
+void park_briefly(MadeUp& app, Round round, std::initializer_list<std::uint64_t> weights) {
+  for (const std::uint64_t rounds : weights) {
+    app.add({.round = round,
+             .weight_ns = rounds * kMs,
+             .task = app.task(""),
+             .stack = app.stack({"wait"}),
+             .state = SampleState::kParked,
+             .open = true});
+  }
+}
+
+TEST_F(Report, TasksAtAMomentThatALateListenerMissedAreThoseItLastSaw) {
+  MadeUp app;
+  park_briefly(app, 4, {1, 1, 1});
+  app.add({.round = 5, .ticks = 5, .state = SampleState::kParked, .drop = DropReason::kMissedTick});
+  park_briefly(app, 19, {10, 10});
+  park_briefly(app, 25, {6, 6, 6, 6});
+  app.park(app.task(""), {"wait"}, 40, 50);
+  const std::string path = app.save(server);
+  const auto seen_at = [&](const char* time) {
+    const Value tasks = json_of({"tasks", path, "--at", time});
+    EXPECT_EQ(tasks["unwalked"], 0) << time;
+    return Value{tasks["time_ns"],
+                 tasks["groups"].empty() ? Value(0) : tasks["groups"][0]["count"]};
+  };
+  EXPECT_EQ(seen_at("7ms"), (Value{4 * kMs, 3}));
+  EXPECT_EQ(seen_at("15ms"), (Value{4 * kMs, 3}));
+  EXPECT_EQ(seen_at("19ms"), (Value{19 * kMs, 2}));
+  EXPECT_EQ(seen_at("20ms"), (Value{19 * kMs, 2}));
+  EXPECT_EQ(seen_at("25ms"), (Value{25 * kMs, 4}));
+  EXPECT_EQ(seen_at("30ms"), (Value{30 * kMs, 0}));
+}
+
+TEST_F(Report, OnlyTasksBeyondTheBudgetCountAsUnwalked) {
+  MadeUp app;
+  park_briefly(app, 0, {1, 5});
+  park_briefly(app, 1, {7});
+  park_briefly(app, 5, {4, 12});
+  app.add({.weight_ns = 9 * kMs, .task = app.task(""), .worker = app.worker("main")});
+  const std::string path = app.save(server);
+  EXPECT_EQ(json_of({"tasks", path, "--at", "0"})["unwalked"], 4);
+  EXPECT_EQ(json_of({"tasks", path, "--at", "1ms"})["unwalked"], 6);
+  EXPECT_EQ(json_of({"tasks", path, "--at", "5ms"})["unwalked"], 2);
+}
+
 TEST_F(Report, TasksWhoseStacksReadTheSameAreOneGroup) {
   MadeUp app;
   app.park(app.task(""), {"loop@1", "wait@2"}, 0, 9);
