@@ -9,6 +9,7 @@ option(FIBERSCOPE_BENCH "Build the benchmarks" OFF)
 option(FIBERSCOPE_FUZZ "Build the libFuzzer targets; see scripts/fuzz" OFF)
 option(FIBERSCOPE_DEMO "Build little, and quickly; see scripts/demo" OFF)
 option(FIBERSCOPE_DISABLE "Compile the hooks to nothing, and build nothing" OFF)
+option(FIBERSCOPE_LINES_ONLY "Give the product only line tables, which compiles faster" OFF)
 option(FIBERSCOPE_WERROR "Treat warnings as errors" OFF)
 set(FIBERSCOPE_SANITIZE "" CACHE STRING "Sanitizers to build with, as -fsanitize takes them")
 

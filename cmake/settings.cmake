@@ -67,6 +67,8 @@ function(fiberscope_sanitize target)
     endif()
     target_compile_options(${target} PRIVATE
       -fsanitize=${FIBERSCOPE_SANITIZE} -fno-sanitize-recover=all -UNDEBUG -O${level} -g1)
+  elseif(FIBERSCOPE_LINES_ONLY)
+    target_compile_options(${target} PRIVATE -g1)
   endif()
 endfunction()
 

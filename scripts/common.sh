@@ -49,7 +49,7 @@ configure() {
 configure_cached() {
   need ccache
   export CCACHE_BASEDIR=$PWD CCACHE_NOHASHDIR=1
-  configure "$@" -DFIBERSCOPE_WERROR=ON -DCMAKE_CXX_COMPILER_LAUNCHER=ccache
+  configure "$@" -DFIBERSCOPE_{WERROR,LINES_ONLY}=ON -DCMAKE_CXX_COMPILER_LAUNCHER=ccache
 }
 
 # Shows a command's output only if it fails.

@@ -91,7 +91,7 @@ add_subdirectory(hooks)
 add_subdirectory(loading)
 add_subdirectory(manual)
 add_subdirectory(releases)
-add_subdirectory(runtimes)
+add_subdirectory(runtimes EXCLUDE_FROM_ALL)
 add_subdirectory(switches)
 add_subdirectory(busy)
 

@@ -1,5 +1,5 @@
 # The C and C++ workloads of scripts/test-runtimes. They know nothing of fiberscope, so that script
-# configures this folder by itself. The tests build it too, and scripts/lint reads it from there.
+# configures this folder by itself. The tests configure it too, for scripts/tidy to read.
 cmake_minimum_required(VERSION 3.22)
 project(runtimes LANGUAGES C CXX)
 
