@@ -1,5 +1,4 @@
 // The hooks and stubs of hook.hpp, and the wrappers of setjmp.
-#include <elf.h>
 
 #include <cstring>
 
@@ -169,7 +168,6 @@ class Assembler {
 
 // A little less than a `b` reaches.
 const std::uintptr_t kStubReach = std::uintptr_t{127} << 20;
-const std::uint32_t kElfMachine = EM_AARCH64;
 
 StubCode write_stub(StubHeader& header, std::span<std::uint8_t> room) noexcept {
   const SwitchSite& site = header.site;

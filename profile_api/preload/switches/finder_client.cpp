@@ -5,8 +5,9 @@
 #include <unistd.h>
 
 #include <cstring>
+#include <span>
 
-#include "hook.hpp"
+#include "stackwalk/processor.hpp"
 
 namespace fiberscope {
 namespace {

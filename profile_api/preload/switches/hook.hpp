@@ -38,7 +38,6 @@ namespace processor {
 
 // How far from its routine, and from what that refers to, a stub may be.
 extern const std::uintptr_t kStubReach;
-extern const std::uint32_t kElfMachine;
 
 // Writes the code to `room`, where it will run, and completes the header.
 StubCode write_stub(StubHeader& header, std::span<std::uint8_t> room) noexcept;

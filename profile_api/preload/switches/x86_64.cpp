@@ -1,5 +1,4 @@
 // The hooks and stubs of hook.hpp, and the wrappers of setjmp.
-#include <elf.h>
 
 #include <algorithm>
 #include <cstring>
@@ -204,7 +203,6 @@ class Assembler {
 
 // Half of what a 32-bit offset reaches.
 const std::uintptr_t kStubReach = std::uintptr_t{1} << 30;
-const std::uint32_t kElfMachine = EM_X86_64;
 
 StubCode write_stub(StubHeader& header, std::span<std::uint8_t> room) noexcept {
   const SwitchSite& site = header.site;
