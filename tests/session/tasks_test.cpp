@@ -86,20 +86,26 @@ TEST(AllTasks, FollowsATaskFromParkedToReadyToGone) {
 }
 
 TEST(AllTasks, SharesOfWaitingFollowAKnownSplit) {
-  Fiber fiber({.name = "waiter"}, [] {
-    for (;;) {
-      in_alpha(Fiber::park);
-      in_beta(Fiber::park);
-    }
-  });
+  // The task times its own waits. On a crowded machine they are far longer than the spins below,
+  // as the loop's call for its processor time is where the thread tends to lose its core.
   std::chrono::nanoseconds in_first{};
   std::chrono::nanoseconds in_second{};
+  Fiber fiber({.name = "waiter"}, [&] {
+    for (;;) {
+      const auto start = std::chrono::steady_clock::now();
+      in_alpha(Fiber::park);
+      const auto middle = std::chrono::steady_clock::now();
+      in_first += middle - start;
+      in_beta(Fiber::park);
+      in_second += std::chrono::steady_clock::now() - middle;
+    }
+  });
   Session session({.all_tasks = true, .rate_hz = 5000});
   repeat_for_cpu(500ms, [&] {
     fiber.resume();
-    in_first += spin_for(80us);
+    spin_for(80us);
     fiber.resume();
-    in_second += spin_for(320us);
+    spin_for(320us);
   });
   const Seen seen = finish(session).named("waiter").in(SampleState::kParked);
   ASSERT_GT(seen.size(), 200U);
