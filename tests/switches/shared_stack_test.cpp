@@ -9,7 +9,11 @@ namespace {
 // Each function is one task's, and all of that task's frames are under it.
 void expect_one_task_in_each(const Seen& seen, const Words& functions) {
   for (const std::string& function : functions) {
-    const Seen own = seen.through(function);
+    // Under a sanitizer's wrapper of swapcontext, a task is known a moment after it has resumed.
+    // Until then no real task is claimed.
+    const Seen all = seen.through(function);
+    const Seen own = all.where([](const SeenSample& sample) { return !sample.unfollowed; });
+    EXPECT_LE(all.size() - own.size(), 3U) << all.text();
     ASSERT_GE(own.in(SampleState::kRunning).sightings(), 20U) << function << seen.text();
     EXPECT_EQ(own.task_count(), 1U) << own.text();
     const Seen others = seen.through("take_turns").where([&](const SeenSample& sample) {
