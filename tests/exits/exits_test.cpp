@@ -61,7 +61,8 @@ TEST(ExitVerdicts, OutliveTheProgramsFile) {
       fiberscope({"record", "--all-tasks", "-o", folder / "x", "--", folder / "program", "pooled"});
   ASSERT_EQ(recorded.status, 0) << recorded;
   std::filesystem::remove(folder / "program");
-  EXPECT_THAT(fiberscope({"tasks", folder / "x"}).out, testing::HasSubstr("\n5 tasks in"));
+  // The thread is listed too, unless its last sample was dropped.
+  EXPECT_THAT(fiberscope({"tasks", folder / "x"}).out, testing::ContainsRegex("\n[45] tasks in"));
 }
 
 }  // namespace
