@@ -69,6 +69,7 @@ void Backlog::end_wait(const Answer* next, bool is_exact) {
     const Answer stack = earlier->answer();
     Capture capture = stack.capture;
     capture.turn = waited.turn.second;
+    capture.in_callback = known.capture.in_callback;
     return record(waited, {capture, stack.frames, known.cycles});
   }
   const bool may_be_a_stall = sampled_.sampling().settings.period() * waited.count > kShortWait;

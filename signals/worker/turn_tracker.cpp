@@ -10,8 +10,9 @@ void TurnTracker::follow(Sample& sample, const Capture& capture, bool may_await_
   const Turn turn = turn_of(capture);
   const Recent* found = std::ranges::find(recent_, turn, &Recent::turn);
   const bool is_new = found == recent_.end();
-  latest_ = is_new ? oldest_++ % recent_.size() : static_cast<std::size_t>(found - recent_.data());
+  latest_ = is_new ? make_room() : static_cast<std::size_t>(found - recent_.data());
   recent_[latest_].turn = turn;
+  ++recent_[latest_].samples;
   sample.same_turn = !is_new && !capture.unfollowed;
   sample.in_callback = capture.in_callback;
   if (sampling_.settings.stall_ns == 0) return;
@@ -24,6 +25,15 @@ void TurnTracker::follow(Sample& sample, const Capture& capture, bool may_await_
     stall_start.reset();
   }
   extend_to(sample.round + sample.ticks);
+}
+
+// A long turn is the likeliest to have left a stack that is used much later, so it stays.
+std::size_t TurnTracker::make_room() {
+  const Recent* longest = std::ranges::max_element(recent_, {}, &Recent::samples);
+  if (&recent_[oldest_ % recent_.size()] == longest) ++oldest_;
+  const std::size_t place = oldest_++ % recent_.size();
+  recent_[place] = {};
+  return place;
 }
 
 void TurnTracker::extend_to(Round next) {

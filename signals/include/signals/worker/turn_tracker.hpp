@@ -26,10 +26,13 @@ class TurnTracker {
  private:
   struct Recent {
     std::optional<Turn> turn;
+    std::uint64_t samples = 0;
     // The round in which the task began to run without yielding. Empty while the worker idles, and
     // once the stall has been reported.
     std::optional<Round> stall_start;
   };
+
+  std::size_t make_room();
 
   Sampling& sampling_;
   const Worker& worker_;
