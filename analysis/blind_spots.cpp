@@ -5,6 +5,7 @@
 #include <unordered_set>
 
 #include "analysis/text.hpp"
+#include "outside_blind_spots.hpp"
 #include "routine_names.hpp"
 
 namespace fiberscope {
@@ -15,6 +16,7 @@ using Routines = std::vector<const SwitchRoutine*>;
 constexpr std::string_view kCallHooks = "call the hooks in fiberscope/hooks.h";
 
 bool shows_followed_switch(const Profile& profile, bool has_unfollowed) {
+  if (profile.status.from_outside) return shows_parked_fibers(profile);
   const auto is_of_fiber = [&](const Sample& sample) {
     return !sample.unfollowed && !sample.dropped() && sample.task != TaskId{} &&
            !profile.task(sample.task).is_thread;
@@ -169,7 +171,10 @@ std::size_t count_unjudged_tasks(const Profile& profile) {
 }  // namespace
 
 SwitchCoverage::SwitchCoverage(const Profile& profile)
-    : parked_unlisted(profile.status.parked_unlisted) {
+    : parked_unlisted(profile.status.parked_unlisted),
+      from_outside(profile.status.from_outside),
+      read_everything(profile.status.unread_bytes == 0 && profile.status.modules_missing == 0 &&
+                      !profile.status.were_switching) {
   for (const Sample& sample : profile.samples) {
     // Nothing is known of a missed tick, not even that the worker was running.
     if (!sample.worker || sample.drop == DropReason::kMissedTick) continue;
@@ -194,7 +199,11 @@ std::vector<std::string> blind_spots_of(const Profile& profile) {
         fmt::format("--switch {}: no module that the program loaded has a function of that name",
                     routine.name));
   }
-  if (coverage.unfollowed_ns != 0) spots.push_back(explain_unfollowed(profile, coverage));
+  if (coverage.from_outside) {
+    std::ranges::move(outside_blind_spots(profile), std::back_inserter(spots));
+  } else if (coverage.unfollowed_ns != 0) {
+    spots.push_back(explain_unfollowed(profile, coverage));
+  }
   if (coverage.drops_unknown_stacks()) spots.push_back(explain_unknown_stacks(profile, coverage));
   if (coverage.parked_unlisted) {
     spots.emplace_back(
@@ -220,7 +229,7 @@ std::vector<std::string> blind_spots_of(const Profile& profile) {
         "runtime's exit path, not in a wait",
         format_count(count, "task")));
   }
-  if (!coverage.any_followed && !coverage.missed_switches()) {
+  if (!coverage.any_followed && !coverage.missed_switches() && !coverage.from_outside) {
     spots.push_back(explain_no_fibers(profile));
   }
   return spots;

@@ -75,6 +75,7 @@ std::map<WorkerId, LoopUse> find_loop_use(const Selection& selection) {
     return by_node[static_cast<std::size_t>(sample.stack)];
   };
   std::map<WorkerId, LoopUse> loops;
+  if (std::ranges::none_of(by_node, &LoopFrames::in_uv_run)) return loops;
   for (const Sample& sample : selection.samples()) {
     if (sample.worker && frames_of(sample).in_uv_run) loops.try_emplace(*sample.worker);
   }

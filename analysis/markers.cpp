@@ -83,7 +83,7 @@ std::vector<Counter> counters_and_live_bytes(const Selection& selection) {
   const Cycles start = profile.clock.empty() ? Cycles{} : profile.clock.front().first;
   std::vector<CounterValue> changes;
   for (const Allocation* made : selection.allocations()) {
-    if (made->untracked) continue;
+    if (!selection.is_ever_live(*made)) continue;
     const auto bytes = static_cast<double>(made->weight_bytes);
     if (changes.empty()) changes.push_back({start, 0});
     changes.push_back({std::max(start, made->cycles), bytes});

@@ -3,6 +3,7 @@
 #include <fmt/ranges.h>
 
 #include <algorithm>
+#include <cmath>
 #include <numeric>
 #include <set>
 #include <tuple>
@@ -75,6 +76,20 @@ void add_counts(Counts& whole, const Counts& part) {
   }
 }
 
+// The ticks that the files took in each second of their sampling, whatever their periods.
+double mean_hz(const std::vector<LoadedFile>& files) {
+  double ticks = 0;
+  double sampled_ns = 0;
+  for (const LoadedFile& file : files) {
+    const Status& status = file.profile.status;
+    ticks += static_cast<double>(status.rounds_taken);
+    sampled_ns +=
+        static_cast<double>(status.rounds - std::min(status.rounds, status.rounds_paused)) *
+        static_cast<double>(file.profile.header.period_ns);
+  }
+  return sampled_ns == 0 ? 0 : ticks / sampled_ns * 1e9;
+}
+
 // A name given with --switch is unknown only if no process had it, at any time.
 void forget_names_found_elsewhere(std::map<std::uint32_t, SwitchRoutine>& routines) {
   std::set<std::string> found;
@@ -117,7 +132,7 @@ class Merger {
         {{kModule, kSymbol, kText}, &Merger::add_modules},
         {{kNode}, &Merger::add_nodes},
         {{kSuspectStack, kVerdict}, &Merger::add_suspects},
-        {{kWorker, kTask, kSpawnStack, kStackUse}, &Merger::add_workers_and_tasks},
+        {{kWorker, kTask, kSpawnStack, kStackUse, kEntryStack}, &Merger::add_workers_and_tasks},
         {{kWait}, &Merger::add_waits},
         {{kLabelSet}, &Merger::add_label_sets},
         {{kSample}, &Merger::add_samples},
@@ -127,6 +142,8 @@ class Merger {
         {{kRun, kStatus}, &Merger::add_totals},
         // They are among the faults, below.
         {{kSymbolNote, kEnding}},
+        // Each file's frames have been given their names.
+        {{kLoadedFunction}},
         // The reader has applied these.
         {{kClose, kRetraction, kWindow}},
     });
@@ -149,17 +166,19 @@ class Merger {
     whole_.run.trace |= part.run.trace;
     whole_.run.alloc_interval = std::max(whole_.run.alloc_interval, part.run.alloc_interval);
     for (const auto total : {&Status::lost_events, &Status::lost_markers, &Status::lost_allocations,
-                             &Status::missed_callbacks, &Status::listener_cpu_ns}) {
+                             &Status::missed_callbacks, &Status::listener_cpu_ns, &Status::scans,
+                             &Status::unread_bytes, &Status::modules_missing}) {
       whole_.status.*total += part.status.*total;
     }
     whole_.file_bytes += part.file_bytes;
     // Each window counts the tasks made from the start of its run.
     whole_.status.fibers = fibers_before_ + part.status.fibers;
     fibers_before_ += part.later_lives.size();
-    whole_.status.parked_unlisted |= part.status.parked_unlisted;
-    whole_.status.timer_only |= part.status.timer_only;
-    whole_.status.states_guessed |= part.status.states_guessed;
-    whole_.status.sleeps_without_stacks |= part.status.sleeps_without_stacks;
+    for (const auto flag :
+         {&Status::parked_unlisted, &Status::timer_only, &Status::states_guessed,
+          &Status::sleeps_without_stacks, &Status::from_outside, &Status::from_registry}) {
+      whole_.status.*flag |= part.status.*flag;
+    }
     whole_.header.run = std::max(whole_.header.run, part.header.run);
     whole_.status.time_ns = std::max(whole_.status.time_ns, start_ns_ + part.duration_ns());
     whole_.status.rounds = std::max(whole_.status.rounds, round_of(part.status.rounds));
@@ -224,6 +243,8 @@ class Merger {
   }
 
   [[nodiscard]] Location moved(Location location) const {
+    const auto own = own_addresses_.find(location.address);
+    if (location.module == 0 && own != own_addresses_.end()) return {0, own->second};
     const auto module = module_ids_.find(location.module);
     return {module == module_ids_.end() ? 0 : module->second, location.address};
   }
@@ -257,7 +278,15 @@ class Merger {
       module_ids_[id] = known->second;
     }
     SymbolTable& symbols = whole_.symbols;
+    own_addresses_.clear();
     for (const auto& [location, frames] : part.symbols.frames) {
+      // Processes may have generated different code at one address. No real one has the top bit.
+      const auto taken =
+          location.module == 0 ? symbols.frames.find(location) : symbols.frames.end();
+      if (taken != symbols.frames.end() && !frames.empty() && !taken->second.empty() &&
+          symbols.text(taken->second[0].function) != part.symbols.text(frames[0].function)) {
+        own_addresses_[location.address] = std::uint64_t{1} << 63 | symbols.frames.size();
+      }
       const auto [entry, is_new] = symbols.frames.try_emplace(moved(location), frames);
       if (!is_new) continue;
       for (SourceFrame& frame : entry->second) {
@@ -281,6 +310,11 @@ class Merger {
       TaskInfo& known = whole_.tasks[task.id];
       if (task.spawn_stack == StackId::kEmpty) task.spawn_stack = known.spawn_stack;
       known = std::move(task);
+    }
+    for (const EntryStack& entry : part.entry_stacks) {
+      whole_.entry_stacks.push_back({shifted(entry.task),
+                                     stack_ids_[static_cast<std::size_t>(entry.stack)],
+                                     entry.is_of_pointers});
     }
     for (StackUse use : part.stack_uses) {
       use.task = shifted(use.task);
@@ -308,6 +342,7 @@ class Merger {
       const auto next = static_cast<std::uint32_t>(whole_.waits.size() + 1);
       wait_ids_[id] = next;
       (whole_.waits[next] = wait).holder = shifted(wait.holder);
+      whole_.waits[next].owner = shifted(wait.owner);
     }
   }
 
@@ -419,6 +454,7 @@ class Merger {
   std::uint64_t start_ns_ = 0;
   std::unordered_map<std::uint32_t, std::uint32_t> label_set_ids_;
   std::unordered_map<std::uint32_t, std::uint32_t> module_ids_;
+  std::map<std::uint64_t, std::uint64_t> own_addresses_;  // For generated code that would clash.
   std::unordered_map<std::uint32_t, std::uint32_t> wait_ids_;
   std::vector<StackId> stack_ids_;
 };
@@ -472,6 +508,9 @@ Merged merge(std::vector<LoadedFile> files) {
   }
   whole.samples.reserve(samples);
 
+  const double taken_share =
+      std::min(1.0, mean_hz(files) * static_cast<double>(whole.header.period_ns) / 1e9);
+
   Merger merger(whole);
   for (const std::vector<std::size_t>& run : runs) {
     ProcessInfo& process =
@@ -495,7 +534,8 @@ Merged merge(std::vector<LoadedFile> files) {
   std::ranges::stable_sort(whole.samples, {}, &Sample::cycles);
   std::ranges::stable_sort(whole.trace, {}, &TraceEvent::cycles);
   whole.status.finished = true;
-  whole.status.rounds_taken = whole.status.rounds;
+  whole.status.rounds_taken =
+      static_cast<Round>(std::round(taken_share * static_cast<double>(whole.status.rounds)));
   whole.status.cycles = Cycles{whole.status.time_ns};
   whole.clock = {{Cycles{}, 0}, {Cycles{whole.status.time_ns + 1}, whole.status.time_ns + 1}};
   return merged;

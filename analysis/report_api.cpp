@@ -1,9 +1,12 @@
 #include <cstring>
 
+#include "analysis/kinds.hpp"
 #include "analysis/reports.hpp"
 #include "analysis/symbolize.hpp"
+#include "analysis/waits.hpp"
 #include "fiberscope/report.h"
 #include "inspect/exit_judge.hpp"
+#include "inspect/held_mutexes.hpp"
 
 using namespace fiberscope;
 
@@ -22,7 +25,10 @@ int fiberscope_report_print(const void* bytes, size_t size, const fiberscope_rep
 
     Profile profile = read_profile({static_cast<const char*>(bytes), bytes != nullptr ? size : 0});
     inspect::judge_exits(profile);
+    inspect::find_held_mutexes(profile);
     symbolize(profile, {});
+    explain_waits(profile);
+    name_tasks_by_kind(profile);
     Output output(out);
     print_report(output, Selection(profile, filter), options);
     output.finish();

@@ -238,11 +238,17 @@ void Selection::select_allocations_as_samples() {
   }
 }
 
+bool Selection::is_ever_live(const Allocation& allocation) const {
+  return !allocation.untracked &&
+         (filter_.from_ns == 0 || counts_as(Measure::kAllocated, allocation));
+}
+
 bool Selection::counts_as(Measure measure, const Allocation& allocation) const {
-  const bool is_new = !allocation.earlier && profile_.time_ns(allocation.cycles) >= filter_.from_ns;
-  if (measure == Measure::kAllocated) return is_new;
+  if (measure == Measure::kAllocated) {
+    return !allocation.earlier && profile_.time_ns(allocation.cycles) >= filter_.from_ns;
+  }
   const bool freed = allocation.free && profile_.time_ns(allocation.free->cycles) < filter_.to_ns;
-  return (is_new || filter_.from_ns == 0) && !allocation.untracked && !freed;
+  return is_ever_live(allocation) && !freed;
 }
 
 double Selection::count_of(const Sample& sample) const {

@@ -23,15 +23,18 @@ Stacks::Stacks(const Profile& profile, StackStyle style)
       by_text_(profile.symbols.text_count()),
       by_node_(profile.nodes.size()) {}
 
-Stacks::Named Stacks::function_of(std::uint32_t text) {
+const Stacks::Named& Stacks::function_of(std::uint32_t text) {
   Named& named = by_text_[text];
   if (named.function != 0) return named;
   const std::string& full = profile_.symbols.text(text);
   if (!style_.short_names && !style_.fold_plumbing) return named = {names_.intern(full)};
   const std::string brief = short_name(full);
-  return named = {names_.intern(style_.short_names ? printable(brief) : full),
-                  is_declared_plumbing(full, false) ? Role::kPlumbing : role_of_function(brief),
-                  acts_for_caller(brief)};
+  named = {names_.intern(style_.short_names ? printable(brief) : full), traits_of(brief), brief};
+  if (is_declared_plumbing(full, false)) {
+    named.traits.role = Role::kPlumbing;
+    named.traits.role_rank = 0;
+  }
+  return named;
 }
 
 Stacks::Named Stacks::verbatim_function_of(std::uint32_t text) {
@@ -40,7 +43,7 @@ Stacks::Named Stacks::verbatim_function_of(std::uint32_t text) {
                                   ? mark("unnamed").function
                                   : names_.intern(style_.short_names ? printable(name) : name);
   verbatim_.insert(function);
-  return {function, is_declared_plumbing(name, true) ? Role::kPlumbing : Role::kPlain};
+  return {function, {is_declared_plumbing(name, true) ? Role::kPlumbing : Role::kPlain}};
 }
 
 bool Stacks::is_declared_plumbing(const std::string& name, bool verbatim) const {
@@ -61,28 +64,39 @@ std::uint32_t Stacks::add_site(Location location) {
 
 std::vector<StackFrame> Stacks::describe(Location location) {
   const auto module = profile_.modules.find(location.module);
-  const std::string_view file =
-      module == profile_.modules.end() ? std::string_view() : base_name(module->second.path);
+  const std::string_view path =
+      module == profile_.modules.end() ? std::string_view() : module->second.path;
+  const std::string_view file = base_name(path);
   // The profiler's wrapper of a call such as poll stands for that call, and its line would mislead.
   const bool placed = !style_.fold_plumbing || !is_profilers_own(file);
   std::vector<StackFrame> frames;
+  const auto add = [&](const Named& named, const SourceFrame& source) {
+    const Traits traits = named.brief.empty() ? named.traits
+                                              : traits_at(named.traits, named.brief, file,
+                                                          profile_.symbols.text(source.file));
+    frames.push_back({named.function, placed ? source.file : 0, placed ? source.line : 0, true,
+                      traits.role, traits.for_caller, traits.steals_work, traits.is_scheduler_task,
+                      add_site(location), source.first_line, source.function, traits.wait_reason});
+  };
+  const auto nameless = [&](const std::string& name) {
+    return Named{names_.intern(style_.short_names ? printable(name) : name),
+                 {path.empty() ? Role::kLibrary : Role::kPlain},
+                 name};
+  };
   if (const auto found = profile_.symbols.frames.find(location);
       found != profile_.symbols.frames.end()) {
     for (const SourceFrame& source : found->second) {
-      const auto [function, role, for_caller] = location.module == 0
-                                                    ? verbatim_function_of(source.function)
-                                                    : function_of(source.function);
-      frames.push_back({function, placed ? source.file : 0, placed ? source.line : 0, true, role,
-                        for_caller, add_site(location)});
+      const std::string& name = profile_.symbols.text(source.function);
+      if (location.module == 0) {
+        add(verbatim_function_of(source.function), source);
+      } else if (is_address_name(name, path)) {
+        add(nameless(name), source);
+      } else {
+        add(function_of(source.function), source);
+      }
     }
   }
-  if (frames.empty()) {
-    const std::string name =
-        fmt::format("{}{}{:#x}", file, file.empty() ? "" : "+", location.address);
-    frames.push_back({.function = names_.intern(style_.short_names ? printable(name) : name),
-                      .role = role_of_module(file),
-                      .site = add_site(location)});
-  }
+  if (frames.empty()) add(nameless(address_name(path, location.address)), {});
   frames.back().inlined = false;
   return frames;
 }

@@ -54,7 +54,10 @@ class Holds {
   // Where switches go unfollowed, what looks like one turn may be any number of them.
   [[nodiscard]] bool is_free(const Sample& sample) const {
     const LoopFrames frames = frames_of(sample);
-    return sample.unfollowed || sample.idle || frames.polls || frames.dispatches;
+    // On its way into a poll or out of it, the process counts it as in a turn.
+    const bool polls =
+        frames.polls && !(sample.in_callback && sample.state == SampleState::kRunning);
+    return sample.unfollowed || sample.idle || polls || frames.dispatches;
   }
   // Many schedulers wait for work on a fiber's stack: an idle fiber's, or that of the last to park.
   [[nodiscard]] bool may_await_work(const Sample& sample) const {
@@ -91,6 +94,7 @@ Round longest_unsampled(const Profile& profile) {
 StallEvidence::Turns turns_seen(const Profile& profile, std::uint64_t threshold_ns) {
   using enum StallEvidence::Turns;
   const SwitchCoverage coverage(profile);
+  if (coverage.from_outside) return kSome;
   const bool may_hide_one = coverage.unfollowed_ns + coverage.unknown_stack_ns > threshold_ns;
   if (coverage.missed_switches() && may_hide_one) return kSome;
   // An event loop's turns end where it polls, and need no switch.
@@ -207,6 +211,17 @@ std::vector<Stall> find_stalls(const Selection& selection, std::uint64_t thresho
     return std::tuple(~stall.duration_ns, stall.start_ns, stall.worker);
   });
   return stalls;
+}
+
+std::vector<bool> find_blocked_samples(const Selection& selection) {
+  const Holds holds(selection.profile());
+  std::vector<bool> blocked;
+  blocked.reserve(selection.samples().size());
+  for (const Sample& sample : selection.samples()) {
+    blocked.push_back(sample.worker && sample.state == SampleState::kSleeping &&
+                      !sample.dropped() && holds.of(sample) == Hold::kHolds);
+  }
+  return blocked;
 }
 
 StallEvidence stall_evidence(const Profile& profile, std::uint64_t threshold_ns) {

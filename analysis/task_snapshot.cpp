@@ -116,13 +116,28 @@ Round before_missed(const Selection& selection, const Walks& walks, Round round)
   return seen;
 }
 
-// When the listener missed the moment, the last one that it saw stands in.
-Round last_seen_round(const Selection& selection, const Walks& walks, Round round) {
-  for (;;) {
-    const Round earlier = before_missed(selection, walks, round);
-    if (earlier == round) return round;
+Round first_seen_round(const Profile& profile, const Walks& walks) {
+  // A thread that started before a late first walk has samples from its start.
+  if (!walks.empty() && walks.begin()->first + 1 == walks.begin()->second) {
+    return walks.begin()->first;
+  }
+  std::optional<Round> first;
+  for (const Sample& sample : profile.samples) {
+    if (sample.drop != DropReason::kMissedTick)
+      first = std::min(first.value_or(sample.round), sample.round);
+  }
+  return first.value_or(0);
+}
+
+// When the listener missed the moment, the last one that it saw stands in. If it had seen none by
+// then, as when its very first look came late, that look does.
+Round nearest_seen_round(const Selection& selection, const Walks& walks, Round round) {
+  const Profile& profile = selection.profile();
+  if (profile.is_one_moment() && !walks.empty()) return std::max(round, walks.begin()->first);
+  for (Round earlier = 0; (earlier = before_missed(selection, walks, round)) != round;) {
     round = earlier;
   }
+  return std::max(round, first_seen_round(profile, walks));
 }
 
 }  // namespace
@@ -142,17 +157,19 @@ TaskSnapshot snapshot_tasks(const Selection& selection, std::optional<std::uint6
   const Round last = std::max<Round>(profile.status.rounds, 1) - 1;
   const Round wanted = at_ns ? std::min(*at_ns / period, last) : telling_round(selection, last);
   const Walks walks = find_walks(selection);
-  const Round round = last_seen_round(selection, walks, wanted);
+  const Round round = nearest_seen_round(selection, walks, wanted);
   const std::uint64_t one_task_ns = period * (walks.contains(round) ? walks.at(round) : 1);
   TaskSnapshot snapshot{.time_ns = round * period, .moved_from_end = !at_ns && wanted != last};
 
   Lookalikes lookalikes(profile);
-  std::map<std::tuple<SampleState, std::size_t, std::string_view>, TaskGroup> groups;
+  std::map<std::tuple<SampleState, std::size_t, std::string_view, bool>, TaskGroup> groups;
   std::uint64_t extra_ns = 0;
   for (const Sample* sample : samples_in(selection, round)) {
     const WaitInfo* wait = wait_of(profile, *sample);
     const std::string_view reason = wait == nullptr ? std::string_view() : wait->reason;
-    TaskGroup& group = groups[{sample->state, lookalikes.number_of(StackKey::of(*sample)), reason}];
+    TaskGroup& group = groups[{sample->state, lookalikes.number_of(StackKey::of(*sample)), reason,
+                               sample->in_doubt}];
+    if (sample->crashed) snapshot.crashed = sample;
     group.samples.push_back(sample);
     const std::uint64_t waited = time_waited(*sample, round, period);
     if (group.example == nullptr ||
@@ -169,11 +186,14 @@ TaskSnapshot snapshot_tasks(const Selection& selection, std::optional<std::uint6
     std::ranges::sort(entry.second.samples, {}, &Sample::task);
     for (const Sample* sample : entry.second.samples)
       entry.second.tasks.push_back(shown_task(*sample));
-    snapshot.groups.push_back(std::move(entry.second));
+    (entry.second.example->in_doubt ? snapshot.doubtful_groups : snapshot.groups)
+        .push_back(std::move(entry.second));
   }
-  std::ranges::sort(snapshot.groups, {}, [](const TaskGroup& group) {
-    return std::tuple(group.tasks.size(), ~group.longest_wait_ns, group.tasks.front());
-  });
+  for (auto* list : {&snapshot.groups, &snapshot.doubtful_groups}) {
+    std::ranges::sort(*list, {}, [](const TaskGroup& group) {
+      return std::tuple(group.tasks.size(), ~group.longest_wait_ns, group.tasks.front());
+    });
+  }
   return snapshot;
 }
 

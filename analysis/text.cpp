@@ -9,6 +9,7 @@
 #include <cmath>
 #include <cstdlib>
 #include <cwchar>
+#include <memory>
 #include <system_error>
 #include <utility>
 
@@ -106,6 +107,15 @@ std::string fit(std::string_view text, std::size_t columns) {
 
 std::string_view base_name(std::string_view path) { return path.substr(path.rfind('/') + 1); }
 
+std::string escaped(std::string_view text, std::string_view special) {
+  std::string result;
+  for (const char c : text) {
+    if (special.find(c) != std::string_view::npos) result += '\\';
+    result += c;
+  }
+  return result;
+}
+
 std::string to_hex(std::string_view bytes) {
   std::string hex;
   for (const char byte : bytes) hex += fmt::format("{:02x}", static_cast<unsigned char>(byte));
@@ -177,6 +187,16 @@ void Output::finish() {
   if (std::fflush(stream_) != 0) fail_to_write();
 }
 
+std::string Output::captured(const std::function<void()>& print) {
+  const std::size_t start = buffer_.size();
+  is_capturing_ = true;
+  print();
+  is_capturing_ = false;
+  std::string text(buffer_.begin() + start, buffer_.end());
+  buffer_.resize(start);
+  return text;
+}
+
 std::string Output::styled(Style style, std::string_view text) const {
   constexpr std::array kCodes = {"1", "2", "33", "31", "32"};
   if (!colour_ || text.empty()) return std::string(text);
@@ -187,6 +207,22 @@ std::size_t Output::room_after(std::size_t used) const {
   // In a very narrow terminal a line wraps rather than cut a name to nothing.
   constexpr std::size_t kLeast = 12;
   return columns_ == 0 ? std::string::npos : std::max(columns_, used + kLeast) - used;
+}
+
+std::string printed_by(const std::function<void(Output&)>& write) {
+  std::string text;
+  const auto append = [](void* to, const char* bytes, std::size_t size) {
+    static_cast<std::string*>(to)->append(bytes, size);
+    return static_cast<ssize_t>(size);
+  };
+  const auto close = [](std::FILE* stream) { std::fclose(stream); };
+  const std::unique_ptr<std::FILE, decltype(close)> stream(
+      fopencookie(&text, "w", {.write = append}));
+  if (stream == nullptr) throw std::bad_alloc();
+  Output out(stream.get());
+  write(out);
+  out.finish();
+  return text;
 }
 
 }  // namespace fiberscope

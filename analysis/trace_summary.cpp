@@ -4,6 +4,7 @@
 
 #include <algorithm>
 #include <numeric>
+#include <utility>
 
 #include "analysis/labels.hpp"
 #include "loop_frames.hpp"
@@ -83,8 +84,8 @@ void TaskTimes::add(const TaskSpan& span) {
   if (span.then_ran && (!worst_delay || span.duration_ns() > worst_delay_ns())) worst_delay = span;
 }
 
-std::uint64_t NameTimes::percentile_ns(unsigned percent) const {
-  return delays_ns.at((delays_ns.size() * percent + 99) / 100 - 1);
+std::uint64_t percentile_of(const std::vector<std::uint64_t>& rising_ns, unsigned percent) {
+  return rising_ns.at((rising_ns.size() * percent + 99) / 100 - 1);
 }
 
 TraceSummary summarize_trace(const Selection& selection) {
@@ -92,24 +93,41 @@ TraceSummary summarize_trace(const Selection& selection) {
   struct Entry {
     TaskTimes totals;
     NameTimes* name = nullptr;
+    bool was_made = false;
   };
   std::map<std::string, NameTimes> names;
   std::unordered_map<TaskId, Entry> tasks;
+  TraceSummary summary;
   for_each_span(selection, [&](const TaskSpan& span) {
     Entry& entry = tasks[span.task];
     if (entry.name == nullptr) {
       entry = {{span.task}, &names[task_kind(profile, span.task)]};
       ++entry.name->tasks;
+      summary.passed_over += profile.task(span.task).was_passed_over ? 1 : 0;
     }
     entry.totals.add(span);
     entry.name->times.add(span);
     if (span.then_ran) entry.name->delays_ns.push_back(span.duration_ns());
   });
 
-  TraceSummary summary;
+  for (const TraceEvent& event : profile.trace) {
+    const bool is_end = event.kind == TraceEvent::Kind::kEnd;
+    const auto task =
+        is_end || event.kind == TraceEvent::Kind::kCreate ? tasks.find(event.task) : tasks.end();
+    // Of those that were passed over, samples give a kind mostly to the slow ones.
+    if (task == tasks.end() || profile.task(event.task).was_passed_over) continue;
+    const std::uint64_t time_ns = profile.time_ns(event.cycles);
+    const bool is_inside =
+        time_ns >= selection.filter().from_ns && time_ns <= selection.filter().to_ns;
+    if (std::exchange(task->second.was_made, !is_end && is_inside) && is_end && is_inside) {
+      task->second.name->lifetimes_ns.push_back(task->second.totals.times.lifetime_ns());
+    }
+  }
+
   for (auto& [name, times] : names) {
     times.name = name;
     std::ranges::sort(times.delays_ns);
+    std::ranges::sort(times.lifetimes_ns);
     summary.names.push_back(std::move(times));
   }
   std::ranges::stable_sort(summary.names, std::greater{}, [](const NameTimes& name) {

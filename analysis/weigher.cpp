@@ -2,7 +2,7 @@
 
 #include <algorithm>
 
-#include "analysis/plumbing.hpp"
+#include "analysis/patterns.hpp"
 #include "analysis/text.hpp"
 
 namespace fiberscope {

@@ -1,32 +1,48 @@
 # Apart, so that a build with sanitizers need not compile CLI11 again.
 add_library(fiberscope_command_line OBJECT command_line.cpp)
-target_link_libraries(fiberscope_command_line PRIVATE fiberscope_analysis CLI11::CLI11)
+target_link_libraries(fiberscope_command_line PRIVATE fiberscope_viewer CLI11::CLI11)
 target_compile_definitions(fiberscope_command_line PRIVATE FIBERSCOPE_VERSION="${PROJECT_VERSION}")
 target_compile_options(fiberscope_command_line PRIVATE -O1 -g1)
 
 add_executable(fiberscope_command
   check.cpp
+  debuginfod.cpp
   describe.cpp
   live/commands.cpp
+  live/moment.cpp
   live/target.cpp
   live/top.cpp
   main.cpp
   output_file.cpp
   progress.cpp
   reading.cpp
+  record/cache_filler.cpp
   record/child.cpp
   record/finder.cpp
+  record/kept_files.cpp
   record/missed_processes.cpp
   record/output_claim.cpp
   record/process_entry.cpp
   record/program.cpp
   record/record.cpp
   record/run_files.cpp
+  serve/endpoints.cpp
+  serve/family.cpp
+  serve/feed.cpp
+  serve/http_server.cpp
+  serve/listen_address.cpp
+  serve/metrics.cpp
+  serve/profiles.cpp
+  serve/serve.cpp
+  serve/watch.cpp
+  symbolize.cpp
   values.cpp
   view.cpp)
 target_link_libraries(fiberscope_command PRIVATE
-  fiberscope_command_line fiberscope_analysis fiberscope_control fiberscope_inspect
-  fiberscope_viewer Threads::Threads)
+  fiberscope_command_line fiberscope_analysis fiberscope_control fiberscope_inspector
+  fiberscope_viewer PkgConfig::MICROHTTPD Threads::Threads)
+target_include_directories(fiberscope_command SYSTEM PRIVATE ${DEBUGINFOD_INCLUDE_DIR})
+target_link_libraries(fiberscope_command PRIVATE ${CMAKE_DL_LIBS})
 fiberscope_batch(fiberscope_command)
 fiberscope_sanitize(fiberscope_command)
 add_dependencies(fiberscope_command fiberscope_preload)

@@ -6,23 +6,11 @@
 #include <algorithm>
 #include <map>
 
+#include "analysis/text.hpp"
 #include "failure.hpp"
 
 namespace fiberscope {
 namespace {
-
-using fmt::format;
-using fmt::join;
-
-// Puts a backslash before each of the `special` characters.
-std::string escaped(std::string_view text, std::string_view special) {
-  std::string result;
-  for (const char c : text) {
-    if (special.find(c) != std::string_view::npos) result += '\\';
-    result += c;
-  }
-  return result;
-}
 
 // Separated by spaces. Empty if the value is free.
 std::string choices_of(const FlagDescription& flag) {
@@ -38,11 +26,11 @@ bool takes_path(const FlagDescription& flag) {
 std::string synopsis_of(const CommandDescription& command) {
   std::vector<std::string> words = command.operands;
   if (!command.flags.empty()) words.insert(words.begin(), "[OPTIONS]");
-  return format("{}", join(words, " "));
+  return fmt::format("{}", fmt::join(words, " "));
 }
 
 std::string exit_statuses() {
-  return format(
+  return fmt::format(
       "A command that runs a program ends as that does, or with {} or {} if it cannot be run or "
       "found. Otherwise 0 is success, {} a failure and {} a wrong command line.",
       +Failure::kCannotRun, +Failure::kNotFound, +Failure::kGeneral, +Failure::kUsage);
@@ -52,21 +40,22 @@ std::string exit_statuses() {
 std::string roff(const std::string& text) { return "\\&" + escaped(text, "\\-"); }
 
 std::string man_page(const Description& description) {
-  std::string out = format(
+  std::string out = fmt::format(
       ".TH FIBERSCOPE 1 \"\" \"fiberscope {}\"\n.nh\n.ad l\n.SH NAME\nfiberscope \\- {}\n"
       ".SH SYNOPSIS\n",
       description.version, description.summary);
   for (const CommandDescription& command : description.commands) {
-    out += format(".B fiberscope {}\n{}\n.br\n", command.name, roff(synopsis_of(command)));
+    out += fmt::format(".B fiberscope {}\n{}\n.br\n", command.name, roff(synopsis_of(command)));
   }
   out += ".SH COMMANDS\nA default is shown in brackets.\n";
   for (const CommandDescription& command : description.commands) {
-    out += format(".SS {}\n{}. {}\n", command.name, roff(command.help), roff(command.footer));
+    out += fmt::format(".SS {}\n{}. {}\n", command.name, roff(command.help), roff(command.footer));
     std::string group = "Options";
     for (const FlagDescription& flag : command.flags) {
-      if (flag.group != group) out += format(".PP\n{}:\n", roff(group = flag.group));
-      out += format(".TP\n\\fB{}\\fR \\fI{}\\fR\n{}\n", roff(format("{}", join(flag.names, ", "))),
-                    roff(flag.value), roff(flag.help));
+      if (flag.group != group) out += fmt::format(".PP\n{}:\n", roff(group = flag.group));
+      out += fmt::format(".TP\n\\fB{}\\fR \\fI{}\\fR\n{}\n",
+                         roff(fmt::format("{}", fmt::join(flag.names, ", "))), roff(flag.value),
+                         roff(flag.help));
     }
   }
   return out + ".SH EXIT STATUS\n" + exit_statuses() + "\n";
@@ -77,11 +66,11 @@ std::string markdown_table(const std::vector<FlagDescription>& flags, const std:
   std::string rows;
   for (const FlagDescription& flag : flags) {
     if (flag.group != group) continue;
-    rows +=
-        format("| `{}{}` | {} |\n", join(flag.names, "`, `"),
-               flag.value.empty() ? "" : " " + escaped(flag.value, "|"), escaped(flag.help, "|*<"));
+    rows += fmt::format("| `{}{}` | {} |\n", fmt::join(flag.names, "`, `"),
+                        flag.value.empty() ? "" : " " + escaped(flag.value, "|"),
+                        escaped(flag.help, "|*<"));
   }
-  return format("\n| {} | |\n|---|---|\n{}", group, rows);
+  return fmt::format("\n| {} | |\n|---|---|\n{}", group, rows);
 }
 
 std::string markdown_page(const Description& description) {
@@ -89,19 +78,20 @@ std::string markdown_page(const Description& description) {
   std::string sections;
   std::map<std::string, std::string> first_with_table;
   for (const CommandDescription& command : description.commands) {
-    index += format("| [`{0}`](#{0}) | {1} |\n", command.name, command.help);
-    sections +=
-        format("\n## {0}\n\n`fiberscope {0} {1}`\n\n{2}.{3}\n", command.name, synopsis_of(command),
-               command.help, command.footer.empty() ? "" : " " + command.footer);
+    index += fmt::format("| [`{0}`](#{0}) | {1} |\n", command.name, command.help);
+    sections += fmt::format("\n## {0}\n\n`fiberscope {0} {1}`\n\n{2}.{3}\n", command.name,
+                            synopsis_of(command), command.help,
+                            command.footer.empty() ? "" : " " + command.footer);
     std::string group;
     for (const FlagDescription& flag : command.flags) {
       if (flag.group == group) continue;
       const std::string table = markdown_table(command.flags, group = flag.group);
       const auto [first, is_new] = first_with_table.emplace(table, command.name);
-      sections += is_new ? table : format("\n{0}: as for [`{1}`](#{1}).\n", group, first->second);
+      sections +=
+          is_new ? table : fmt::format("\n{0}: as for [`{1}`](#{1}).\n", group, first->second);
     }
   }
-  return format(
+  return fmt::format(
       "<!-- Written by `fiberscope describe markdown`. -->\n# Commands\n\n"
       "A default is shown in brackets.\n{}\n\n| Command | What it does |\n|---|---|\n{}{}",
       exit_statuses(), index, sections);
@@ -118,12 +108,13 @@ std::string bash_completion(const Description& description) {
       for (const std::string& name : flag.names) {
         all += name + " ";
         if (flag.value.empty() || takes_path(flag)) continue;
-        values += format("    '{} {}') words='{}' ;;\n", command.name, name, choices_of(flag));
+        values += fmt::format("    '{} {}') words='{}' ;;\n", command.name, name, choices_of(flag));
       }
     }
-    flags += format("    '{} '*) [[ $word != -* ]] || words='{}--help' ;;\n", command.name, all);
+    flags +=
+        fmt::format("    '{} '*) [[ $word != -* ]] || words='{}--help' ;;\n", command.name, all);
   }
-  return format(R"(# shellcheck shell=bash
+  return fmt::format(R"(# shellcheck shell=bash
 _fiberscope() {{
   local word=${{COMP_WORDS[COMP_CWORD]}} words=files i
   COMPREPLY=()
@@ -145,7 +136,7 @@ _fiberscope() {{
 }}
 complete -o default -F _fiberscope fiberscope
 )",
-                names, values, flags);
+                     names, values, flags);
 }
 
 std::string zsh_completion(const Description& description) {
@@ -153,20 +144,21 @@ std::string zsh_completion(const Description& description) {
   std::string names;
   std::string cases;
   for (const CommandDescription& command : description.commands) {
-    names += format("  \"{}:{}\"\n", command.name, quoted(command.help));
-    cases += format("  {}) _arguments -S", command.name);
+    names += fmt::format("  \"{}:{}\"\n", command.name, quoted(command.help));
+    cases += fmt::format("  {}) _arguments -S", command.name);
     for (const FlagDescription& flag : command.flags) {
       const std::string value =
-          flag.value.empty() ? ""
-                             : format(":{}:{}", quoted(flag.value),
-                                      takes_path(flag) ? "_files" : "(" + choices_of(flag) + ")");
+          flag.value.empty()
+              ? ""
+              : fmt::format(":{}:{}", quoted(flag.value),
+                            takes_path(flag) ? "_files" : "(" + choices_of(flag) + ")");
       for (const std::string& name : flag.names) {
-        cases += format(" \\\n    \"{}[{}]{}\"", name, quoted(flag.help), value);
+        cases += fmt::format(" \\\n    \"{}[{}]{}\"", name, quoted(flag.help), value);
       }
     }
     cases += command.runs_program ? " '*:::program:_normal' ;;\n" : " '*:file:_files' ;;\n";
   }
-  return format(R"(#compdef fiberscope
+  return fmt::format(R"(#compdef fiberscope
 local -a subcommands=(
 {})
 if ((CURRENT == 2)); then
@@ -178,22 +170,23 @@ shift words
 case $words[1] in
 {}esac
 )",
-                names, cases);
+                     names, cases);
 }
 
 std::string fish_completion(const Description& description) {
   std::string out;
   for (const CommandDescription& command : description.commands) {
-    out += format("complete -c fiberscope -n __fish_use_subcommand -f -a {} -d '{}'\n",
-                  command.name, escaped(command.help, "\\'"));
+    out += fmt::format("complete -c fiberscope -n __fish_use_subcommand -f -a {} -d '{}'\n",
+                       command.name, escaped(command.help, "\\'"));
     for (const FlagDescription& flag : command.flags) {
-      out += format("complete -c fiberscope -n '__fish_seen_subcommand_from {}'", command.name);
+      out +=
+          fmt::format("complete -c fiberscope -n '__fish_seen_subcommand_from {}'", command.name);
       for (const std::string& name : flag.names) {
         out += name.starts_with("--") ? " -l " + name.substr(2) : " -s " + name.substr(1);
       }
       if (!flag.value.empty())
         out += takes_path(flag) ? " -r" : " -x -a '" + choices_of(flag) + "'";
-      out += format(" -d '{}'\n", escaped(flag.help, "\\'"));
+      out += fmt::format(" -d '{}'\n", escaped(flag.help, "\\'"));
     }
   }
   return out;

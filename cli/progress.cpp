@@ -20,7 +20,12 @@ Progress::Progress() {
 
 void Progress::begin(const std::string& step) {
   const std::lock_guard lock(mutex_);
-  step_ = printable(step);
+  step_ = step;
+}
+
+std::string Progress::step() {
+  const std::lock_guard lock(mutex_);
+  return step_;
 }
 
 void Progress::end() {
@@ -39,7 +44,8 @@ void Progress::show_until_ended() {
   bool shown = false;
   while (!ending_.wait_for(lock, shown ? 100ms : 500ms, [this] { return ended_; })) {
     const std::chrono::duration<double> spent = std::chrono::steady_clock::now() - start;
-    const std::string line = fmt::format("fiberscope: {:.1f} s, {}", spent.count(), step_);
+    const std::string line =
+        fmt::format("fiberscope: {:.1f} s, {}", spent.count(), printable(step_));
     // A line that wrapped could not be wiped.
     std::fprintf(stderr, "\r%s\x1b[K", fit(line, Output(stderr).room_after(1)).c_str());
     shown = true;

@@ -17,6 +17,7 @@ class Progress {
   ~Progress() { end(); }
 
   void begin(const std::string& step);
+  [[nodiscard]] std::string step();
   // The line is gone when this returns.
   void end();
 

@@ -5,6 +5,7 @@
 #include <algorithm>
 #include <filesystem>
 
+#include "analysis/kinds.hpp"
 #include "failure.hpp"
 #include "output_file.hpp"
 #include "program_files.hpp"
@@ -40,8 +41,7 @@ void refuse_repeats(const std::vector<std::string>& paths) {
   }
 }
 
-Merged load_all(const std::vector<std::string>& paths, const SymbolOptions& symbols,
-                Progress& progress) {
+Merged load_all(const std::vector<std::string>& paths, const Source& source, Progress& progress) {
   refuse_repeats(paths);
   std::vector<LoadedFile> files;
   for (const std::string& path : paths) {
@@ -50,10 +50,12 @@ Merged load_all(const std::vector<std::string>& paths, const SymbolOptions& symb
     progress.begin("reading " + which);
     files.push_back({path, read_profile_file(path)});
     progress.begin("looking up names for " + which);
-    consult_files(files.back().profile, symbols);
+    consult_files(files.back().profile, source.symbols, &progress);
   }
   progress.begin("adding up");
-  return merge(std::move(files));
+  Merged merged = merge(std::move(files));
+  name_tasks_by_kind(merged.profile, source.more_plumbing);
+  return merged;
 }
 
 void print_after(Progress& progress, const std::function<void(Output&)>& print) {
@@ -67,12 +69,12 @@ void print_after(Progress& progress, const std::function<void(Output&)>& print) 
 
 Merged load(const Source& source) {
   Progress progress;
-  return load_all(source.paths, source.symbols, progress);
+  return load_all(source.paths, source, progress);
 }
 
 void show(const Source& source, const Printer& print) {
   Progress progress;
-  const Merged merged = load_all(source.paths, source.symbols, progress);
+  const Merged merged = load_all(source.paths, source, progress);
   print_after(progress, [&](Output& out) { print(out, Selection(merged, source.filter)); });
 }
 
@@ -81,7 +83,7 @@ void show_info(const std::vector<std::string>& paths, bool json) {
     Progress progress;
     progress.begin("reading " + path);
     Profile profile = read_profile_file(path);
-    inspect::judge_exits(profile);
+    inspect::judge_exits(profile, locate_modules(profile, {}));
     // Event loops are known by the names of their frames. Other missing names do not matter here.
     if (const auto& frames = profile.symbols.frames; frames.lower_bound({1, 0}) == frames.end()) {
       const std::vector<std::string> notes = profile.symbols.notes;
@@ -97,8 +99,8 @@ void show_info(const std::vector<std::string>& paths, bool json) {
 
 void show_diff(const Source& source, const DiffOptions& options) {
   Progress progress;
-  const Merged before = load_all({source.paths.at(0)}, source.symbols, progress);
-  const Merged after = load_all({source.paths.at(1)}, source.symbols, progress);
+  const Merged before = load_all({source.paths.at(0)}, source, progress);
+  const Merged after = load_all({source.paths.at(1)}, source, progress);
   // How long tasks wait depends on the machine's load too much to be compared unasked.
   Filter filter = source.filter;
   if (filter.states == Filter().states) filter.states = parse_states("running");
@@ -126,7 +128,9 @@ void run_export(const Source& source, const ExportRequest& request) {
       throw UserError("the output " + request.path + " is the recording itself");
     }
   }
-  if (!request.options.by.empty() && request.format->has_own_labels) {
+  const bool asks_for_task_labels =
+      request.format->write == export_pprof && request.options.by == Grouping{Dimension::kTask};
+  if (!request.options.by.empty() && request.format->has_own_labels && !asks_for_task_labels) {
     throw Failure(Failure::kUsage,
                   fmt::format("--by does nothing for {}, whose samples carry all that it groups by",
                               request.format->name));
@@ -137,7 +141,7 @@ void run_export(const Source& source, const ExportRequest& request) {
                   "allocations without them");
   }
   Progress progress;
-  const Merged merged = load_all(source.paths, source.symbols, progress);
+  const Merged merged = load_all(source.paths, source, progress);
   const Selection selection(merged, source.filter);
   progress.begin(fmt::format("writing {}", request.format->name));
   Output errors(stderr);

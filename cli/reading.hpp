@@ -14,6 +14,7 @@ struct Source {
   std::vector<std::string> paths;  // At least one.
   Filter filter;
   SymbolOptions symbols;
+  std::vector<std::string> more_plumbing;
 };
 
 // The recordings as one, with their symbols.

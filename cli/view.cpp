@@ -8,8 +8,8 @@
 #include <filesystem>
 #include <fstream>
 
+#include "base/environment.hpp"
 #include "output_file.hpp"
-#include "viewer/page.hpp"
 
 namespace fiberscope {
 namespace {
@@ -41,15 +41,12 @@ void check_replaceable(const std::string& page, bool named_by_user) {
   }
 }
 
-std::string environment(const char* name) {
-  const char* value = std::getenv(name);
-  return value == nullptr ? "" : value;
-}
-
 // Without a display, xdg-open would start a text browser, which cannot show the page.
 std::string find_browser() {
-  if (std::string chosen = environment("BROWSER"); !chosen.empty()) return chosen;
-  return environment("DISPLAY").empty() && environment("WAYLAND_DISPLAY").empty() ? "" : "xdg-open";
+  if (std::string chosen = environment_variable("BROWSER"); !chosen.empty()) return chosen;
+  return environment_variable("DISPLAY").empty() && environment_variable("WAYLAND_DISPLAY").empty()
+             ? ""
+             : "xdg-open";
 }
 
 // Returns zero or an errno value. The browser outlives the command, and keeps off its terminal.
@@ -88,7 +85,7 @@ void run_view(const Source& source, const ViewRequest& request) {
 
   const Merged merged = load(source);
   const Selection selection(merged, source.filter);
-  write_output(page, [&](Output& out) { write_page(out, selection); });
+  write_output(page, [&](Output& out) { write_page(out, selection, request.page); });
 
   Output errors(stderr);
   print_warnings(errors, merged.profile, "fiberscope: ");

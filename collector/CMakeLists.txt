@@ -4,6 +4,7 @@ fiberscope_module(collector
   capture.cpp
   cycle_clock.cpp
   event_drain.cpp
+  function_log.cpp
   logged_stack.cpp
   recorder.cpp
   routine_list.cpp

@@ -225,6 +225,18 @@ void EventDrain::take_trace(const LoggedEvent& event, TailReader tail) {
     describe(event.task);
     describe(event.other);
   }
+  if (event.kind != Kind::kEnd && !tail.empty()) {
+    const bool is_new = event.kind == Kind::kCreation;
+    const auto frames = tail.block();
+    if (is_new && frames.size() == 1 && wanted_.trace) {
+      recorder.writer().add(EntryStack{event.task.id, StackId::kEmpty, true});
+    } else if (frames.size() > 1 && wanted_.trace) {
+      const auto [stack, end] = intern_logged_stack(recorder, frames);
+      if (end <= StackEnd::kFramePointer) {
+        recorder.writer().add(EntryStack{is_new ? event.task.id : event.other.id, stack, is_new});
+      }
+    }
+  }
   if (event.kind == Kind::kCreation && wanted_.spawn_stacks && !tail.empty()) {
     recorder.writer().add_spawn_stack(event.task.id,
                                       intern_logged_stack(recorder, tail.block(), 1).first);

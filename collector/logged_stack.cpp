@@ -36,12 +36,39 @@ void do_job(Job& job) noexcept {
   job.words = 1 + walked.depth;
 }
 
+std::size_t find_code_pointers(std::uintptr_t entry, std::uintptr_t address,
+                               std::span<std::uint64_t> out) noexcept {
+  const ErrnoGuard errno_guard;
+  const shared_code_map::Pin pin;
+  std::array<std::uintptr_t, 1 + 144> words{entry};
+  if (address != 0) own_memory().read_some(address, &words[1], sizeof words - sizeof entry);
+  std::size_t count = 1;
+  for (const std::uintptr_t word : words) {
+    if (count == out.size() || pin.map().module_at(word) == nullptr || pin.map().follows_call(word))
+      continue;
+    // A stack that has been used before has the same few many times over.
+    const std::uint64_t frame = entry_frame(pin.map(), word).bits();
+    const auto known = out.subspan(1, count - 1);
+    if (std::ranges::find(known, frame) == known.end()) out[count++] = frame;
+  }
+  std::ranges::reverse(out.subspan(1, count - 1));
+  out[0] = static_cast<std::uint64_t>(WalkEnd::kRoot);
+  return count > 1 ? count : 0;
+}
+
 class SideStackLogger final : public event_log::StackLogger {
   std::size_t log_stack(const Task* task, const SavedRegisters& from, EventRing& ring,
                         std::span<std::uint64_t> out) const noexcept override {
     Job job{task, from, out};
     on_side_stack(ring.walk_stack, [&] { do_job(job); });
     return job.words;
+  }
+
+  std::size_t log_code_pointers(std::uintptr_t entry, std::uintptr_t address, EventRing& ring,
+                                std::span<std::uint64_t> out) const noexcept override {
+    std::size_t words = 0;
+    on_side_stack(ring.walk_stack, [&] { words = find_code_pointers(entry, address, out); });
+    return words;
   }
 };
 constexpr SideStackLogger kSideStackLogger;

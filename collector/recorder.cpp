@@ -1,7 +1,5 @@
 #include "collector/recorder.hpp"
 
-#include <sys/stat.h>
-
 #include <algorithm>
 #include <utility>
 
@@ -35,17 +33,23 @@ StackEnd stack_end(WalkEnd end) {
   return StackEnd::kNoUnwindInfo;
 }
 
-Location location_of(Frame frame) {
+// Null if the frame is in no module, or in one that has been unloaded since.
+const Module* module_of(Frame frame) {
   if (frame.module_id() != 0) {
     for (const auto& module : shared_code_map::current().modules()) {
-      if (module->id == frame.module_id()) return {module->id, frame.address_in(*module)};
+      if (module->id == frame.module_id()) return module.get();
     }
-    return {frame.module_id(), frame.address()};
+    return nullptr;
   }
   // A walk names the unloadable modules it knows. What lies at that address now may be another.
   const Module* module = shared_code_map::current().module_at(frame.address());
-  if (module == nullptr || module->unloadable) return {0, frame.address()};
-  return {module->id, frame.address() - module->bias};
+  return module != nullptr && !module->unloadable ? module : nullptr;
+}
+
+Location location_of(Frame frame, const Module* module) {
+  if (module == nullptr) return {frame.module_id(), frame.address()};
+  return {module->id,
+          frame.module_id() != 0 ? frame.address_in(*module) : frame.address() - module->bias};
 }
 
 std::uint64_t hash_of(const ShortName& name) {
@@ -57,21 +61,20 @@ std::uint64_t hash_of(const ShortName& name) {
 }
 
 ModuleInfo info_of(const Module& module, Round loaded) {
-  ModuleInfo info{module.id,        module.path, module.build_id, module.bias, module.code.low,
-                  module.code.high, 0,           loaded,          std::nullopt};
-  struct stat file {};
-  if (module.build_id.empty() && stat(module.path.c_str(), &file) == 0) {
-    info.modified_ns = file.st_mtim.tv_sec * 1'000'000'000 + file.st_mtim.tv_nsec;
-  }
-  return info;
+  return {module.id,        module.path,        module.build_id, module.bias,  module.code.low,
+          module.code.high, module.modified_ns, loaded,          std::nullopt, module.code_offset};
 }
 
 }  // namespace
 
 Recorder::Recorder(Writer& writer)
     : writer_(writer),
-      stacks_([&writer](StackId caller, Frame frame) {
-        return writer.add_frame(caller, location_of(frame));
+      functions_(writer),
+      stacks_([this](StackId caller, Frame frame) {
+        const Module* module = module_of(frame);
+        const Location location = location_of(frame, module);
+        if (module != nullptr) functions_.describe(*module, location.address);
+        return writer_.add_frame(caller, location);
       }),
       described_tasks_(std::size_t{1} << 14) {
   shared_code_map::refresh();
@@ -101,7 +104,8 @@ void Recorder::note_suspect(StackId stack, std::uintptr_t returns_to, std::uintp
   if (suspects_.size() == kMostRemembered) suspects_.clear();
   if (stack == StackId::kEmpty || !suspects_.insert(stack).second) return;
   const auto locate = [](std::uintptr_t address) {
-    return location_of(entry_frame(shared_code_map::current(), address));
+    const Frame frame = entry_frame(shared_code_map::current(), address);
+    return location_of(frame, module_of(frame));
   };
   SuspectStack suspect{stack, returns_to != 0 ? locate(returns_to - 1) : Location{}};
   if (entry != 0) suspect.entry = locate(entry);
@@ -128,9 +132,11 @@ Frame Recorder::named_frame(std::string_view function, std::string_view file, st
 
 void Recorder::forget() {
   stacks_.forget();
+  functions_.forget();
   std::ranges::fill(described_tasks_, Described{});
   deepest_ = {};
   waits_.clear();
+  found_waits_.clear();
   label_sets_.clear();
   named_frames_.clear();
   suspects_.clear();
@@ -198,6 +204,14 @@ std::uint32_t Recorder::wait_id(const char* reason, std::uintptr_t object, TaskI
              writer_.add(WaitInfo{std::string(cut_utf8(text, kLongestReason)), object, holder});
 }
 
+std::uint32_t Recorder::wait_id(const WaitInfo& found) {
+  if (found.found == FoundWait::kNone) return 0;
+  if (const auto known = found_waits_.find(found); known != found_waits_.end())
+    return known->second;
+  if (found_waits_.size() == kMostRemembered) found_waits_.clear();
+  return found_waits_[found] = writer_.add(found);
+}
+
 std::uint32_t Recorder::label_set_id(std::span<const std::uint64_t> words) {
   if (words.empty() || (words.size() == LabelWords::kHead && words[0] == 0)) return 0;
   label_set_key_.assign(as_text(words));
@@ -259,6 +273,7 @@ void Recorder::describe_modules() {
     }
   }
   for (auto& [id, gone] : modules_) {
+    functions_.note_unloaded(id);
     gone.unloaded = round_;
     writer_.add(gone);
   }
@@ -266,8 +281,8 @@ void Recorder::describe_modules() {
 }
 
 std::size_t Recorder::memory_bytes() const {
-  std::size_t bytes =
-      stacks_.memory_bytes() + described_tasks_.size() * sizeof(Described) + sizeof(CodeMap);
+  std::size_t bytes = stacks_.memory_bytes() + functions_.memory_bytes() +
+                      described_tasks_.size() * sizeof(Described) + sizeof(CodeMap);
   for (const auto& module : shared_code_map::current().modules()) {
     if (module->unloadable) bytes += module->tables.image.size();  // Only these are copies.
   }

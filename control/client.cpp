@@ -12,7 +12,8 @@ namespace {
 constexpr std::chrono::seconds kLongestStandstill{5};
 // At a socket buffer for each poll, this carries about 100 MB a second.
 constexpr std::chrono::milliseconds kBetweenPolls{2};
-constexpr const char* kNoRequest = "that is no request";
+// A stream never ends, so while it has nothing to send it costs fewer wake-ups than its ticks do.
+constexpr std::chrono::milliseconds kBetweenIdlePolls{25};
 
 }  // namespace
 
@@ -31,7 +32,11 @@ std::optional<TimePoint> Client::work() {
     if (now - last_progress_ > kLongestStandstill) return std::nullopt;
   }
   assert((state_ == State::kRecording) == (recording_ != nullptr));
-  return recording_ ? std::min(next_poll_, recording_->work()) : next_poll_;
+  if (!recording_) return next_poll_;
+  const TimePoint due = recording_->work();
+  // The next tick's wake-up will do for the poll, if there is one soon.
+  const bool is_idle = outbox_.is_stream() && outbox_.empty();
+  return std::min(due, is_idle ? now + kBetweenIdlePolls : next_poll_);
 }
 
 void Client::read_request() try {
@@ -55,7 +60,8 @@ void Client::refuse(std::string_view reason) {
 }
 
 void Client::handle_request(const Frame& frame) {
-  if (frame.kind == Kind::kRequest) {
+  if (frame.kind == Kind::kRequest || frame.kind == Kind::kStream) {
+    if (frame.kind == Kind::kStream) outbox_.begin_stream();
     request_ = Request::decode(frame.payload);
     recording_ = service_.start_recording(request_.settings, outbox_);
     end_ = TimePoint::clock::now() + request_.duration;
@@ -78,10 +84,14 @@ void Client::handle_request(const Frame& frame) {
   state_ = State::kSendingRest;
 }
 
-// It has shut down its sending side, sent something more, or gone.
-bool Client::wants_to_stop() const {
-  char byte = 0;
-  return recv(socket_, &byte, 1, MSG_DONTWAIT) >= 0 || errno != EAGAIN;
+// It has shut down its sending side, sent something that asks for no cut, or gone.
+bool Client::wants_to_stop() {
+  Kind byte{};
+  const ssize_t count = recv(socket_, &byte, 1, MSG_DONTWAIT);
+  if (count != 1 || byte != Kind::kCut || !outbox_.is_stream())
+    return count >= 0 || errno != EAGAIN;
+  outbox_.request_cut();
+  return false;
 }
 
 void Client::conclude() {

@@ -36,6 +36,12 @@ int Outbox::append(std::string_view bytes) {
   return 0;
 }
 
+void Outbox::cut(Cut /*due*/) {
+  is_cut_due_ = false;
+  queue_last_header();
+  queue(Kind::kCut, {});
+}
+
 void Outbox::overwrite_start(std::string_view bytes) {
   header_ = bytes;
   // A full recording sends nothing else, so this also tells the client that the process is alive.

@@ -17,6 +17,10 @@ Address::Address(pid_t pid) noexcept : name{AF_UNIX, "\0fiberscope/"} {
   size = static_cast<socklen_t>(end - reinterpret_cast<char*>(&name));
 }
 
+Address::Address(std::string_view path) noexcept : name{AF_UNIX, ""}, size(sizeof name) {
+  path.copy(name.sun_path, sizeof name.sun_path - 1);
+}
+
 std::string encode_frame(Kind kind, std::string_view payload) {
   const auto size = static_cast<std::uint32_t>(payload.size());
   std::string frame(kMagic);

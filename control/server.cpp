@@ -1,6 +1,5 @@
 #include "control/server.hpp"
 
-#include <sys/stat.h>
 #include <unistd.h>
 
 #include <algorithm>
@@ -17,18 +16,6 @@ constexpr auto kBetweenAccepts = 100ms;
 // Four may record at once. The rest leaves room for those that are only told so.
 constexpr std::size_t kMostClients = 16;
 
-std::uint64_t inode_of(int descriptor) {
-  struct stat status {};
-  return fstat(descriptor, &status) == 0 && S_ISSOCK(status.st_mode) ? status.st_ino : 0;
-}
-
-bool is_same_user_or_root(int socket) {
-  ucred peer{};
-  socklen_t size = sizeof peer;
-  return getsockopt(socket, SOL_SOCKET, SO_PEERCRED, &peer, &size) == 0 &&
-         (peer.uid == geteuid() || peer.uid == 0);
-}
-
 void turn_away(int socket) {
   const std::string frame = encode_frame(Kind::kError, "it is another user's");
   send(socket, frame.data(), frame.size(), MSG_DONTWAIT | MSG_NOSIGNAL);
@@ -39,31 +26,21 @@ void turn_away(int socket) {
 
 Server::Server(Service& service, bool has_own_descriptors)
     : service_(service),
-      has_own_descriptors_(has_own_descriptors),
-      socket_(socket(AF_UNIX, SOCK_STREAM | SOCK_NONBLOCK | SOCK_CLOEXEC, 0)) {
-  const Address address(getpid());
-  if (bind(socket_, address.get(), address.size) != 0 || listen(socket_, 64) != 0) {
-    const int error = errno;
-    close(socket_);
-    throw UserError("cannot open the control socket: " + std::generic_category().message(error));
+      doors_{Door(Door::Way::kAbstractName, has_own_descriptors),
+             Door(Door::Way::kUnlinkedFile, has_own_descriptors)} {
+  if (doors_[0].error() != 0 && doors_[1].error() != 0) {
+    throw UserError("cannot open the control socket: " +
+                    std::generic_category().message(doors_[0].error()));
   }
-  inode_ = inode_of(socket_);
 }
 
-Server::~Server() {
-  conclude();
-  if (still_ours()) close(socket_);
-}
+Server::~Server() { conclude(); }
 
-// Where this thread has no descriptor table of its own, the program may have closed the socket
-// and be using its number.
-bool Server::still_ours() const { return has_own_descriptors_ || inode_of(socket_) == inode_; }
-
-void Server::accept_some() {
-  for (std::size_t tries = 0; tries < kMostClients && still_ours(); ++tries) {
-    const int client = accept4(socket_, nullptr, nullptr, SOCK_NONBLOCK | SOCK_CLOEXEC);
+void Server::accept_some(const Door& door) {
+  for (std::size_t tries = 0; tries < kMostClients; ++tries) {
+    const int client = door.accept();
     if (client < 0) return;
-    if (!is_same_user_or_root(client)) {
+    if (!door.admits(client)) {
       turn_away(client);
       continue;
     }
@@ -80,7 +57,7 @@ void Server::accept_some() {
 TimePoint Server::work() noexcept try {
   if (const TimePoint now = TimePoint::clock::now(); now >= next_accept_) {
     next_accept_ = now + kBetweenAccepts;
-    accept_some();
+    for (const Door& door : doors_) accept_some(door);
   }
   TimePoint due = next_accept_;
   for (auto client = clients_.begin(); client != clients_.end();) {

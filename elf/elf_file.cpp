@@ -17,7 +17,9 @@ namespace fiberscope {
 std::unique_ptr<ElfFile> ElfFile::open(const std::string& path) {
   // The path comes from a recording, and opening a device or a pipe can block or act.
   if (std::error_code ignored; !std::filesystem::is_regular_file(path, ignored)) return nullptr;
-  return adopt(::open(path.c_str(), O_RDONLY | O_CLOEXEC | O_NONBLOCK));
+  auto file = adopt(::open(path.c_str(), O_RDONLY | O_CLOEXEC | O_NONBLOCK));
+  if (file) file->path_ = path;
+  return file;
 }
 
 std::unique_ptr<ElfFile> ElfFile::adopt(int descriptor) {
@@ -28,15 +30,19 @@ std::unique_ptr<ElfFile> ElfFile::adopt(int descriptor) {
   return elf_kind(file->elf_) == ELF_K_ELF ? std::move(file) : nullptr;
 }
 
+std::unique_ptr<ElfFile> ElfFile::from_bytes(std::vector<char> bytes) {
+  elf_version(EV_CURRENT);
+  std::unique_ptr<ElfFile> file(new ElfFile);
+  file->image_ = std::move(bytes);
+  file->elf_ = elf_memory(file->image_.data(), file->image_.size());
+  return elf_kind(file->elf_) == ELF_K_ELF ? std::move(file) : nullptr;
+}
+
 std::unique_ptr<ElfFile> ElfFile::own_vdso() {
   const auto* header = reinterpret_cast<const Elf64_Ehdr*>(getauxval(AT_SYSINFO_EHDR));
   if (header == nullptr) return nullptr;
-  elf_version(EV_CURRENT);
-  std::unique_ptr<ElfFile> file(new ElfFile);
   const auto* bytes = reinterpret_cast<const char*>(header);
-  file->image_.assign(bytes, bytes + header->e_shoff + header->e_shnum * sizeof(Elf64_Shdr));
-  file->elf_ = elf_memory(file->image_.data(), file->image_.size());
-  return file->elf_ != nullptr ? std::move(file) : nullptr;
+  return from_bytes({bytes, bytes + header->e_shoff + header->e_shnum * sizeof(Elf64_Shdr)});
 }
 
 ElfFile::~ElfFile() {
@@ -69,6 +75,16 @@ std::string ElfFile::debug_link() const {
   GElf_Word checksum = 0;
   const char* name = dwelf_elf_gnu_debuglink(elf_, &checksum);
   return name != nullptr ? name : "";
+}
+
+std::span<const std::uint8_t> ElfFile::section_bytes(std::string_view name) const {
+  std::span<const std::uint8_t> bytes;
+  for_each_section([&](Elf_Scn* section, const GElf_Shdr&, std::string_view its_name) {
+    const Elf_Data* data = its_name == name ? elf_getdata(section, nullptr) : nullptr;
+    if (data == nullptr || data->d_buf == nullptr) return;
+    bytes = {static_cast<const std::uint8_t*>(data->d_buf), data->d_size};
+  });
+  return bytes;
 }
 
 bool ElfFile::links_to(const ElfFile& other) const {

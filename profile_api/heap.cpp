@@ -78,7 +78,7 @@ Header* from_kernel(std::size_t size) {
         Header{size, nullptr};
   }
   size = std::bit_ceil(std::max(size, kSmallest));
-  std::atomic<Header*>& pool = pools[std::bit_width(size)];
+  std::atomic<Header*>& pool = pools[static_cast<unsigned>(std::bit_width(size))];
   for (Header* block = pool.load(); block != nullptr;) {
     if (pool.compare_exchange_weak(block, block->next)) return block;
   }
@@ -127,7 +127,7 @@ void operator delete(void* memory) noexcept {
   if (block->size > kLargestPooled) {
     if (!is_from_reserve(block)) munmap(block, sizeof(Header) + block->size);
   } else if (block->size != 0) {
-    push(pools[std::bit_width(block->size)], block);
+    push(pools[static_cast<unsigned>(std::bit_width(block->size))], block);
   } else if (is_listener_thread()) {
     push(for_others, block);
   } else {

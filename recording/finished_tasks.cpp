@@ -151,10 +151,10 @@ void rename_tasks(Lives& lives, Profile& profile) {
       // remove_samples() has done these, since it finds where the lives end.
       {{kSample, kClose, kRetraction}},
       // These name a task but have no time, so they stay with its first life.
-      {{kTask, kWait, kStackUse, kSpawnStack}},
+      {{kTask, kWait, kStackUse, kSpawnStack, kEntryStack}},
       // These name no task.
       {{kNode, kWorker, kModule, kRun, kStatus, kText, kSymbol, kSymbolNote, kEnding, kLabelSet,
-        kCounter, kWindow, kSwitchRoutine, kSuspectStack, kVerdict}},
+        kCounter, kWindow, kSwitchRoutine, kSuspectStack, kVerdict, kLoadedFunction}},
   });
   run_steps<kSteps>(lives, profile);
 }
@@ -173,6 +173,33 @@ TaskId highest_task_id(const Profile& profile) {
     note(std::max(made.task, made.free ? made.free->task : TaskId{}));
   }
   return highest;
+}
+
+void backdate_unannounced_ends(Profile& profile) {
+  using Kind = TraceEvent::Kind;
+  const auto is_followed = [](const auto& entry) { return entry.second.followed(); };
+  if (std::ranges::none_of(profile.switch_routines, is_followed)) return;
+  std::unordered_set<TaskId> parked;
+  std::unordered_set<TaskId> ended;
+  std::vector<TraceEvent> kept;
+  kept.reserve(profile.trace.size());
+  for (const TraceEvent& event : profile.trace) {
+    // Its last switch may be among the events that were lost.
+    if (event.kind == Kind::kGap) parked.clear();
+    if (event.kind == Kind::kSwitch) {
+      parked.insert(event.other);
+      parked.erase(event.task);
+    }
+    // A name comes from the hooks, which announce the end too.
+    if (event.kind == Kind::kEnd && parked.erase(event.task) != 0 &&
+        profile.task(event.task).name.empty()) {
+      ended.insert(event.task);
+    } else {
+      kept.push_back(event);
+    }
+  }
+  profile.trace = std::move(kept);
+  if (!ended.empty()) end_in_trace(std::move(ended), profile.trace);
 }
 
 void remove_finished_tasks(Profile& profile) {

@@ -13,6 +13,15 @@ Loss Counts::all_dropped() const {
   return total;
 }
 
+const LoadedFunction* Profile::loaded_function(Location location) const {
+  const auto after = loaded_functions.upper_bound(location);
+  if (after == loaded_functions.begin()) return nullptr;
+  const LoadedFunction& function = std::prev(after)->second;
+  const bool covers =
+      function.module == location.module && location.address - function.address < function.size;
+  return covers ? &function : nullptr;
+}
+
 const TaskInfo& Profile::task(TaskId id) const {
   static const TaskInfo kBlank;
   const auto found = tasks.find(id);

@@ -11,6 +11,7 @@ fiberscope_module(scheduler_hooks
   hooks.cpp
   markers.cpp
   registry/alternate_stack.cpp
+  registry/registry_export.cpp
   registry/shared_stacks.cpp
   registry/task_notes.cpp
   registry/task_table.cpp

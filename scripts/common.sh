@@ -3,6 +3,9 @@
 set -euo pipefail
 cd "$(dirname "${BASH_SOURCE[0]}")/.."
 export CCACHE_DIR=${CCACHE_DIR:-$PWD/build-cache}
+# No script's result may depend on a server of debug files, or on the cache of modules.
+unset DEBUGINFOD_URLS
+export FIBERSCOPE_CACHE_MIB=0
 
 as_root() { if ((EUID == 0)); then "$@"; else sudo "$@"; fi; }
 
@@ -26,13 +29,14 @@ need() {
 need_for_building() {
   need g++ cmake ninja-build pkg-config libprotozero-dev libdw-dev libelf-dev libfmt-dev \
     libcapstone-dev libcli11-dev rapidjson-dev zlib1g-dev libboost-context-dev libboost-coroutine-dev \
-    libboost-fiber-dev libuv1-dev "$@"
+    libboost-fiber-dev libuv1-dev libdebuginfod-dev libiberty-dev liblzma-dev libzstd-dev \
+    libmicrohttpd-dev "$@"
 }
 
 need_for_testing() {
   need_for_building libgtest-dev libgmock-dev nlohmann-json3-dev libunwind-dev libsimgrid-dev \
     libbenchmark-dev libluajit-5.1-dev libst-dev libsystemc-dev libjemalloc2 spin jq \
-    protobuf-compiler
+    protobuf-compiler gdb debuginfod dwz lld xz-utils procps curl
 }
 
 heading() { printf '\n== %s\n' "$*"; }

@@ -4,7 +4,9 @@ fiberscope_module(signals
   handler.cpp
   listener.cpp
   listener_thread.cpp
+  lock_watch.cpp
   mailbox.cpp
+  no_fork.cpp
   pause_histogram.cpp
   pending_signal.cpp
   run.cpp

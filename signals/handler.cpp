@@ -4,6 +4,7 @@
 #include <system_error>
 
 #include "base/errno_guard.hpp"
+#include "scheduler_hooks/side_stack.hpp"
 #include "signals/blanket_mask.hpp"
 #include "signals/mailbox.hpp"
 #include "signals/worker/user_mode_trigger.hpp"
@@ -54,6 +55,7 @@ std::size_t timer_of(const siginfo_t& info) noexcept {
 
 void answer(const Worker& worker, const siginfo_t& info, const ucontext_t& context) noexcept {
   const ErrnoGuard errno_guard;
+  const OffTaskStack off_task_stack;
   for (std::size_t slot = 0; slot < kMaxConcurrentRecordings; ++slot) {
     Mailbox* mailbox = worker.mailboxes[slot].load();
     if (mailbox == nullptr) continue;

@@ -3,12 +3,14 @@
 #include <sys/syscall.h>
 #include <unistd.h>
 
+#include <optional>
 #include <system_error>
 #include <utility>
 
 #include "scheduler_hooks/own_work.hpp"
 #include "signals/confinement.hpp"
 #include "signals/listener_thread.hpp"
+#include "signals/no_fork.hpp"
 #include "signals/worker/thread_probe.hpp"
 #include "signals/worker/unfollowed.hpp"
 #include "stackwalk/self/safe_read.hpp"
@@ -136,6 +138,7 @@ void Listener::call(const std::function<void()>& command) {
 
 void Listener::main() noexcept {
   const OwnWork own_work;
+  std::optional<NoFork> while_awake(std::in_place);
   tid_ = gettid();
   own_descriptors_ = isolate_listener_thread();
   const MemoryFile memory_file(own_descriptors_);
@@ -151,7 +154,9 @@ void Listener::main() noexcept {
     for (ListenerJob* job : jobs_) due = std::min(due, job->work());
     // Or a short thread could come and go unseen.
     if (due - now > 2ms) post_when_worker_starts(doorbell_);
+    while_awake.reset();
     wait_for_post(doorbell_, due);
+    while_awake.emplace();
   }
 }
 

@@ -43,6 +43,9 @@ TaskRound::~TaskRound() { all_rounds[sampling_.recording_slot] = nullptr; }
 void TaskRound::reset_after_fork() noexcept { all_rounds = {}; }
 
 bool TaskRound::walk_parked_tasks(const Tick& tick, Cycles stamp, bool last) {
+  if (last || locks_.is_due(tick.time)) {
+    for (const std::uint32_t slot : locks_.check(last)) unsettle(slot, next_round_);
+  }
   gather_changes(tick);
   last_round_ = last;
   next_round_ = tick.round + 1;
@@ -60,7 +63,7 @@ bool TaskRound::walk_parked_tasks(const Tick& tick, Cycles stamp, bool last) {
   const Round rounds = 1 + std::min(tick.missed, sampling_.most_unseen_rounds());
   const std::uint64_t weight_ns = sampling_.ns_of(rounds);
   if (!last) take_census();
-  visit_oldest(last ? Clock::time_point::max() : began + half, weight_ns);
+  last ? visit_all(weight_ns) : visit_oldest(began + half, weight_ns);
   visit_at_random(std::max(kFewestDrawn, affordable), weight_ns);
   unsettled_.insert(unsettled_.end(), revisit_.begin(), revisit_.end());
   revisit_.clear();
@@ -92,7 +95,7 @@ void TaskRound::look_one_last_time(Cycles stamp, Clock::time_point now) {
   last_round_ = true;
   blank_ = {.cycles = stamp, .round = next_round_, .worker = {}};
   age_ms_ = milliseconds_of(now - watched_since_);
-  visit_oldest(Clock::time_point::max(), 1);  // The least that the format can say.
+  visit_all(1);  // The least that the format can say.
 }
 
 // Looks take longer where there is a task to walk, so the later ones would tend to come just after
@@ -195,6 +198,16 @@ void TaskRound::visit_oldest(Clock::time_point deadline, std::uint64_t weight_ns
   } while (!unsettled_.empty() && Clock::now() < deadline);
 }
 
+void TaskRound::visit_all(std::uint64_t weight_ns) {
+  put_off_.emplace();
+  visit_oldest(Clock::time_point::max(), weight_ns);
+  const std::vector<std::uint32_t> waiters = *std::exchange(put_off_, std::nullopt);
+  if (waiters.empty()) return;
+  unsettled_.assign(waiters.begin(), waiters.end());
+  for (const std::uint32_t slot : locks_.check(true)) unsettle(slot, blank_.round);
+  visit_oldest(Clock::time_point::max(), weight_ns);
+}
+
 void TaskRound::visit_at_random(std::size_t count, std::uint64_t weight_ns) {
   const std::size_t population = unsettled_.size();
   count = std::min(count, population);
@@ -234,6 +247,15 @@ void TaskRound::visit(std::uint32_t slot, const StackCopies::Copy& copy, std::ui
   const TaskLook look = look_at_task(task_table.at(slot), copy, was_resting, sampling_);
   // It has just begun, and the watch that the look has set does no harm.
   if (is_late && look.outcome != Outcome::kGone) return revisit_.push_back(slot);
+  LockWatch::Seen lock;
+  if (look.outcome == Outcome::kSettled && look.state == SampleState::kParked &&
+      look.capture.task.origin >= Origin::kThread && look.wait_reason == nullptr &&
+      any_task_found.get()) {
+    lock =
+        locks_.look_at(slot, look.word, std::span(sampling_.frames).first(look.capture.walk.depth),
+                       copy.word == look.word ? copy.memory : own_memory());
+    if (lock.is_new && put_off_) return put_off_->push_back(slot);
+  }
   // A slot that was watched when a round began is not looked at in it, so a task that begins there
   // meanwhile is missed, while one that ends is gone all the same. To be fair to short tasks, a
   // slot is watched only once it has stayed free for a while.
@@ -261,7 +283,9 @@ void TaskRound::visit(std::uint32_t slot, const StackCopies::Copy& copy, std::ui
   if (look.outcome == Outcome::kSettled) {
     sample.open = true;
     sample.stale_sticky = look.stale_sticky;
-    sample.wait = sampling_.recorder.wait_id(look.wait_reason, look.wait_object, look.holder);
+    sample.wait = look.wait_reason != nullptr
+                      ? sampling_.recorder.wait_id(look.wait_reason, look.wait_object, look.holder)
+                      : sampling_.recorder.wait_id(lock.wait);
     sample.rested_ms = std::min(age_ms_, task_table.coarse_time() - look.resting_since);
     state.task = static_cast<std::uint64_t>(look.capture.task.id) & (~std::uint64_t{0} >> 8);
     state.open = 1;

@@ -18,6 +18,11 @@ void TimerQueue::open(clockid_t cpu_clock, std::uint32_t max_depth) noexcept {
   user_ns_.set(read_user_ns(cpu_clock));
 }
 
+std::chrono::nanoseconds TimerQueue::user_time_unseen(clockid_t cpu_clock) const noexcept {
+  const std::uint64_t now_ns = read_user_ns(cpu_clock);
+  return time_between(user_ns_.get(), now_ns);
+}
+
 // The first test also sees faults, but only if the timer fires on every tick.
 bool TimerQueue::was_in_kernel(const Worker& worker, const WorkerStop& stop) noexcept {
   const std::uint64_t before_ns = user_ns_.get();

@@ -4,17 +4,18 @@ fiberscope_module(stackwalk
   cfi_row.cpp
   code_map.cpp
   eh_frame.cpp
+  export_table.cpp
+  locks.cpp
   memory_reader.cpp
   lost_frame_pointer.cpp
   module.cpp
   rule.cpp
   self/added_tables.cpp
   self/loaded_modules.cpp
+  self/module_path.cpp
   self/program_headers.cpp
   self/safe_read.cpp
   self/shared_code_map.cpp
   stack_memory.cpp
   walk.cpp)
-if(FIBERSCOPE_PROCESSOR STREQUAL aarch64)
-  target_sources(fiberscope_stackwalk PRIVATE aarch64.cpp)
-endif()
+target_sources(fiberscope_stackwalk PRIVATE ${FIBERSCOPE_PROCESSOR}.cpp)

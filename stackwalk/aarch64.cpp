@@ -9,11 +9,14 @@ namespace {
 
 using Instruction = std::uint32_t;
 
-// What the kernel leaves at a handler's CFA. The state of SVE and SME lies above it.
-struct SignalFrame {
-  siginfo_t info;
-  ucontext_t context;
-};
+// The kernel leaves a siginfo_t and a ucontext_t at a handler's CFA. The state of SVE and SME lies
+// above them.
+constexpr std::size_t kSignalFrameBytes = 4688;
+constexpr std::size_t kSignalFrameRegisters = 312;
+#ifndef FIBERSCOPE_OTHER_PROCESSOR
+static_assert(kSignalFrameBytes == sizeof(siginfo_t) + sizeof(ucontext_t));
+static_assert(kSignalFrameRegisters == sizeof(siginfo_t) + offsetof(ucontext_t, uc_mcontext.regs));
+#endif
 
 // Whether the pc is in the two instructions to which a signal handler returns. They lie in the
 // vDSO, or under an emulator in no module. Kernels that give them unwind information describe only
@@ -32,7 +35,7 @@ CfiRow signal_return_row() noexcept {
   CfiRow row{.cfa_register = processor::kSp, .return_register = processor::kPc};
   row.signal_frame = true;
   // The stack pointer and the pc follow the others, as they do in DWARF's numbering.
-  std::uint64_t offset = offsetof(SignalFrame, context.uc_mcontext.regs);
+  std::uint64_t offset = kSignalFrameRegisters;
   for (RegisterRule& rule : row.registers) {
     rule = {RegisterRule::Kind::kAtOffset, offset, {}};
     offset += sizeof(std::uint64_t);
@@ -83,11 +86,13 @@ std::optional<CfiRow> implied_row(const Registers& registers, const Module* modu
   }
   // A fiber's root has no unwind information either. It has no room for a signal frame above it,
   // which spares it the system call that reads its instructions.
-  if (room >= sizeof(SignalFrame) && is_signal_return(registers, memory))
-    return signal_return_row();
+  if (room >= kSignalFrameBytes && is_signal_return(registers, memory)) return signal_return_row();
   return std::nullopt;
 }
 
+#ifdef FIBERSCOPE_OTHER_PROCESSOR
+std::optional<std::uintptr_t> processor::pseudo_register(std::uint64_t) noexcept { return {}; }
+#else
 std::optional<std::uintptr_t> processor::pseudo_register(std::uint64_t number) noexcept {
   constexpr std::uint64_t kVectorGranules = 46;  // VG, in Arm's DWARF mapping.
   if (number != kVectorGranules || (getauxval(AT_HWCAP) & HWCAP_SVE) == 0) return std::nullopt;
@@ -95,5 +100,6 @@ std::optional<std::uintptr_t> processor::pseudo_register(std::uint64_t number) n
   asm volatile(".inst 0x04e0e3e9  // cntd x9\n mov %0, x9" : "=r"(granules) : : "x9");
   return granules;
 }
+#endif
 
 }  // namespace fiberscope

@@ -21,14 +21,14 @@ AddressRange range_of(const ElfW(Phdr) & header, std::uintptr_t bias) {
   return {bias + header.p_vaddr, bias + header.p_vaddr + header.p_filesz};
 }
 
-AddressRange code_range(std::uintptr_t bias, Headers headers) {
-  AddressRange code;
+void find_code(Module& module, Headers headers) {
+  AddressRange& code = module.code;
   for (const auto& header : headers) {
     if (header.p_type != PT_LOAD || (header.p_flags & PF_X) == 0) continue;
-    const AddressRange range = range_of(header, bias);
+    const AddressRange range = range_of(header, module.bias);
+    if (code.high == 0) module.code_offset = header.p_offset;
     code = {code.high == 0 ? range.low : code.low, range.high};
   }
-  return code;
 }
 
 AddressRange first_of_type(std::uint32_t type, std::uintptr_t bias, Headers headers) {
@@ -103,7 +103,7 @@ template <typename BytesOf>
 std::shared_ptr<Module> describe_borrowed(std::uintptr_t bias, Headers headers, BytesOf bytes_of) {
   auto module = std::make_shared<Module>();
   module->bias = bias;
-  module->code = code_range(bias, headers);
+  find_code(*module, headers);
   module->tables.header = first_of_type(PT_GNU_EH_FRAME, bias, headers).low;
   for (const auto& header : headers) {
     const AddressRange range = range_of(header, bias);
@@ -165,7 +165,7 @@ std::shared_ptr<Module> describe_unloadable(std::uintptr_t bias, Headers headers
                                             const MemoryReader& memory) {
   auto module = std::make_shared<Module>();
   module->bias = bias;
-  module->code = code_range(bias, headers);
+  find_code(*module, headers);
   module->unloadable = true;
   module->dynamic_section = first_of_type(PT_DYNAMIC, bias, headers).low;
   take_fingerprint(*module, headers, memory);

@@ -90,9 +90,13 @@ add_subdirectory(hazards)
 add_subdirectory(hooks)
 add_subdirectory(loading)
 add_subdirectory(manual)
+add_subdirectory(names)
 add_subdirectory(releases)
 add_subdirectory(runtimes EXCLUDE_FROM_ALL)
 add_subdirectory(switches)
+add_subdirectory(outside)
+add_subdirectory(kinds)
+add_subdirectory(serve)
 add_subdirectory(busy)
 
 # scripts/test-install builds these as a user would. They are listed here to be linted.

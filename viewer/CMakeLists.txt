@@ -10,9 +10,13 @@ add_custom_command(OUTPUT ${embedded}
 fiberscope_module(viewer
   annotations.cpp
   call_trees.cpp
+  findings.cpp
+  losses.cpp
+  moment.cpp
   page.cpp
   page_data.cpp
   slices.cpp
+  source_lines.cpp
   spans.cpp
   table.cpp
   ${embedded})

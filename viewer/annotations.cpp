@@ -152,6 +152,12 @@ Annotations::Annotations(const Selection& selection)
   // They point into one array, which is in order of time.
   std::ranges::sort(markers_);
 
+  for (const Allocation* made : selection.allocations()) {
+    if (selection.is_ever_live(*made) || selection.counts_as(Measure::kAllocated, *made)) {
+      allocations_.push_back(made);
+    }
+  }
+
   sizes.clear();
   for (const Counter& counter : counters_) sizes.push_back(counter.points.size());
   const std::size_t most_values = fair_share(sizes, kMostCounterValues);
@@ -168,7 +174,7 @@ void Annotations::number(Numbering<TaskId>& tasks, Numbering<WorkerId>& workers)
     add(*marker);
     if (marker->end_worker) workers.add(*marker->end_worker);
   }
-  for (const Allocation* made : selection_.allocations()) add(*made);
+  for (const Allocation* made : allocations_) add(*made);
 }
 
 void Annotations::write_facts(Json& json) const {
@@ -207,7 +213,7 @@ void Annotations::write(Json& json, const Numbering<TaskId>& tasks,
     table.numbers("walked", [](const Marker* row) { return row->stack != StackId::kEmpty; });
     table.texts("payload", payload_of);
   });
-  write_table(json, "allocations", selection_.allocations(), [&](auto& table) {
+  write_table(json, "allocations", allocations_, [&](auto& table) {
     write_origins(table);
     table.numbers(
         "start", [&](const Allocation* row) { return profile_.time_ns(row->cycles); },
@@ -216,7 +222,7 @@ void Annotations::write(Json& json, const Numbering<TaskId>& tasks,
       return !selection_.counts_as(Measure::kAllocated, *row);
     });
     table.numbers("weight", &Allocation::weight_bytes);
-    table.numbers("untracked", &Allocation::untracked);
+    table.numbers("everLive", [&](const Allocation* row) { return selection_.is_ever_live(*row); });
   });
   write_frees(json);
   write_counters(json);
@@ -230,10 +236,13 @@ void Annotations::write(Json& json, const Numbering<TaskId>& tasks,
 }
 
 void Annotations::write_frees(Json& json) const {
-  const std::vector<const Allocation*>& all = selection_.allocations();
   std::vector<std::pair<std::uint64_t, std::size_t>> frees;
-  for (std::size_t row = 0; row < all.size(); ++row) {
-    if (all[row]->free) frees.emplace_back(profile_.time_ns(all[row]->free->cycles), row);
+  for (std::size_t row = 0; row < allocations_.size(); ++row) {
+    const Allocation& made = *allocations_[row];
+    // The page's time can run on to the end of a period, past a free that came after --to.
+    if (made.free && !selection_.counts_as(Measure::kLive, made)) {
+      frees.emplace_back(profile_.time_ns(made.free->cycles), row);
+    }
   }
   std::ranges::sort(frees);
   write_table(json, "frees", frees, [](auto& table) {

@@ -67,6 +67,7 @@ class Annotations {
   const Profile& profile_;
   std::map<std::string_view, std::size_t> counts_;  // Of all markers, by name.
   std::vector<const Marker*> markers_;
+  std::vector<const Allocation*> allocations_;  // Those that count as allocated or as live.
   std::vector<Counter> counters_;
   bool counters_thinned_ = false;
 };

@@ -1,9 +1,10 @@
-// Numbers the stacks that samples have, and writes them as two trees of functions: one with
+// Numbers the stacks that samples have, and writes them as two trees of source lines: one with
 // scheduler plumbing folded, and one with every frame.
 #pragma once
 
 #include "analysis/json.hpp"
 #include "analysis/stacks.hpp"
+#include "viewer/page.hpp"
 
 namespace fiberscope {
 
@@ -14,8 +15,8 @@ class CallTrees {
   // A row of the table "stacks".
   std::uint32_t row_of(StackKey key);
 
-  // The tables "stacks", "folded", "whole" and "functions".
-  void write(Json& json) const;
+  // The tables "stacks", "folded", "whole", "places" and "functions", and those of SourceLines.
+  void write(Json& json, const PageOptions& options) const;
 
  private:
   const Profile& profile_;

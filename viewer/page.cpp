@@ -36,7 +36,7 @@ void write_modules(Output& out) {
 
 }  // namespace
 
-void write_page(Output& out, const Selection& selection) {
+void write_page(Output& out, const Selection& selection, const PageOptions& options) {
   std::string_view rest = std::ranges::find(page_files(), "index.html", &PageFile::name)->text;
   const auto copy_until = [&](std::string_view mark) {
     const std::size_t at = rest.find(mark);
@@ -48,7 +48,7 @@ void write_page(Output& out, const Selection& selection) {
   copy_until("<!-- modules -->");
   write_modules(out);
   copy_until("<!-- data -->");
-  write_page_data(out, selection);
+  write_page_data(out, selection, options);
   out.write(rest);
 }
 

@@ -5,6 +5,9 @@
 #include "analysis/deadlocks.hpp"
 #include "analysis/reports.hpp"
 #include "analysis/stalls.hpp"
+#include "findings.hpp"
+#include "losses.hpp"
+#include "moment.hpp"
 #include "slices.hpp"
 #include "spans.hpp"
 #include "table.hpp"
@@ -22,38 +25,44 @@ SampleState state_of(SpanKind kind) {
 struct Deadlocked {
   std::size_t cycle = 0;
   const Sample* sample = nullptr;
+  WaitInfo wait;  // It need not be the sample's own.
 };
 
 // At the end of the time selected.
 std::vector<Deadlocked> find_deadlocked(const Selection& selection) {
   const Profile& profile = selection.profile();
-  const auto has_holder = [](const auto& wait) { return wait.second.holder != TaskId{}; };
-  if (std::ranges::none_of(profile.waits, has_holder)) return {};
+  if (!may_have_deadlocks(profile)) return {};
   const std::uint64_t to_ns = selection.filter().to_ns;
   const auto at_ns =
       to_ns > 0 && to_ns < profile.status.time_ns ? std::optional(to_ns - 1) : std::nullopt;
-  const std::vector<Deadlock> cycles = find_deadlocks(profile, snapshot_tasks(selection, at_ns));
+  const std::vector<Deadlock> cycles = find_deadlocks(selection, snapshot_tasks(selection, at_ns));
   std::vector<Deadlocked> members;
   for (std::size_t cycle = 0; cycle < cycles.size(); ++cycle) {
-    for (const Sample* sample : cycles[cycle]) members.push_back({cycle, sample});
+    for (const DeadlockMember& member : cycles[cycle])
+      members.push_back({cycle, member.sample, member.wait});
   }
   return members;
 }
 
 class PageData {
  public:
-  PageData(Output& out, const Selection& selection)
+  PageData(Output& out, const Selection& selection, const PageOptions& options)
       : selection_(selection),
+        options_(options),
         profile_(selection.profile()),
         json_(out),
         trees_(profile_),
         contexts_(profile_),
-        spans_(make_spans(selection, trees_, contexts_)),
+        moment_(selection),
+        spans_(moment_.exists() ? make_moment_spans(selection, moment_.samples(), trees_, contexts_)
+                                : make_spans(selection, trees_, contexts_)),
         // Beside samples in which one task stands for many, a task's own slices would mislead.
         slices_(spans_.tasks_merged ? Slices() : make_slices(selection)),
         stalls_(find_stalls(selection, default_stall_ns(selection.profile().run))),
         deadlocked_(find_deadlocked(selection)),
         annotations_(selection),
+        findings_(moment_.exists() ? overview_of(selection, moment_.snapshot())
+                                   : overview_of(selection)),
         first_cycles_(profile_.clock.empty() ? Cycles{} : profile_.clock.front().first) {
     std::ranges::stable_sort(stalls_, {}, &Stall::start_ns);
     number_rows();
@@ -71,9 +80,11 @@ class PageData {
         write_slices();
         write_stalls();
         write_deadlocks();
+        moment_.write(json_);
+        findings_.write(json_, tasks_);
         annotations_.write(json_, tasks_, workers_, trees_, contexts_);
         contexts_.write(json_);
-        trees_.write(json_);
+        trees_.write(json_, options_);
       });
     });
   }
@@ -92,6 +103,7 @@ class PageData {
     for (const Deadlocked& member : deadlocked_) add(*member.sample);
     for (const auto& entry : slices_.omitted) tasks_.add(entry.first.first);
     annotations_.number(tasks_, workers_);
+    findings_.number(tasks_);
 
     // These may have nothing but a name in the page. A copy, since parents join the ids.
     if (!spans_.tasks_merged) {
@@ -116,7 +128,11 @@ class PageData {
         .field("from", selection_.filter().from_ns)
         .field("to", std::min(selection_.filter().to_ns, profile_.duration_ns()))
         .field("achievedHz", profile_.achieved_hz())
-        .field("allTasks", profile_.run.all_tasks)
+        .field("recordings", selection_.processes().size())
+        .field("allTasks", std::ranges::all_of(selection_.processes(), &ProcessInfo::all_tasks))
+        .field("parkedUnlisted", profile_.status.parked_unlisted)
+        .field("isMoment", moment_.exists())
+        .field("hasSource", options_.include_source)
         .field("filtered", !selection_.is_everything())
         // Recordings that are read as one have no clock in common.
         .field("hasCycles", !profile_.run.clock.empty())
@@ -131,17 +147,15 @@ class PageData {
         .field("shortestSlice", slices_.shortest_ns)
         .field("stallThreshold", default_stall_ns(profile_.run));
     annotations_.write_facts(json_);
+    findings_.write_facts(json_);
   }
 
   void write_words() {
     const auto lines = [](auto& table) { table.texts("text", printable); };
     write_table(json_, "command", profile_.run.command, lines);
     write_table(json_, "warnings", warnings_about(profile_), lines);
-    write_table(json_, "drops", drop_reasons(), [](auto& table) {
-      table.numbers("code", std::identity());
-      table.texts("name", [](DropReason reason) { return name_of(reason); });
-      table.texts("explanation", explanation_of);
-    });
+    write_table(json_, "filters", options_.filters, lines);
+    write_drop_reasons(json_, selection_);
     write_table(json_, "waits", waits_.ids(), [&](auto& table) {
       table.texts("reason", [&](auto id) { return printable(profile_.waits.at(id).reason); });
       table.texts("object", [&](auto id) { return pointer_text(profile_.waits.at(id).object); });
@@ -222,6 +236,7 @@ class PageData {
       table.numbers("context", &Span::context);
       table.numbers("state", &Span::state);
       table.numbers("drop", &Span::drop);
+      table.numbers("blocked", &Span::blocked);
       table.numbers("open", &Span::open);
     });
   }
@@ -263,10 +278,11 @@ class PageData {
     const std::uint64_t period = profile_.header.period_ns;
     write_table(json_, "deadlocked", deadlocked_, [&](auto& table) {
       table.numbers("cycle", &Deadlocked::cycle);
-      table.numbers("task", [&](Deadlocked row) { return tasks_.row_of(row.sample->task); });
-      table.numbers("wait", [&](Deadlocked row) { return waits_.row_of(row.sample->wait); });
-      table.numbers("stack", [&](Deadlocked row) { return stack_of(*row.sample); });
-      table.numbers("since", [&](Deadlocked row) { return row.sample->round * period; });
+      table.numbers("task", [&](const Deadlocked& row) { return tasks_.row_of(row.sample->task); });
+      table.texts("reason", [](const Deadlocked& row) { return printable(row.wait.reason); });
+      table.texts("object", [](const Deadlocked& row) { return pointer_text(row.wait.object); });
+      table.numbers("stack", [&](const Deadlocked& row) { return stack_of(*row.sample); });
+      table.numbers("since", [&](const Deadlocked& row) { return row.sample->round * period; });
     });
   }
 
@@ -282,15 +298,18 @@ class PageData {
   }
 
   const Selection& selection_;
+  const PageOptions& options_;
   const Profile& profile_;
   Json json_;
   CallTrees trees_;
   Contexts contexts_;
+  Moment moment_;
   Spans spans_;
   Slices slices_;
   std::vector<Stall> stalls_;
   std::vector<Deadlocked> deadlocked_;
   Annotations annotations_;
+  Findings findings_;
   Cycles first_cycles_;
   Numbering<TaskId> tasks_;
   Numbering<WorkerId> workers_;
@@ -299,6 +318,8 @@ class PageData {
 
 }  // namespace
 
-void write_page_data(Output& out, const Selection& selection) { PageData(out, selection).write(); }
+void write_page_data(Output& out, const Selection& selection, const PageOptions& options) {
+  PageData(out, selection, options).write();
+}
 
 }  // namespace fiberscope

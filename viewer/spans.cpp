@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "analysis/labels.hpp"
+#include "analysis/stalls.hpp"
 
 namespace fiberscope {
 namespace {
@@ -13,7 +14,7 @@ constexpr std::uint64_t kFewestSlots = 256;
 void merge_within_slots(std::vector<Span>& rows, std::uint64_t slot_ns) {
   const auto likeness = [slot_ns](const Span& span) {
     return std::tuple(span.task, span.stack, span.worker, span.state, span.wait, span.context,
-                      (span.end_ns - 1) / slot_ns);
+                      span.blocked, (span.end_ns - 1) / slot_ns);
   };
   // Rows stay in the order of their slots, and each pass's slots hold whole ones of the last.
   std::size_t kept = 0;
@@ -87,27 +88,45 @@ Span overflow_span(const Profile& profile, Loss loss, CallTrees& trees) {
           .drop = DropReason::kBufferFull};
 }
 
+Span span_of(const Sample& sample, std::uint64_t period, CallTrees& trees, Contexts& contexts) {
+  return {.start_ns = sample.round * period,
+          .end_ns = (sample.round + sample.ticks) * period,
+          .weight_ns = sample.weight_ns,
+          .attempts = sample.attempts(),
+          .cycles = sample.cycles,
+          .task = sample.task,
+          .worker = sample.worker,
+          .stack = trees.row_of(StackKey::of(sample)),
+          .context = contexts.row_of(sample),
+          .wait = sample.wait,
+          .state = sample.state,
+          .drop = sample.drop,
+          .open = sample.open};
+}
+
 }  // namespace
+
+Spans make_moment_spans(const Selection& selection, const std::vector<const Sample*>& samples,
+                        CallTrees& trees, Contexts& contexts) {
+  const std::uint64_t period = selection.profile().header.period_ns;
+  Spans spans;
+  for (const Sample* sample : samples) {
+    Span& span = spans.rows.emplace_back(span_of(*sample, period, trees, contexts));
+    span.start_ns = 0;
+    span.end_ns = span.weight_ns = period;
+    span.attempts = 1;
+  }
+  return spans;
+}
 
 Spans make_spans(const Selection& selection, CallTrees& trees, Contexts& contexts) {
   const Profile& profile = selection.profile();
-  const std::uint64_t period = profile.header.period_ns;
+  const std::vector<bool> blocked = find_blocked_samples(selection);
   Spans spans;
   spans.rows.reserve(selection.samples().size() + 1);
   for (const Sample& sample : selection.samples()) {
-    spans.rows.push_back({.start_ns = sample.round * period,
-                          .end_ns = (sample.round + sample.ticks) * period,
-                          .weight_ns = sample.weight_ns,
-                          .attempts = sample.attempts(),
-                          .cycles = sample.cycles,
-                          .task = sample.task,
-                          .worker = sample.worker,
-                          .stack = trees.row_of(StackKey::of(sample)),
-                          .context = contexts.row_of(sample),
-                          .wait = sample.wait,
-                          .state = sample.state,
-                          .drop = sample.drop,
-                          .open = sample.open});
+    spans.rows.push_back(span_of(sample, profile.header.period_ns, trees, contexts));
+    spans.rows.back().blocked = blocked[spans.rows.size() - 1];
   }
   if (const Loss loss = selection.overflow(); loss.count != 0) {
     spans.rows.push_back(overflow_span(profile, loss, trees));

@@ -23,7 +23,8 @@ struct Span {
   std::uint32_t wait = 0;
   SampleState state = SampleState::kRunning;
   DropReason drop = DropReason::kNone;
-  bool open = false;  // Any weight beyond its length belongs to its first round.
+  bool blocked = false;  // See find_blocked_samples().
+  bool open = false;     // Any weight beyond its length belongs to its first round.
 };
 
 struct Spans {
@@ -35,5 +36,10 @@ struct Spans {
 // Merging changes no total. It leaves more than kMostSpans only if that many differ in more than
 // their time and task.
 Spans make_spans(const Selection& selection, CallTrees& trees, Contexts& contexts);
+
+// A span for each of the samples, which are the selection's, in the order given. Each weighs one
+// period, so that time counts tasks.
+Spans make_moment_spans(const Selection& selection, const std::vector<const Sample*>& samples,
+                        CallTrees& trees, Contexts& contexts);
 
 }  // namespace fiberscope

@@ -1,8 +1,9 @@
 // The page's data is tables of columns, which page/data/columns.js decodes.
 //
-// A column is base64, so no name from a recording can be taken for markup. Numbers are zigzag
-// varints in multiples of the column's `unit`; reals are little-endian doubles; texts are lines of
-// UTF-8.
+// A column is base64, so no name from a recording can be taken for markup. Numbers are multiples
+// of the column's `unit`. If it has `bits`, each takes that many, lowest first, and counts up from
+// `least`; otherwise they are zigzag varints. Reals are little-endian doubles, and texts are lines
+// of UTF-8.
 #pragma once
 
 #include <functional>

@@ -112,11 +112,14 @@ class OtherLines {
 
 }  // namespace
 
+void write_wait(Json& json, const WaitInfo& wait) {
+  json.field("wait_reason", wait.reason).field("wait_object", wait.object);
+  if (wait.holder != TaskId{}) json.field("holder", wait.holder);
+}
+
 void write_wait(Json& json, const Profile& profile, std::uint32_t wait) {
   const auto found = profile.waits.find(wait);
-  if (found == profile.waits.end()) return;
-  json.field("wait_reason", found->second.reason).field("wait_object", found->second.object);
-  if (found->second.holder != TaskId{}) json.field("holder", found->second.holder);
+  if (found != profile.waits.end()) write_wait(json, found->second);
 }
 
 void write_span(Json& json, const Profile& profile, const TaskSpan& span) {

@@ -153,9 +153,9 @@ void print_info(Output& out, const Profile& profile) {
     line("timers", "perf events were forbidden, so running stacks came at the kernel's tick rate");
   }
   line("pause",
-       fmt::format("median {}, p99 {}, max {} in the handler",
-                   format_duration(status.pause_median_ns), format_duration(status.pause_p99_ns),
-                   format_duration(status.pause_max_ns)));
+       fmt::format("median {}, p99 {}, max {} {}", format_duration(status.pause_median_ns),
+                   format_duration(status.pause_p99_ns), format_duration(status.pause_max_ns),
+                   status.from_outside ? "in a ptrace stop" : "in the handler"));
   line("listener", fmt::format("{} of CPU ({} of a core), {} of memory",
                                format_duration(status.listener_cpu_ns),
                                format_share(status.listener_cpu_ns, status.time_ns),
@@ -206,6 +206,7 @@ void print_info_json(Output& out, const Profile& profile) {
     write_routines(json, profile);
     json.field("parked_unlisted", status.parked_unlisted);
     json.field("timer_only", status.timer_only);
+    json.field("from_outside", status.from_outside).field("scans", status.scans);
     json.field("states_guessed", status.states_guessed);
     json.field("sleeps_without_stacks", status.sleeps_without_stacks);
     write_warnings(json, profile);

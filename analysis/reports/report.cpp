@@ -1,7 +1,8 @@
 #include <algorithm>
+#include <future>
 
 #include "analysis/names.hpp"
-#include "source_files.hpp"
+#include "analysis/source_files.hpp"
 #include "views.hpp"
 
 namespace fiberscope {
@@ -114,6 +115,11 @@ void print_report(Output& out, const Selection& selection, const ReportOptions& 
   const Profile& profile = selection.profile();
   Grouping by = options.by;
   if (selection.is_of_bytes()) std::erase(by, Dimension(Dimension::kState));
+  // Another view or grouping answers a question that the reader already has.
+  std::future<Overview> overview;
+  if (options.view == View::kTree && options.by == ReportOptions().by && !selection.is_of_bytes()) {
+    overview = std::async([&] { return overview_of(selection, options.legibility.more_plumbing); });
+  }
   Section all = add_up(selection, by);
   Stacks stacks(profile, options.legibility.style());
   std::vector<bool> chosen;
@@ -121,23 +127,30 @@ void print_report(Output& out, const Selection& selection, const ReportOptions& 
     chosen = choose_functions(all, stacks, options.function);
     keep_groups_with(chosen, all, stacks);
   }
-  print_heading(out, selection);
-  if (!selection.is_of_bytes()) print_workers(out, selection);
-  if (all.amount.weight == 0) {
-    out.print("\n{}\n", why_empty(selection));
-  } else {
-    if (has_phases(profile) && !selection.is_of_bytes()) print_phase_shares(out, selection);
-    SourceFiles sources(options.source_directories);
-    const ViewContext context{out, stacks, options, chosen, sources, selection.is_of_bytes()};
-    if (by.empty() || selection.is_of_bytes()) {
-      out.print("\n{}\n", out.styled(Style::kHeading, title_of_all(selection) + ": " +
-                                                          describe(context, all.amount)));
+  const auto print_details = [&] {
+    if (!selection.is_of_bytes()) print_workers(out, selection);
+    if (all.amount.weight == 0) {
+      out.print("\n{}\n", why_empty(selection));
+    } else {
+      if (has_phases(profile) && !selection.is_of_bytes()) print_phase_shares(out, selection);
+      SourceFiles sources(options.source_directories);
+      const ViewContext context{out, stacks, options, chosen, sources, selection.is_of_bytes()};
+      if (by.empty() || selection.is_of_bytes()) {
+        out.print("\n{}\n", out.styled(Style::kHeading, title_of_all(selection) + ": " +
+                                                            describe(context, all.amount)));
+      }
+      print_section(context, all, "", all.amount.weight);
     }
-    print_section(context, all, "", all.amount.weight);
-  }
-  out.write("\n");
-  print_warnings(out, profile);
-  print_counts(out, profile);
+    out.write("\n");
+    print_warnings(out, profile);
+    print_counts(out, profile);
+  };
+  print_heading(out, selection);
+  if (!overview.valid()) return print_details();
+  // The overview comes first, but is made beside the rest.
+  const std::string details = out.captured(print_details);
+  print_overview(out, overview.get(), options.read_from, profile.is_one_moment());
+  out.write(details);
 }
 
 }  // namespace fiberscope

@@ -34,6 +34,11 @@ void print_routine_summary(Output& out, const Profile& profile, std::string_view
       ++left_alone;
     }
   }
+  if (profile.status.from_outside) {
+    if (followed.empty()) return;
+    return out.print("{}switches: found tasks parked by {}\n", prefix,
+                     printable(list_routines(followed)));
+  }
   if (followed.empty() && left_alone == 0) return;
   // If those that were left alone may have been used, a warning names them and gives the reason.
   const std::string rest =

@@ -1,6 +1,6 @@
 #include <algorithm>
 
-#include "source_files.hpp"
+#include "analysis/source_files.hpp"
 #include "views.hpp"
 
 namespace fiberscope {
@@ -30,15 +30,6 @@ std::vector<Listing> tally_listings(const ViewContext& context, const Section& s
   std::ranges::stable_sort(listings, std::greater{},
                            [](const Listing& listing) { return listing.tally.total.weight; });
   return listings;
-}
-
-std::string without_tabs(std::string_view line) {
-  constexpr std::size_t kTabStop = 4;
-  std::string text;
-  for (const char c : line) {
-    c == '\t' ? text.append(kTabStop - text.size() % kTabStop, ' ') : text += c;
-  }
-  return printable(text);
 }
 
 void print_line(Output& out, std::size_t width, const std::string& lead,

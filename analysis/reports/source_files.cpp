@@ -1,8 +1,10 @@
-#include "source_files.hpp"
+#include "analysis/source_files.hpp"
 
 #include <sys/stat.h>
 
 #include <fstream>
+
+#include "analysis/text.hpp"
 
 namespace fiberscope {
 namespace {
@@ -29,6 +31,15 @@ bool read_source(const std::string& path, SourceFiles::File& file) {
 }
 
 }  // namespace
+
+std::string without_tabs(std::string_view line) {
+  constexpr std::size_t kTabStop = 4;
+  std::string text;
+  for (const char c : line) {
+    c == '\t' ? text.append(kTabStop - text.size() % kTabStop, ' ') : text += c;
+  }
+  return printable(text);
+}
 
 const SourceFiles::File& SourceFiles::find(const std::string& path) {
   const auto [entry, is_new] = files_.try_emplace(path);

@@ -51,6 +51,12 @@ std::map<WorkerId, Usage> usage_of(const Selection& selection) {
 void print_heading(Output& out, const Profile& profile) {
   const std::string command = printable(fmt::format("{}", fmt::join(profile.run.command, " ")));
   out.print("{}\n", out.styled(Style::kHeading, fit(command, out.room_after(0))));
+  if (profile.run.capture == RunInfo::kCore || profile.run.capture == RunInfo::kMoment) {
+    return out.print(
+        "pid {}, {}{}\n", profile.header.pid,
+        profile.run.capture == RunInfo::kCore ? "from a core file" : "read from outside",
+        profile.status.from_registry ? ", with fiberscope's registry" : "");
+  }
   out.print("pid {}, {} at {:g} Hz, {}{}\n", profile.header.pid,
             format_duration(profile.duration_ns()), profile.run.requested_hz,
             profile.run.all_tasks ? "all tasks" : "running tasks",
@@ -172,8 +178,8 @@ std::vector<std::string> faults_of(const Profile& profile) {
   } else if (profile.header.lost_until_ns != 0) {
     warn(fmt::format("the recording reached its size limit after {} (see --max-size)", last));
   } else if (profile.fatal_signal) {
-    warn(fmt::format("signal {} ended the program; up to 0.1 s before that is missing",
-                     *profile.fatal_signal));
+    warn(fmt::format("signal {} ended the program{}", *profile.fatal_signal,
+                     profile.status.from_outside ? "" : "; up to 0.1 s before that is missing"));
   } else if (!profile.status.finished) {
     warn(
         fmt::format("the recording stops after {} without an end: the program was killed, called "

@@ -1,6 +1,7 @@
 #include <fmt/ranges.h>
 
 #include <algorithm>
+#include <cstring>
 
 #include "analysis/blind_spots.hpp"
 #include "analysis/deadlocks.hpp"
@@ -36,13 +37,6 @@ std::string members(const Profile& profile, const TaskGroup& group) {
                      kinds.size() > kMostKinds ? ", …" : "", text);
 }
 
-std::string waited_for(const Profile& profile, const WaitInfo& wait) {
-  std::string text = printable(wait.reason);
-  if (wait.object != 0) text += fmt::format(" {:#x}", wait.object);
-  if (wait.holder != TaskId{}) text += ", held by " + task_label(profile, wait.holder);
-  return text;
-}
-
 // A fact about the group's example, with how many of the group it is true of.
 void print_fact(Output& out, const TaskGroup& group, const std::string& fact,
                 const std::function<bool(const Sample&)>& is_true_of) {
@@ -58,6 +52,7 @@ void print_fact(Output& out, const TaskGroup& group, const std::string& fact,
 void print_group(Output& out, const Profile& profile, Stacks& stacks, const TaskGroup& group) {
   std::string title =
       format_count(group.tasks.size(), "task") + " " + state_label(profile, *group.example);
+  if (group.example->in_doubt) title = "In doubt: " + title;
   if (group.longest_wait_ns != 0) {
     title += (group.tasks.size() == 1 ? " for " : ", the longest for ") +
              format_duration(group.longest_wait_ns);
@@ -67,7 +62,7 @@ void print_group(Output& out, const Profile& profile, Stacks& stacks, const Task
   const Sample& example = *group.example;
   if (const WaitInfo* wait = wait_of(profile, example);
       wait != nullptr && (wait->object != 0 || wait->holder != TaskId{})) {
-    print_fact(out, group, "waits for " + waited_for(profile, *wait), [&](const Sample& other) {
+    print_fact(out, group, "waits for " + describe_wait(profile, *wait), [&](const Sample& other) {
       const WaitInfo* its = wait_of(profile, other);
       return its != nullptr && its->object == wait->object && its->holder == wait->holder;
     });
@@ -94,9 +89,9 @@ void print_deadlocks(Output& out, const Profile& profile, Stacks& stacks,
   for (const Deadlock& cycle : std::span(deadlocks).first(std::min(deadlocks.size(), kMost))) {
     out.print("\n{}\n",
               out.styled(Style::kBad, "Deadlock of " + format_count(cycle.size(), "task")));
-    for (const Sample* sample : std::span(cycle).first(std::min(cycle.size(), kMost))) {
+    for (const auto& [sample, wait] : std::span(cycle).first(std::min(cycle.size(), kMost))) {
       out.print("  {} waits for {}\n", task_label(profile, sample->task),
-                waited_for(profile, *wait_of(profile, *sample)));
+                describe_wait(profile, wait));
       print_stack(out, stacks, StackKey::of(*sample));
     }
     if (cycle.size() > kMost) {
@@ -108,11 +103,34 @@ void print_deadlocks(Output& out, const Profile& profile, Stacks& stacks,
   }
 }
 
+std::uint64_t count_tasks(const std::vector<TaskGroup>& groups) {
+  std::uint64_t count = 0;
+  for (const TaskGroup& group : groups) count += group.tasks.size();
+  return count;
+}
+
+void print_crash(Output& out, const Profile& profile, Stacks& stacks, const Sample& sample) {
+  const char* name = profile.fatal_signal ? sigabbrev_np(*profile.fatal_signal) : nullptr;
+  const std::string title =
+      fmt::format("Crashed{}: {} on {}", name != nullptr ? fmt::format(" with SIG{}", name) : "",
+                  task_label(profile, shown_task(sample)), worker_label(profile, sample.worker));
+  out.print("\n{}\n", out.styled(Style::kBad, title));
+  print_stack(out, stacks, StackKey::of(sample));
+}
+
+void write_crash(Json& json, const Profile& profile, JsonStacks& stacks, const Sample& sample) {
+  json.field("task", sample.task).field("task_name", profile.task_name(sample.task));
+  json.field("worker", sample.worker);
+  if (profile.fatal_signal) json.field("signal", static_cast<std::uint64_t>(*profile.fatal_signal));
+  stacks.write(json.key("stack"), sample);
+}
+
 void write_deadlock(Json& json, const Profile& profile, JsonStacks& stacks, const Deadlock& cycle) {
-  for (const Sample* sample : cycle) {
+  for (const DeadlockMember& member : cycle) {
     json.object([&] {
+      const Sample* sample = member.sample;
       json.field("task", sample->task).field("task_name", profile.task_name(sample->task));
-      write_wait(json, profile, sample->wait);
+      write_wait(json, member.wait);
       stacks.write(json.key("stack"), *sample);
     });
   }
@@ -146,37 +164,51 @@ void write_group(Json& json, const Profile& profile, JsonStacks& stacks, const T
 void print_tasks(Output& out, const Selection& selection, const TasksOptions& options) {
   const Profile& profile = selection.profile();
   const TaskSnapshot snapshot = snapshot_tasks(selection, options.at_ns);
-  const std::vector<Deadlock> deadlocks = find_deadlocks(profile, snapshot);
+  const std::vector<Deadlock> deadlocks = find_deadlocks(selection, snapshot);
   const SwitchCoverage coverage(profile);
   const bool all_tasks = std::ranges::all_of(selection.processes(), &ProcessInfo::all_tasks);
+  const std::uint64_t in_doubt = count_tasks(snapshot.doubtful_groups);
   if (options.json) {
     Json json(out);
     JsonStacks stacks(profile);
     return json.object([&] {
       json.field("time_ns", snapshot.time_ns).field("unwalked", snapshot.unwalked);
       json.field("all_tasks", all_tasks);
-      json.field("complete", all_tasks && coverage.knows_every_task() && snapshot.unwalked == 0);
+      json.field("complete", all_tasks && coverage.knows_every_task() && snapshot.unwalked == 0 &&
+                                 in_doubt == 0);
+      json.field("in_doubt", in_doubt);
+      if (snapshot.crashed != nullptr) {
+        json.key("crashed").object([&] { write_crash(json, profile, stacks, *snapshot.crashed); });
+      }
       write_warnings(json, profile);
       json.key("deadlocks").array([&] {
         for (const Deadlock& cycle : deadlocks) {
           json.array([&] { write_deadlock(json, profile, stacks, cycle); });
         }
       });
-      json.key("groups").array([&] {
-        for (const TaskGroup& group : snapshot.groups) {
-          json.object([&] { write_group(json, profile, stacks, group); });
-        }
-      });
+      const auto write_groups = [&](const char* key, const std::vector<TaskGroup>& groups) {
+        json.key(key).array([&] {
+          for (const TaskGroup& group : groups) {
+            json.object([&] { write_group(json, profile, stacks, group); });
+          }
+        });
+      };
+      write_groups("groups", snapshot.groups);
+      write_groups("doubtful_groups", snapshot.doubtful_groups);
     });
   }
-  std::uint64_t count = 0;
-  for (const TaskGroup& group : snapshot.groups) count += group.tasks.size();
   print_heading(out, selection);
   Stacks stacks(profile, options.legibility.style());
+  if (snapshot.crashed != nullptr) print_crash(out, profile, stacks, *snapshot.crashed);
   print_deadlocks(out, profile, stacks, deadlocks);
-  out.print("\n{} in {} at {:.3f} s, rarest first\n", format_count(count, "task"),
-            format_count(snapshot.groups.size(), "group"),
-            static_cast<double>(snapshot.time_ns) / 1e9);
+  Overview overview = overview_of(selection, snapshot, options.legibility.more_plumbing);
+  std::erase_if(overview.findings,
+                [](auto& finding) { return finding.kind == Finding::Kind::kDeadlock; });
+  print_overview(out, overview, options.read_from, true);
+  out.print(
+      "\n{} in {} at {:.3f} s, rarest first\n", format_count(count_tasks(snapshot.groups), "task"),
+      format_count(snapshot.groups.size(), "group"), static_cast<double>(snapshot.time_ns) / 1e9);
+  if (in_doubt != 0) out.print("{} more in doubt, listed last\n", format_count(in_doubt));
   if (snapshot.moved_from_end)
     out.write("Most were gone by the end, so this is the last moment with the most (see --at).\n");
   if (!coverage.knows_every_task()) {
@@ -192,6 +224,7 @@ void print_tasks(Output& out, const Selection& selection, const TasksOptions& op
               format_count(snapshot.unwalked));
   }
   for (const TaskGroup& group : snapshot.groups) print_group(out, profile, stacks, group);
+  for (const TaskGroup& group : snapshot.doubtful_groups) print_group(out, profile, stacks, group);
   out.write("\n");
   print_warnings(out, profile);
   print_counts(out, profile);

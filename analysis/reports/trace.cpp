@@ -56,21 +56,23 @@ void print_names(Output& out, const std::vector<NameTimes>& names) {
   print_names_left(out, names.size());
 }
 
-void print_delays(Output& out, const std::vector<NameTimes>& names) {
+void print_percentiles(Output& out, const std::vector<NameTimes>& names,
+                       std::vector<std::uint64_t> NameTimes::*times, std::string_view heading,
+                       std::string_view counted) {
   std::multimap<std::uint64_t, const NameTimes*, std::greater<>> worst_first;
   for (const NameTimes& name : names) {
-    if (!name.delays_ns.empty()) worst_first.emplace(name.delays_ns.back(), &name);
+    if (!(name.*times).empty()) worst_first.emplace((name.*times).back(), &name);
   }
   if (worst_first.empty()) return;
-  std::string titles = cell("delays");
+  std::string titles = cell(counted);
   for (const auto& percentile : kPercentiles) titles += cell(percentile.first);
-  print_titles(out, "Scheduling delay, from ready to running", titles + "  name");
+  print_titles(out, heading, titles + "  name");
   std::size_t rows = 0;
   for (const auto& [worst, name] : worst_first) {
     if (rows++ == kMostTraceRows) break;
-    std::string figures = cell(format_count(name->delays_ns.size()));
+    std::string figures = cell(format_count((name->*times).size()));
     for (const auto& percentile : kPercentiles) {
-      figures += cell(format_duration(name->percentile_ns(percentile.second)));
+      figures += cell(format_duration(percentile_of(name->*times, percentile.second)));
     }
     print_row(out, figures, name->name);
   }
@@ -162,14 +164,20 @@ void write_times(Json& json, const SpanTimes& times) {
   }
 }
 
+void write_percentiles(Json& json, const std::vector<std::uint64_t>& rising_ns) {
+  if (rising_ns.empty()) return json.value(std::nullopt);
+  json.object([&] {
+    for (const auto& [key, percent] : kPercentiles)
+      json.field(key, percentile_of(rising_ns, percent));
+  });
+}
+
 void write_name(Json& json, const NameTimes& name) {
   json.field("name", name.name).field("tasks", name.tasks);
   write_times(json, name.times);
-  json.field("delays", name.delays_ns.size()).key("delay_ns");
-  if (name.delays_ns.empty()) return json.value(std::nullopt);
-  json.object([&] {
-    for (const auto& [key, percent] : kPercentiles) json.field(key, name.percentile_ns(percent));
-  });
+  write_percentiles(json.field("delays", name.delays_ns.size()).key("delay_ns"), name.delays_ns);
+  write_percentiles(json.field("ended", name.lifetimes_ns.size()).key("latency_ns"),
+                    name.lifetimes_ns);
 }
 
 void write_totals(Json& json, const Profile& profile, const TaskTimes& task) {
@@ -206,6 +214,7 @@ void write_story(Json& json, const Profile& profile, const TaskStory& story) {
 void write_trace(Json& json, const Profile& profile, const TraceSummary& summary,
                  const std::optional<TaskStory>& story) {
   json.field("has_wakes", has_wakes(profile)).field("lost_events", profile.status.lost_events);
+  json.field("passed_over", summary.passed_over);
   write_warnings(json, profile);
   json.key("names").array([&] {
     for (const NameTimes& name : summary.names) json.object([&] { write_name(json, name); });
@@ -251,7 +260,16 @@ void print_trace(Output& out, const Selection& selection, const TraceOptions& op
   }
   if (!options.task && !summary.names.empty()) {
     print_names(out, summary.names);
-    print_delays(out, summary.names);
+    if (summary.passed_over != 0) {
+      out.print(
+          "Tasks came too quickly to look for the kinds of {} of them. Those are unnamed unless a\n"
+          "sample met them. The latencies are of the others, which were drawn by lot.\n",
+          format_count(summary.passed_over));
+    }
+    print_percentiles(out, summary.names, &NameTimes::lifetimes_ns, "Latency, from creation to end",
+                      "tasks");
+    print_percentiles(out, summary.names, &NameTimes::delays_ns,
+                      "Scheduling delay, from ready to running", "delays");
     print_totals(out, profile, "Longest lifetimes", summary.longest_lived);
     print_totals(out, profile, "Worst delays", summary.most_delayed);
   }

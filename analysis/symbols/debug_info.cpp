@@ -72,8 +72,17 @@ std::string source_path(Dwarf_Die& unit, const char* file) {
 
 }  // namespace
 
-DebugInfo::DebugInfo(const ElfFile& file)
-    : dwarf_(dwarf_begin_elf(file.elf(), DWARF_C_READ, nullptr)) {
+DebugInfo::DebugInfo(const ElfFile& file, const ElfFile* supplement)
+    : code_(file),
+      unpacked_(file),
+      dwarf_(dwarf_begin_elf(file.elf(), DWARF_C_READ, nullptr)),
+      line_section_(file.section_bytes(".debug_line"), 0) {
+  if (line_section_.empty()) line_section_ = {file.section_bytes(".zdebug_line"), 0};
+  if (dwarf_ != nullptr && supplement != nullptr) {
+    supplement_unpacked_.emplace(*supplement);
+    supplement_ = dwarf_begin_elf(supplement->elf(), DWARF_C_READ, nullptr);
+    if (supplement_ != nullptr) dwarf_setalt(dwarf_, supplement_);
+  }
   // Not from .debug_aranges, which Clang does not write.
   Dwarf_CU* unit = nullptr;
   Dwarf_Die die;
@@ -83,15 +92,25 @@ DebugInfo::DebugInfo(const ElfFile& file)
   std::ranges::stable_sort(unit_spans_, {}, &Span::low);
 }
 
-DebugInfo::~DebugInfo() { dwarf_end(dwarf_); }
+DebugInfo::~DebugInfo() {
+  dwarf_end(dwarf_);
+  dwarf_end(supplement_);
+}
 
-void DebugInfo::add_spans(Dwarf_Die& die, std::vector<Span>& spans) {
+std::string DebugInfo::problem() const {
+  const std::string& section = unpacked_.failed().empty() && supplement_unpacked_
+                                   ? supplement_unpacked_->failed()
+                                   : unpacked_.failed();
+  if (section.empty()) return {};
+  return "its section " + section + " is damaged, or compressed with neither zlib nor zstd";
+}
+
+void DebugInfo::add_spans(Dwarf_Die& die, std::vector<Span>& spans) const {
   Dwarf_Addr base = 0;
   Dwarf_Addr low = 0;
   Dwarf_Addr high = 0;
   for (std::ptrdiff_t next = 0; (next = dwarf_ranges(&die, next, &base, &low, &high)) > 0;) {
-    // The linker leaves code that it discarded at address zero or one.
-    if (low > 1 && high > low) spans.push_back({low, high, die});
+    if (high > low && code_.contain(low)) spans.push_back({low, high, die});
   }
 }
 
@@ -139,8 +158,8 @@ std::string DebugInfo::name_of(Dwarf_Die die, int depth) {
   const int tag = dwarf_tag(&die);
   if (const char* mangled =
           dwarf_formstring(dwarf_attr_integrate(&die, DW_AT_linkage_name, &storage));
-      mangled != nullptr && std::string_view(mangled).starts_with("_Z")) {
-    return demangle(mangled);
+      mangled != nullptr && mangled[0] == '_' && (mangled[1] == 'Z' || mangled[1] == 'R')) {
+    if (std::string name = demangle(mangled); !may_lack_own_name(name)) return name;
   }
   // GCC gives no linkage name to what is local to a file, lambdas included.
   Dwarf_Die declaration = declaration_of(die);
@@ -160,19 +179,35 @@ std::string DebugInfo::name_of(Dwarf_Die die, int depth) {
   return is_global || depth > kDeepest ? own : name_of(scope->second, depth + 1) + "::" + own;
 }
 
+std::uint32_t DebugInfo::first_line_of(Dwarf_Die function) {
+  int line = 0;
+  if (dwarf_decl_line(&function, &line) == 0) return static_cast<std::uint32_t>(line);
+  // GCC gives a lambda's line only to its type.
+  Dwarf_Die declaration = declaration_of(function);
+  const auto& scopes = unit_of(declaration).scopes;
+  const auto scope = scopes.find(declaration.addr);
+  Dwarf_Die type = scope != scopes.end() ? scope->second : declaration;
+  return static_cast<std::uint32_t>(is_type(dwarf_tag(&type)) ? position_of(type).first : 0);
+}
+
+std::optional<LineTable::Row> DebugInfo::line_at(Dwarf_Die& unit, std::uint64_t address) {
+  if (dwarf_hasattr(&unit, DW_AT_stmt_list) == 0) return std::nullopt;
+  const ByteReader bytes = line_section_.from(number_of(unit, DW_AT_stmt_list));
+  return line_tables_.try_emplace(unit.addr, bytes, code_).first->second.find(address);
+}
+
 std::vector<DebugInfo::Frame> DebugInfo::frames_at(std::uint64_t address) {
   const Span* unit_span = find_span(unit_spans_, address);
   if (unit_span == nullptr) return {};
   Dwarf_Die unit = unit_span->die;
 
+  Dwarf_Files* files = nullptr;
+  dwarf_getsrcfiles(&unit, &files, nullptr);
+  const auto path_of = [&](Dwarf_Word file) {
+    return source_path(unit, dwarf_filesrc(files, file, nullptr, nullptr));
+  };
   Frame place;
-  if (Dwarf_Line* line = dwarf_getsrc_die(&unit, address)) {
-    int number = 0;
-    dwarf_lineno(line, &number);
-    place = {{},
-             source_path(unit, dwarf_linesrc(line, nullptr, nullptr)),
-             static_cast<std::uint32_t>(number)};
-  }
+  if (const auto row = line_at(unit, address)) place = {{}, path_of(row->file), row->line};
   // With -gsplit-dwarf the lines are here, and the functions in a .dwo file if it is still there.
   std::uint8_t type = 0;
   Dwarf_Die split{};
@@ -183,16 +218,14 @@ std::vector<DebugInfo::Frame> DebugInfo::frames_at(std::uint64_t address) {
 
   std::vector<Dwarf_Die> calls;
   find_inlined(function->die, address, calls);
-  Dwarf_Files* files = nullptr;
-  dwarf_getsrcfiles(&unit, &files, nullptr);
   std::vector<Frame> frames;
   for (auto call = calls.rbegin(); call != calls.rend(); ++call) {
-    frames.push_back({name_of(*call), place.file, place.line});
-    place.file = source_path(
-        unit, dwarf_filesrc(files, number_of(*call, DW_AT_call_file), nullptr, nullptr));
+    frames.push_back({abridged(name_of(*call)), place.file, place.line, first_line_of(*call)});
+    place.file = path_of(number_of(*call, DW_AT_call_file));
     place.line = static_cast<std::uint32_t>(number_of(*call, DW_AT_call_line));
   }
-  frames.push_back({name_of(function->die), place.file, place.line});
+  frames.push_back(
+      {abridged(name_of(function->die)), place.file, place.line, first_line_of(function->die)});
   return frames;
 }
 

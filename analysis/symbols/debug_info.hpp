@@ -10,7 +10,9 @@
 #include <set>
 #include <unordered_map>
 
-#include "elf/elf_file.hpp"
+#include "code_sections.hpp"
+#include "elf/compression.hpp"
+#include "line_table.hpp"
 
 namespace fiberscope {
 
@@ -20,15 +22,19 @@ class DebugInfo {
     std::string function;
     std::string file;
     std::uint32_t line = 0;
+    std::uint32_t first_line = 0;
   };
 
-  explicit DebugInfo(const ElfFile& file);
+  // `supplement` is the file that .gnu_debugaltlink names, or null. Both must outlive this.
+  DebugInfo(const ElfFile& file, const ElfFile* supplement);
   DebugInfo(const DebugInfo&) = delete;
   DebugInfo& operator=(const DebugInfo&) = delete;
   ~DebugInfo();
 
   // Innermost first. Empty if nothing is known of the address.
   std::vector<Frame> frames_at(std::uint64_t address);
+  // Why some of the information cannot be read, or nothing.
+  [[nodiscard]] std::string problem() const;
 
  private:
   struct Span {
@@ -45,13 +51,21 @@ class DebugInfo {
     std::unordered_map<const void*, std::set<std::pair<Dwarf_Word, Dwarf_Word>>> closures;
   };
 
-  static void add_spans(Dwarf_Die& die, std::vector<Span>& spans);
+  void add_spans(Dwarf_Die& die, std::vector<Span>& spans) const;
   static const Span* find_span(const std::vector<Span>& spans, std::uint64_t address);
   Unit& unit_of(Dwarf_Die& die);
-  static void index(Dwarf_Die& parent, const Dwarf_Die* scope, Unit& unit, int depth);
+  void index(Dwarf_Die& parent, const Dwarf_Die* scope, Unit& unit, int depth);
   std::string name_of(Dwarf_Die die, int depth = 0);
+  std::uint32_t first_line_of(Dwarf_Die function);
+  std::optional<LineTable::Row> line_at(Dwarf_Die& unit, std::uint64_t address);
 
+  CodeSections code_;
+  UnpackedSections unpacked_;
+  std::optional<UnpackedSections> supplement_unpacked_;
   Dwarf* dwarf_;
+  Dwarf* supplement_ = nullptr;
+  ByteReader line_section_;
+  std::map<const void*, LineTable> line_tables_;  // By unit.
   std::vector<Span> unit_spans_;
   std::map<const void*, Unit> units_;
 };

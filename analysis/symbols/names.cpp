@@ -1,12 +1,11 @@
 #include "analysis/names.hpp"
 
-#include <cxxabi.h>
 #include <fnmatch.h>
 
 #include <algorithm>
 #include <cctype>
-#include <cstdlib>
-#include <memory>
+
+#include "analysis/text.hpp"
 
 namespace fiberscope {
 namespace {
@@ -39,6 +38,8 @@ std::size_t past_group(std::string_view text, std::size_t at) {
     const bool angles_count = open.empty() || open.back() != '(';
     if (sign != 0) {
       at += sign - 1;
+    } else if (c == ' ' && (text.substr(at, 4) == " -> " || text.substr(at, 4) == " .> ")) {
+      at += 2;  // Rust's arrow in a function's type. Its older symbols spell it with a dot.
     } else if (c == '(' || c == '[' || c == '{' || (c == '<' && angles_count)) {
       open += c;
     } else if (c == ')' || c == ']' || c == '}' || (c == '>' && angles_count)) {
@@ -64,21 +65,94 @@ std::string unnamed_type(std::string_view braces) {
   return "{lambda" + std::string(braces.substr(number));
 }
 
+// The index of `word` outside all brackets; npos if it is not there.
+std::size_t find_outside_groups(std::string_view text, std::string_view word) {
+  std::size_t at = 0;
+  while (at < text.size() && !text.substr(at).starts_with(word)) {
+    at = std::string_view("(<[{").find(text[at]) != std::string_view::npos ? past_group(text, at)
+                                                                           : at + 1;
+  }
+  return at < text.size() ? at : std::string_view::npos;
+}
+
+// Only by what the name of a C++ function cannot have. The rules for C++ serve for the others.
+bool is_rust(std::string_view name) {
+  constexpr auto kNone = std::string_view::npos;
+  const auto has = [&](std::string_view mark) {
+    return name.find(mark) != kNone && find_outside_groups(name, mark) != kNone;
+  };
+  // GCC's debug information calls a lambda's type "main()::<lambda()>".
+  return (name.starts_with('<') || has("::<") || has("::{{") || has("::{closure") ||
+          has("::{shim")) &&
+         name.find("<lambda") == kNone;
+}
+
+// "<Order<T> as Job>::run::<U>" and "jobs::<impl Job for Order<T>>::run" become "Order::run".
+std::string short_rust_name(std::string_view name, int depth = 0) {
+  constexpr int kDeepestType = 16;  // Bounds the recursion.
+  std::string out;
+  for (std::size_t at = 0; at < name.size();) {
+    if (name[at] != '<') {
+      out += name[at++];
+      continue;
+    }
+    const std::size_t end = past_group(name, at);
+    if (end == std::string_view::npos || depth == kDeepestType) return std::string(name);
+    std::string_view inside = name.substr(at + 1, end - at - 2);
+    if (inside.starts_with("impl ")) {
+      const std::size_t word = find_outside_groups(inside, " for ");
+      // " for " is as long as "impl ".
+      inside.remove_prefix((word != std::string_view::npos ? word : 0) + 5);
+      out = short_rust_name(inside, depth + 1);
+    } else if (at == 0) {
+      out = short_rust_name(inside.substr(0, find_outside_groups(inside, " as ")), depth + 1);
+    } else if (out.ends_with("::")) {
+      out.resize(out.size() - 2);
+    }
+    at = end;
+  }
+  return out.empty() ? std::string(name) : out;
+}
+
 }  // namespace
 
-std::string demangle(std::string_view symbol) {
-  std::string name(symbol.substr(0, symbol.find('@')));
-  for (const std::string_view suffix :
-       {".cold", ".part.", ".isra.", ".constprop.", ".lto_priv.", ".llvm.", ".localalias"}) {
-    name.resize(std::min(name.size(), name.find(suffix)));
+std::string abridged(std::string demangled) {
+  constexpr std::size_t kLongestName = 16000;  // A recording cuts a text at 16,384 bytes.
+  for (std::size_t longest_group = kLongestName / 2;
+       demangled.size() > kLongestName && longest_group > 32; longest_group /= 4) {
+    const std::string_view name = demangled;
+    std::string out;
+    for (std::size_t at = 0; at < name.size();) {
+      const std::size_t sign =
+          follows_operator(name.substr(0, at)) ? operator_sign(name.substr(at)) : 0;
+      const bool opens = sign == 0 && (name[at] == '<' || name[at] == '(');
+      const std::size_t end = opens ? past_group(name, at) : at + std::max<std::size_t>(sign, 1);
+      if (end == std::string_view::npos) return demangled;
+      if (end - at <= longest_group) {
+        out += name.substr(at, end - at);
+      } else {
+        // The type that a method of Rust belongs to is part of its short name.
+        out += name[at] + (at == 0 ? short_rust_name(name.substr(0, end)) : "...") + name[end - 1];
+      }
+      at = end;
+    }
+    demangled = std::move(out);
   }
-  if (!name.starts_with("_Z")) return name;
-  const std::unique_ptr<char, void (*)(void*)> plain(
-      abi::__cxa_demangle(name.c_str(), nullptr, nullptr, nullptr), std::free);
-  return plain ? plain.get() : name;
+  return demangled;
+}
+
+std::string address_name(std::string_view module, std::uint64_t address) {
+  return fmt::format("{}{}{:#x}", base_name(module), module.empty() ? "" : "+", address);
+}
+
+bool is_address_name(std::string_view name, std::string_view module) {
+  const std::string_view file = base_name(module);
+  return name.starts_with(file) &&
+         name.substr(file.size()).starts_with(module.empty() ? "0x" : "+0x");
 }
 
 std::string short_name(std::string_view demangled) {
+  if (is_rust(demangled)) return short_rust_name(demangled);
   constexpr std::string_view kAnonymous = "(anonymous namespace)::";
   if (demangled.starts_with('[') || demangled.find_first_of("(<[") == std::string_view::npos) {
     return std::string(demangled);

@@ -18,6 +18,15 @@ constexpr std::size_t kStackBytes = std::size_t{64} << 10;
 
 BENCHMARK(fiber_yield);
 
+// Here an item is a whole fiber, which is made, yields once and ends.
+void fiber_life(benchmark::State& state) {
+  for ([[maybe_unused]] auto iteration : state) {
+    boost::fibers::fiber([] { boost::this_fiber::yield(); }).join();
+  }
+  state.SetItemsProcessed(state.iterations());
+}
+BENCHMARK(fiber_life);
+
 void bare_fcontext(benchmark::State& state) {
   std::vector<char> stack(kStackBytes);
   const auto entry = [](fcontext::transfer_t from) {

@@ -40,6 +40,8 @@ long coarse_time() {
   return time.tv_nsec;
 }
 
+std::chrono::seconds measured_time = 1s;
+
 Lost measure_lost_time() {
   const double cycles_per_ns = measure_cycles_per_ns();
   const auto cycles_in = [&](std::chrono::nanoseconds time) {
@@ -49,7 +51,7 @@ Lost measure_lost_time() {
   // rest.
   const std::uint64_t shortest = cycles_in(1us);
   const std::uint64_t longest = cycles_in(500us);
-  const std::uint64_t total = cycles_in(1s);
+  const std::uint64_t total = cycles_in(measured_time);
   std::uint64_t lost = 0;
   std::vector<std::uint64_t> gaps(std::size_t{1} << 14);
   std::size_t count = 0;
@@ -95,9 +97,16 @@ extern "C" void print_lost_share(int workers) {
 
 // The arguments are the number of workers, and a word for the floor under a sampler: a signal that
 // does nothing, each millisecond, from another thread ("signal") or from the CPU clock ("timer").
+// With "served" it waits for a server to attach, and then measures for longer.
 int main(int argc, char** argv) {
   std::signal(SIGWINCH, [](int) {});
   const std::string floor = argc > 2 ? argv[2] : "";
+  if (floor == "served") {
+    std::puts("ready");
+    std::fflush(stdout);
+    std::this_thread::sleep_for(1s);
+    measured_time = 6s;
+  }
   if (floor == "timer") {
     sigevent event{.sigev_signo = SIGWINCH, .sigev_notify = SIGEV_SIGNAL};
     timer_t timer{};

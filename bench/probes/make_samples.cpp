@@ -1,5 +1,6 @@
-// Writes a recording of a made-up server: `bench-make-samples COUNT FILE`. It has 8 workers, 1,000
-// tasks, 2,000 functions and 5,000 stacks of 25 frames.
+// Writes a recording of a made-up server: `bench-make-samples COUNT FILE [NAME]`. An empty NAME
+// leaves the tasks unnamed. It has 8 workers, 1,000 tasks, 2,000 functions and 5,000 stacks of 25
+// frames.
 #include <random>
 
 #include "recording/format/writer.hpp"
@@ -54,7 +55,8 @@ int main(int argc, char** argv) {
   writer.add(ModuleInfo{.id = 1, .path = "server", .code_high = 1U << 20});
   for (std::uint32_t i = 0; i < kWorkers; ++i)
     writer.add(WorkerInfo{WorkerId{i}, 100 + i, "worker"});
-  for (std::uint64_t i = 1; i <= kTasks; ++i) writer.add_task(TaskId{i}, i << 12, "job", {}, false);
+  const std::string name = arguments.size() > 3 ? arguments[3] : "job";
+  for (std::uint64_t i = 1; i <= kTasks; ++i) writer.add_task(TaskId{i}, i << 12, name, {}, false);
   const std::vector<StackId> stacks = add_stacks(writer, random);
   for (; round < rounds; ++round) {
     writer.advance_to(round + 1);

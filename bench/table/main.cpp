@@ -8,8 +8,11 @@
 #include <thread>
 
 #include "busy.hpp"
+#include "kinds.hpp"
 #include "measure.hpp"
+#include "outside.hpp"
 #include "recording/profile.hpp"
+#include "serve.hpp"
 
 namespace bench {
 namespace {
@@ -297,8 +300,8 @@ void reports() {
   std::map<std::string, Rival> rivals = {{"million", report("1000000")},
                                          {"ten million", report("10000000")}};
   const std::string exported = kFolder / "pprof.gz";
-  command(
-      {built("fiberscope"), "export", kFolder / "1000000", "--format", "pprof", "-o", exported})();
+  command({built("fiberscope"), "export", kFolder / "1000000", "--format", "pprof", "--by", "task",
+           "-o", exported})();
   // With the labels, which -top does not show, it is ten times slower still.
   const Words pprof = {"env",   "CGO_ENABLED=0", "go",          "tool",
                        "pprof", "-top",          "-taghide=.*", exported};
@@ -316,16 +319,29 @@ void reports() {
 int main(int argc, char** argv) try {
   using namespace bench;
   using Group = std::pair<std::string, void (*)()>;
-  const std::vector<Group> groups = {
-      {"lost", lost_time},         {"crowded", lost_time_when_crowded},
-      {"unwind", unwinding},       {"walk", first_walk},
-      {"idle", idle_tasks},        {"live", live_snapshot},
-      {"switch", switches},        {"followed", followed_switches},
-      {"find", finding_switches},  {"markers", markers},
-      {"alloc", allocations},      {"rate", rate_and_size},
-      {"report", reports},         {"shares", shares_of_calls},
-      {"calls", calls_cut_short},  {"saturation", saturation},
-      {"listener", listener_time}, {"stack", stack_of_adapters}};
+  const std::vector<Group> groups = {{"lost", lost_time},
+                                     {"crowded", lost_time_when_crowded},
+                                     {"unwind", unwinding},
+                                     {"walk", first_walk},
+                                     {"idle", idle_tasks},
+                                     {"live", live_snapshot},
+                                     {"switch", switches},
+                                     {"followed", followed_switches},
+                                     {"find", finding_switches},
+                                     {"markers", markers},
+                                     {"alloc", allocations},
+                                     {"rate", rate_and_size},
+                                     {"report", reports},
+                                     {"kinds", cost_of_kinds},
+                                     {"shares", shares_of_calls},
+                                     {"calls", calls_cut_short},
+                                     {"saturation", saturation},
+                                     {"listener", listener_time},
+                                     {"stack", stack_of_adapters},
+                                     {"outside", listing_from_outside},
+                                     {"hold", holding_from_outside},
+                                     {"scraped", cost_of_scrapes},
+                                     {"scrapes", memory_over_scrapes}};
   const Words chosen(argv + 1, argv + argc);
   for (const std::string& name : chosen) {
     if (std::ranges::count(groups, name, &Group::first) != 0) continue;

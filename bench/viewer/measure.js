@@ -1,15 +1,26 @@
 // Times the viewer on a large recording. docs/viewer.md has the method and the figures.
 import { statSync } from 'node:fs';
 import { pathToFileURL } from 'node:url';
-import { launch, writePage, writeRecording } from '../../viewer/tests/harness.js';
+import { browserName, launch, writePage, writeRecording } from '../../viewer/tests/harness.js';
 import { bigRecording } from './recording.js';
 
 const OPENINGS = 5;
 const REPEATS = 20;
+const OPEN_TARGET_MS = 2000;
+const REDRAW_TARGET_MS = 50;
+
+/** By nearest rank. */
+const percentile = (times, percent) =>
+  times.toSorted((a, b) => a - b)[Math.ceil((times.length * percent) / 100) - 1];
+
+function judge(name, time, target) {
+  console.log(
+    `${name}: ${time.toFixed(0)} ms, target ${target} ms: ${time < target ? 'met' : 'MISSED'}`,
+  );
+}
 
 function report(name, times) {
-  times.sort((a, b) => a - b);
-  const cells = [times[times.length >> 1], times.at(-1)].map((time) => time.toFixed(0).padStart(7));
+  const cells = [50, 95, 100].map((percent) => percentile(times, percent).toFixed(0).padStart(7));
   console.log(name.padEnd(46), ...cells);
 }
 
@@ -84,6 +95,7 @@ const CASES = [
   ['Select a range, call tree', 'select', '[value=wall]', '[value=tree]'],
   ['Select a range, inverted tree', 'select', '[value=wall]', '[value=inverted]'],
   ['Select a range, sorted table of tasks', 'select', '[role=tab][value=tasks]'],
+  ['Select a range, source by line', 'select', '[value=wall]', '[role=tab][value=source]'],
   ['Follow a task, and let it go', 'follow'],
   ['Type a letter of a search', 'search'],
 ];
@@ -95,7 +107,13 @@ const writing = performance.now() - began;
 console.log(`Wrote ${(statSync(path).size / 1e6).toFixed(1)} MB in ${writing.toFixed(0)} ms`);
 
 const browser = await launch();
-console.log(`Chromium ${browser.version()}`.padEnd(46), ' median', '  worst', '(ms)');
+console.log(
+  `${browserName} ${browser.version()}`.padEnd(46),
+  ' median',
+  '    p95',
+  '  worst',
+  '(ms)',
+);
 const openings = [];
 for (let i = 0; i < OPENINGS; i++) {
   const { page, time } = await open(browser, path);
@@ -105,6 +123,7 @@ for (let i = 0; i < OPENINGS; i++) {
 }
 report('Open', openings);
 
+const redraws = [];
 for (const [name, action, ...buttons] of CASES) {
   const { page } = await open(browser, path);
   for (const button of buttons) await page.click(button);
@@ -113,6 +132,10 @@ for (const [name, action, ...buttons] of CASES) {
     times.push(await page.evaluate((given) => globalThis.timeAction(...given), [action, i]));
   }
   report(name, times);
+  redraws.push(...times);
   await page.close();
 }
 await browser.close();
+report('All redraws', redraws);
+judge('Median opening', percentile(openings, 50), OPEN_TARGET_MS);
+judge('95th percentile of redraws', percentile(redraws, 95), REDRAW_TARGET_MS);

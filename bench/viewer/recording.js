@@ -1,5 +1,5 @@
 // A made-up server: 1,000,000 samples of 100,000 tasks on 8 workers, over 60 s. Its trace has
-// about 1,000,000 slices.
+// a few more slices than the 1,000,000 that a page holds.
 import { Script } from '../../viewer/tests/script.js';
 
 const SAMPLES = 1_000_000;
@@ -10,7 +10,7 @@ const NAMES = 40;
 const FUNCTIONS = 3000;
 const STACKS = 20_000;
 const LIVE_TASKS = 2000;
-const TURNS = 300_000;
+const TURNS = 304_000;
 
 let seed = 1;
 function random(below) {

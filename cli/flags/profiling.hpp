@@ -107,6 +107,17 @@ inline void define_run(CLI::App& command, RunOptions& options) {
   define_switches(command, options.switches);
 }
 
+// Returns the option --listen.
+inline CLI::Option* define_serving(CLI::App& command, ServeOptions& options, const char* help) {
+  CLI::Option* listen =
+      add_parsed(command, "--listen", "HOST:PORT", options.listen, parse_listen_address, help);
+  add_parsed(command, "--rate", "HZ", options.rate_hz, parse_number,
+             "Ticks a second, for the endpoints [100]");
+  add_parsed(command, "--task-budget", "SHARE", options.task_budget, parse_share,
+             "How much of a core may go to walking tasks that changed [0.25%]");
+  return listen;
+}
+
 inline void define_top(CLI::App& command, TopOptions& options) {
   add_pid(command, options.pid, "The process")->required();
   add_parsed(command, "--interval", "SECONDS", options.interval_ns, parse_time,
@@ -124,6 +135,7 @@ struct ProfilingCommands {
   std::optional<std::uint64_t> duration_ns;
   RunOptions run_options;
   TopOptions top;
+  ServeOptions serving;
   std::string snapshot_path = "snapshot.fscope";
 };
 
@@ -149,10 +161,21 @@ inline void ProfilingCommands::add_to(CLI::App& app, const std::vector<std::stri
 
   CLI::App& runner = *app.add_subcommand("run", "Run a program so that it can be asked with --pid");
   define_run(runner, run_options);
+  CLI::Option* listen =
+      define_serving(runner, serving, "Also serve pprof endpoints and metrics, as `serve` does");
+  for (const char* name : {"--rate", "--task-budget"}) runner.get_option(name)->needs(listen);
   runner.callback([&] {
+    if (runner.count("--listen") != 0) run_options.serving = serving;
     run_options.program = whole_program(runner, after_dashes);
     run_program(run_options);
   });
+
+  CLI::App& server =
+      *app.add_subcommand("serve", "Serve a process's pprof endpoints and metrics over HTTP");
+  add_pid(server, pid, "The process, with its children")->required();
+  define_serving(server, serving, "Where to listen [127.0.0.1:6060]");
+  server.add_flag("--alloc", serving.alloc, "Sample allocations, also without libfiberscope-alloc");
+  server.callback([&] { serve(*pid, serving); });
 
   CLI::App& watcher = *app.add_subcommand("top", "Watch a process's workers, hot tasks and waits");
   define_top(watcher, top);

@@ -3,6 +3,7 @@
 
 #include "../live/commands.hpp"
 #include "../reading.hpp"
+#include "../symbolize.hpp"
 #include "../view.hpp"
 #include "options.hpp"
 
@@ -12,6 +13,16 @@ inline CLI::App& add_reader(CLI::App& app, const char* name, const char* help, S
   CLI::App& command = *app.add_subcommand(name, help);
   command.add_option("FILE", source.paths, "One recording or several")->required()->type_name("");
   return command;
+}
+
+inline auto filter_options(const CLI::App& command) {
+  decltype(ReadFrom::filters) filters;
+  for (const CLI::Option* option : command.get_options()) {
+    if (option->get_group() != "Filters") continue;
+    for (const std::string& value : option->results())
+      filters.emplace_back(option->get_name(), value);
+  }
+  return filters;
 }
 
 inline void define_selection(CLI::App& command, Source& source) {
@@ -49,6 +60,20 @@ inline void define_selection(CLI::App& command, Source& source) {
   }
   add_directories(command, "--debug-dir", source.symbols.debug_directories,
                   "Look here for debug files too");
+  command
+      .add_option_function<std::vector<std::string>>(
+          "--patterns", [](const auto& paths) { std::ranges::for_each(paths, add_patterns); },
+          "Also take plumbing, libraries and waits from this file")
+      ->type_name("FILE")
+      ->allow_extra_args(false);
+}
+
+// Each as "--name value". The command must have been parsed.
+inline std::vector<std::string> filters_given(const CLI::App& command) {
+  std::vector<std::string> given;
+  for (const auto& [name, value] : filter_options(command))
+    given.push_back(fmt::format("{} {}", name, value));
+  return given;
 }
 
 inline void define_measure(CLI::App& command, Measure& measure) {
@@ -153,6 +178,20 @@ inline void define_tasks(CLI::App& command, TasksOptions& options) {
   define_legibility(command, options.legibility);
 }
 
+inline void define_moment(CLI::App& command, MomentOptions& options) {
+  command.get_option("FILE")->required(false)->description(
+      "One recording or several, or a core file");
+  add_pid(command, options.pid, "Read this running process instead")->excludes("--at");
+  command.add_option("--exe", options.program, "The program of a core file, if it has moved")
+      ->type_name("FILE")
+      ->check(CLI::ExistingFile.description(""));
+  command.add_option("--sysroot", options.sysroot, "The files of the machine that a core is from")
+      ->type_name("DIR")
+      ->check(CLI::ExistingDirectory.description(""));
+  command.add_option("-o,--output", options.save_as, "Also save the moment as a recording")
+      ->type_name("FILE");
+}
+
 inline void define_stalls(CLI::App& command, StallsOptions& options) {
   add_parsed(command, "--threshold", "TIME", options.threshold_ns, parse_time,
              "List turns that lasted longer than this [25ms, or a shorter --snapshot-on-stall]");
@@ -196,7 +235,7 @@ struct ReadingCommands {
   void add_to(CLI::App& app);
 
   Source source;
-  std::optional<pid_t> pid;
+  MomentOptions moment;
   bool json = false;
   ReportOptions report;
   TimelineOptions timeline;
@@ -207,6 +246,7 @@ struct ReadingCommands {
   DiffOptions diff;
   ViewRequest view;
   ExportRequest request;
+  std::string named_copy;
 };
 
 inline void ReadingCommands::add_to(CLI::App& app) {
@@ -216,12 +256,11 @@ inline void ReadingCommands::add_to(CLI::App& app) {
     define(command, options);
     define_selection(command, source);
     command.callback([&, print] {
-      const Printer printer = [&](Output& out, const Selection& selection) {
-        print(out, selection, options);
-      };
-      if (pid) return show_live(*pid, source, printer);
-      if (source.paths.empty()) throw CLI::RequiredError("FILE or --pid");
-      show(source, printer);
+      if constexpr (requires { options.legibility; })
+        source.more_plumbing = options.legibility.more_plumbing;
+      report.read_from = {source.paths, true, filter_options(command)};
+      show(source,
+           [&](Output& out, const Selection& selection) { print(out, selection, options); });
     });
     return &command;
   };
@@ -237,8 +276,17 @@ inline void ReadingCommands::add_to(CLI::App& app) {
             define_timeline, print_timeline);
   CLI::App& lister = *add_query("tasks", "Show every task at one moment, grouped by stack", tasks,
                                 define_tasks, print_tasks);
-  lister.get_option("FILE")->required(false);
-  add_pid(lister, pid, "Ask this running process instead")->excludes("--at");
+  define_moment(lister, moment);
+  lister.callback([&] {
+    if (source.paths.empty() && !moment.pid) throw CLI::RequiredError("FILE or --pid");
+    moment.has_time = tasks.at_ns.has_value();
+    source.more_plumbing = tasks.legibility.more_plumbing;
+    tasks.read_from = moment_source(moment, source);
+    tasks.read_from.filters = filter_options(lister);
+    show_moment(moment, source, [&](Output& out, const Selection& selection) {
+      print_tasks(out, selection, tasks);
+    });
+  });
   add_query("stalls", "List the times that a task kept its worker too long", stalls, define_stalls,
             print_stalls);
   add_query("markers", "Sum up or list the markers and counters", markers, define_markers,
@@ -253,14 +301,34 @@ inline void ReadingCommands::add_to(CLI::App& app) {
   CLI::App& differ = add_reader(app, "diff", "Say what grew and what shrank", source);
   define_diff(differ, diff);
   define_selection(differ, source);
-  differ.callback([&] { show_diff(source, diff); });
+  differ.callback([&] {
+    source.more_plumbing = diff.legibility.more_plumbing;
+    show_diff(source, diff);
+  });
 
   CLI::App& viewer =
       add_reader(app, "view", "Write a page with a timeline and a flame graph", source);
   viewer.add_option("-o,--output", view.path, "The page [FILE with .html]")->type_name("PAGE");
   viewer.add_flag("--no-open", view.no_open, "Do not open a browser");
+  viewer.add_flag("--include-source", view.page.include_source,
+                  "Put the source lines around each frame in the page");
+  add_directories(viewer, "--source-dir", view.page.source_directories,
+                  "Look here for source files first");
+  viewer.get_option("--source-dir")->needs("--include-source");
   define_selection(viewer, source);
-  viewer.callback([&] { run_view(source, view); });
+  viewer.callback([&] {
+    view.page.filters = filters_given(viewer);
+    run_view(source, view);
+  });
+
+  CLI::App& namer = *app.add_subcommand(
+      "symbolize", "Store a recording's names in it, to be read on any machine");
+  namer.add_option("FILE", source.paths, "Recordings")->required()->type_name("");
+  namer.add_option("-o,--output", named_copy, "Write a copy, and leave the recording as it is")
+      ->type_name("FILE");
+  add_directories(namer, "--debug-dir", source.symbols.debug_directories,
+                  "Also look here for debug files");
+  namer.callback([&] { store_names(source, named_copy); });
 
   CLI::App& exporter =
       add_reader(app, "export", "Write a recording in another tool's format", source);

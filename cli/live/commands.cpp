@@ -1,20 +1,31 @@
 #include "commands.hpp"
 
 #include "../failure.hpp"
-#include "../program_files.hpp"
 #include "../record/child.hpp"
 #include "../record/output_claim.hpp"
 #include "../record/program.hpp"
-#include "recording/sinks/sink.hpp"
 #include "target.hpp"
 
 namespace fiberscope {
 namespace {
 
-void save(const std::string& bytes, pid_t target, OutputClaim& claim) {
-  Profile profile = read_profile(bytes);
-  replace_file(claim.path(), bytes + chunks_from_files(profile));
-  claim.keep();
+void refuse_what_needs_hooks(const Settings& settings, pid_t pid) {
+  for (const auto& [is_asked, flag] :
+       {std::pair(settings.trace, "--trace"),
+        {settings.spawn_stacks, "--spawn-stacks"},
+        {settings.alloc_interval != 0, "--alloc"},
+        {settings.capture_inline || settings.capture_timer, "--capture"}}) {
+    if (!is_asked) continue;
+    throw UserError(fmt::format(
+        "{} needs fiberscope inside the process, and {} can only be read from outside. Leave that "
+        "out, or start the program with `fiberscope run -- PROGRAM`",
+        flag, pid));
+  }
+}
+
+void save(const inspect::Inspection& taken, pid_t target, OutputClaim& claim) {
+  const Profile profile = read_with_names(taken, {});
+  save_recording(taken, profile, claim);
   Output out(stderr);
   out.print("fiberscope: wrote {}: {} of process {}\n", printable(claim.shown(claim.path())),
             format_duration(profile.duration_ns()), target);
@@ -34,9 +45,10 @@ void run_program(const RunOptions& options) {
   // Under `record` its request is kept: a process that is being recorded serves the socket too.
   if (std::getenv(RecordRequest::kVariable) == nullptr) {
     Libraries(options.alloc).preload_all();
-    finder.emplace(options.switches);
+    finder.emplace(options.switches, true);
     setenv(RecordRequest::kVariable, RecordRequest{.sample = false}.encode().c_str(), 1);
   }
+  if (options.serving) serve_beside(*options.serving);
   if (options.report_signal != 0) {
     preload(find_library(FIBERSCOPE_REPORT));
     setenv(RecordRequest::kReportVariable, std::to_string(options.report_signal).c_str(), 1);
@@ -52,35 +64,28 @@ void record_live(pid_t pid, std::optional<std::uint64_t> duration_ns,
                   "a ring and rolling files are kept by the program, and cannot be had with --pid");
   }
   check_settings(options.settings);
-  const pid_t target = find_target(pid);
+  const LiveTarget target = find_target(pid);
+  if (!target.answers) refuse_what_needs_hooks(options.settings, pid);
+  LiveRecorder recorder(target);
   OutputClaim claim(options.path);
   Output out(stderr);
-  if (!duration_ns) out.print("fiberscope: recording process {}; Ctrl-C ends it\n", target);
+  if (!duration_ns) out.print("fiberscope: recording process {}; Ctrl-C ends it\n", target.pid);
   out.finish();
 
   const control::Request request{options.settings,
                                  std::chrono::nanoseconds(duration_ns.value_or(INT64_MAX))};
-  const std::string bytes = control::ask(target, request, catch_interrupts());
-  save(bytes, target, claim);
+  save(recorder.record(request, catch_interrupts()), target.pid, claim);
 }
 
 void save_snapshot(pid_t pid, const std::string& path) {
-  const pid_t target = find_target(pid);
+  const pid_t target = find_prepared_target(pid);
   OutputClaim claim(path);
-  save(control::command(target, control::Kind::kSnapshot), target, claim);
+  save(answer_of(target, control::command(target, control::Kind::kSnapshot)), target, claim);
 }
 
 void set_paused(pid_t pid, bool paused) {
-  control::command(find_target(pid), paused ? control::Kind::kPause : control::Kind::kResume);
-}
-
-void show_live(pid_t pid, const Source& source, const Printer& print) {
-  if (!source.paths.empty()) throw Failure(Failure::kUsage, "give --pid or a file, not both");
-  Profile profile = read_profile(take_snapshot(pid));
-  consult_files(profile, source.symbols);
-  Output out(stdout);
-  print(out, Selection(profile, source.filter));
-  out.finish();
+  control::command(find_prepared_target(pid),
+                   paused ? control::Kind::kPause : control::Kind::kResume);
 }
 
 }  // namespace fiberscope

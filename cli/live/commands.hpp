@@ -3,6 +3,7 @@
 
 #include "../reading.hpp"
 #include "../record/record.hpp"
+#include "../serve/serve.hpp"
 
 namespace fiberscope {
 
@@ -11,6 +12,7 @@ struct RunOptions {
   int report_signal = 0;
   bool alloc = false;
   SwitchOptions switches;
+  std::optional<ServeOptions> serving;
 };
 // Becomes the program.
 [[noreturn]] void run_program(const RunOptions& options);
@@ -21,8 +23,17 @@ void record_live(pid_t pid, std::optional<std::uint64_t> duration_ns, const Reco
 void save_snapshot(pid_t pid, const std::string& path);
 void set_paused(pid_t pid, bool paused);
 
-// As show(), for a snapshot of the process.
-void show_live(pid_t pid, const Source& source, const Printer& print);
+struct MomentOptions {
+  std::optional<pid_t> pid;
+  std::string program;  // These two are for a core file.
+  std::string sysroot;
+  std::string save_as;
+  bool has_time = false;  // A moment was chosen with --at.
+};
+// Throws UserError.
+ReadFrom moment_source(const MomentOptions& options, const Source& source);
+// As show(). In place of recordings there may be a live process, or one core file.
+void show_moment(const MomentOptions& options, const Source& source, const Printer& print);
 
 struct TopOptions {
   pid_t pid = 0;

@@ -5,8 +5,8 @@
 #include <unordered_set>
 
 #include "../failure.hpp"
-#include "../program_files.hpp"
 #include "analysis/blind_spots.hpp"
+#include "analysis/kinds.hpp"
 #include "commands.hpp"
 #include "target.hpp"
 
@@ -107,19 +107,21 @@ std::size_t room_for_lists(const Profile& profile, std::size_t warning_lines) {
 void run_top(const TopOptions& options) {
   if (options.interval_ns < 50'000'000)
     throw Failure(Failure::kUsage, "--interval is at least 50ms");
-  const pid_t target = find_target(options.pid);
+  const LiveTarget target = find_target(options.pid);
+  LiveRecorder recorder(target);
   const auto interrupted = catch_interrupts();
   const control::Request request{{.rate_hz = 500, .all_tasks = true},
                                  std::chrono::nanoseconds(options.interval_ns)};
   Output out(stdout);
   for (std::size_t shown = 0; shown < options.count; ++shown) {
-    if (shown != 0 && !control::is_listening(target)) {
-      out.print("\nprocess {} has ended\n", target);
+    if (shown != 0 && recorder.has_ended()) {
+      out.print("\nprocess {} has ended\n", target.pid);
       break;
     }
-    Profile profile = read_profile(control::ask(target, request, interrupted));
+    const inspect::Inspection taken = recorder.record(request, interrupted);
     if (interrupted()) break;
-    consult_files(profile, {});
+    Profile profile = read_with_names(taken, {});
+    name_tasks_by_kind(profile);
     out.write(out.is_terminal() ? "\x1b[H\x1b[2J" : shown != 0 ? "\n" : "");
     print_heading(out, profile);
     print_workers(out, Selection(profile, {}));

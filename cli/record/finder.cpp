@@ -3,7 +3,6 @@
 #include <fcntl.h>
 #include <fmt/format.h>
 #include <poll.h>
-#include <sys/prctl.h>
 #include <sys/socket.h>
 #include <sys/stat.h>
 #include <sys/wait.h>
@@ -15,14 +14,21 @@
 #include <random>
 
 #include "../failure.hpp"
+#include "cache_filler.hpp"
+#include "detach.hpp"
+#include "elf/module_cache.hpp"
 #include "inspect/switch_finder.hpp"
+#include "kept_files.hpp"
 
 namespace fiberscope {
 namespace {
 
 class FinderServer {
  public:
-  explicit FinderServer(const finder::Contact& contact) : contact_(contact) {}
+  FinderServer(const finder::Contact& contact, KeptFiles& kept, bool fills_cache)
+      : contact_(contact), kept_(kept) {
+    if (fills_cache) filler_.emplace("");
+  }
 
   void serve(int client) {
     const timeval limit{.tv_sec = 1};
@@ -36,7 +42,11 @@ class FinderServer {
         fstat(file, &status) == 0 && S_ISREG(status.st_mode)) {
       const auto [known, is_new] = answers_.try_emplace(
           {status.st_dev, status.st_ino, status.st_ctim.tv_sec, status.st_ctim.tv_nsec});
-      if (is_new) known->second = answer_for(file, query.machine);
+      if (is_new) {
+        kept_.offer(file);
+        if (filler_) filler_->offer(file);
+        known->second = answer_for(file, query.machine);
+      }
       send(client, known->second.data(), known->second.size(), MSG_NOSIGNAL);
     }
     close(file);
@@ -71,9 +81,8 @@ class FinderServer {
     const auto path = std::filesystem::read_symlink(fmt::format("/proc/self/fd/{}", descriptor));
     const inspect::ExtraTables tables = inspect::extra_tables(*file, path);
     const std::vector<SwitchSite> sites =
-        contact_.named.empty()
-            ? inspect::find_switches_cached(*file, tables, inspect::default_cache_folder())
-            : inspect::find_switches(*file, tables, contact_.named);
+        contact_.named.empty() ? inspect::find_switches_cached(*file, tables, cache_folder())
+                               : inspect::find_switches(*file, tables, contact_.named);
     const finder::Answer answer{sites.size(), tables.bytes.size(), tables.address};
     std::string bytes;
     for (const auto part :
@@ -87,30 +96,16 @@ class FinderServer {
   }
 
   const finder::Contact& contact_;
+  KeptFiles& kept_;
+  std::optional<CacheFiller> filler_;
   std::map<std::tuple<dev_t, ino_t, time_t, long>, std::string> answers_;
 };
 
-// Leaves the terminal, and all descriptors but the two, which become 3 and 4.
-void detach(int listener, int leash) {
-  setsid();
-  prctl(PR_SET_NAME, "fiberscope-find");
-  const int nothing = open("/dev/null", O_RDWR);
-  const std::array wanted = {nothing, nothing, nothing, listener, leash};
-  std::array<int, wanted.size()> copies{};
-  for (std::size_t index = 0; index < wanted.size(); ++index) {
-    copies[index] = fcntl(wanted[index], F_DUPFD, wanted.size());
-  }
-  for (std::size_t index = 0; index < wanted.size(); ++index) {
-    dup2(copies[index], static_cast<int>(index));
-  }
-  closefrom(wanted.size());
-  std::ignore = chdir("/");
-}
-
-[[noreturn]] void run_finder(const finder::Contact& contact, pid_t command) {
+[[noreturn]] void run_finder(const finder::Contact& contact, KeptFiles& kept, bool fills_cache,
+                             pid_t command) {
   // A daemon's children load their modules just after their parent has gone.
   constexpr int kLingerMs = 2000;
-  FinderServer server(contact);
+  FinderServer server(contact, kept, fills_cache);
   // detach() put them there. A byte on the second, the leash, tells the finder to exit.
   std::array<pollfd, 2> watched = {{{3, POLLIN}, {4, POLLIN}}};
   auto& [listener, leash] = watched;
@@ -132,7 +127,9 @@ void detach(int listener, int leash) {
 
 }  // namespace
 
-Finder::Finder(const SwitchOptions& options) {
+Finder::Finder(const SwitchOptions& options, bool fills_cache,
+               const std::vector<std::string>& busy_paths) {
+  fills_cache = fills_cache && cache_limit() != 0;
   std::random_device random;
   const auto number = [&] { return std::uint64_t{random()} << 32 | random(); };
   const finder::Contact contact{
@@ -149,15 +146,29 @@ Finder::Finder(const SwitchOptions& options) {
     const pid_t command = getpid();
     const pid_t middle = fork();
     if (middle == 0) {
-      detach(listener, leash[0]);
-      if (fork() == 0) run_finder(contact, command);
+      KeptFiles kept(busy_paths);
+      detach("fiberscope-find", {listener, leash[0]});
+      const pid_t own = fork();
+      if (own == 0) run_finder(contact, kept, fills_cache, command);
+      send(4, &own, sizeof own, MSG_NOSIGNAL);  // detach() put the leash there.
       _exit(0);
     }
     if (middle > 0) waitpid(middle, nullptr, 0);
     close(leash[0]);
     leash_ = leash[1];
+    recv(leash_, &pid_, sizeof pid_, MSG_DONTWAIT);
   }
   close(listener);
+}
+
+std::vector<std::string> Finder::kept_files() const {
+  std::vector<std::string> paths;
+  std::error_code error;
+  for (std::filesystem::directory_iterator entry(fmt::format("/proc/{}/fd", pid_), error), end;
+       !error && entry != end; entry.increment(error)) {
+    paths.push_back(entry->path());
+  }
+  return paths;
 }
 
 Finder::~Finder() {

@@ -1,14 +1,12 @@
 #include "missed_processes.hpp"
 
-#include <dirent.h>
 #include <fmt/format.h>
 #include <unistd.h>
 
 #include <algorithm>
-#include <iterator>
-#include <sstream>
 
 #include "analysis/text.hpp"
+#include "base/proc_files.hpp"
 
 namespace fiberscope {
 namespace {
@@ -25,43 +23,6 @@ constexpr int kTimePerCost = 200;
 constexpr auto kFreeCost = 200ms;
 // Bounds the memory under a build that runs for days.
 constexpr std::size_t kMostRemembered = 10'000;
-
-struct ProcessStat {
-  pid_t parent = 0;
-  bool ended = false;
-  std::string image;
-};
-
-// 0 if the text is no number.
-pid_t pid_in(const char* text) { return static_cast<pid_t>(std::strtol(text, nullptr, 10)); }
-
-// Fields are numbered as in proc(5).
-std::optional<ProcessStat> read_stat(pid_t pid) {
-  const std::string text = read_process_file(pid, "stat");
-  const std::size_t name_end = text.rfind(')');
-  if (name_end == std::string::npos) return std::nullopt;
-  std::istringstream rest(text.substr(name_end + 1));
-  const std::vector<std::string> words{std::istream_iterator<std::string>(rest), {}};
-  const auto field = [&](std::size_t number) {
-    return number - 3 < words.size() ? words[number - 3] : "";
-  };
-  // When it started, and where its code, stack and data lie.
-  return ProcessStat{
-      pid_in(field(4).c_str()), field(3) == "Z",
-      fmt::format("{} {} {} {} {}", field(22), field(26), field(27), field(28), field(45))};
-}
-
-std::set<pid_t> all_processes() {
-  std::set<pid_t> pids;
-  DIR* folder = opendir("/proc");
-  if (folder == nullptr) return pids;
-  // NOLINTNEXTLINE(concurrency-mt-unsafe): no other thread has this stream.
-  while (const dirent* entry = readdir(folder)) {
-    if (const pid_t pid = pid_in(entry->d_name); pid > 0) pids.insert(pid);
-  }
-  closedir(folder);
-  return pids;
-}
 
 std::chrono::nanoseconds own_cpu_time() {
   timespec time{};
@@ -121,7 +82,7 @@ void MissedProcessWatch::look() {
   std::map<pid_t, ProcessStat> stats;
   for (const pid_t pid : all) {
     if (unrelated_.contains(pid) || pid == getpid()) continue;
-    if (auto stat = read_stat(pid)) stats.emplace(pid, std::move(*stat));
+    if (auto stat = read_process_stat(process_folder(pid))) stats.emplace(pid, std::move(*stat));
   }
 
   std::map<pid_t, Descendant> found;
@@ -132,7 +93,7 @@ void MissedProcessWatch::look() {
       ancestor = stats.at(ancestor).parent;
     }
     if (ancestor == getpid()) {
-      if (!stat.ended) found.emplace(pid, examine(pid, stat.image));
+      if (stat.state != 'Z') found.emplace(pid, examine(pid, stat.image));
     } else if (ancestor == 0 || unrelated_.contains(ancestor)) {
       unrelated_.insert(pid);
     }

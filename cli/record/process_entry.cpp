@@ -1,7 +1,6 @@
 #include "process_entry.hpp"
 
 #include <elf.h>
-#include <fcntl.h>
 #include <unistd.h>
 
 #include <algorithm>
@@ -10,6 +9,7 @@
 #include <filesystem>
 #include <fstream>
 
+#include "base/proc_files.hpp"
 #include "recording/settings.hpp"
 
 namespace fiberscope {
@@ -18,7 +18,7 @@ namespace {
 constexpr std::string_view kLibraryName = "libfiberscope-preload";
 
 std::string process_path(pid_t pid, const std::string& name) {
-  return "/proc/" + std::to_string(pid) + "/" + name;
+  return process_folder(pid) + "/" + name;
 }
 
 std::optional<std::string> variable_in(const std::string& environment, const std::string& name) {
@@ -39,12 +39,6 @@ bool has_listener_thread(pid_t pid) {
     }
   }
   return false;
-}
-
-// Such as a helper that `record` has started for itself.
-bool runs_this_command(pid_t pid) {
-  std::error_code error;
-  return std::filesystem::equivalent(process_path(pid, "exe"), "/proc/self/exe", error);
 }
 
 // For a process that we may not look into: only an exec can have given it what we lack.
@@ -95,21 +89,9 @@ std::string command_of(pid_t pid) {
 
 }  // namespace
 
-// Not through a stream, which may throw when the process ends in the middle.
-std::string read_process_file(pid_t pid, const std::string& name) {
-  std::string text;
-  const int file = open(process_path(pid, name).c_str(), O_RDONLY | O_CLOEXEC);
-  if (file < 0) return text;
-  std::array<char, 4096> part;
-  for (ssize_t size = 0; (size = read(file, part.data(), part.size())) > 0;) {
-    text.append(part.data(), static_cast<std::size_t>(size));
-  }
-  close(file);
-  return text;
-}
-
 std::optional<MissedProcess> find_obstacle(pid_t pid) {
-  if (has_listener_thread(pid) || runs_this_command(pid)) return std::nullopt;
+  // This command also runs as a helper that `record` has started for itself.
+  if (has_listener_thread(pid) || run_same_program(pid, getpid())) return std::nullopt;
   // A forked child may have the library and, for now, no listener.
   const std::string maps = read_process_file(pid, "maps");
   const std::string environment = read_process_file(pid, "environ");

@@ -30,7 +30,4 @@ struct MissedProcess {
 // has only just started looks as if the library were not loaded.
 std::optional<MissedProcess> find_obstacle(pid_t pid);
 
-// The whole of /proc/PID/NAME, or as much as could be read.
-std::string read_process_file(pid_t pid, const std::string& name);
-
 }  // namespace fiberscope

@@ -1,6 +1,7 @@
 #include "record.hpp"
 
 #include <algorithm>
+#include <filesystem>
 #include <random>
 
 #include "../failure.hpp"
@@ -45,11 +46,11 @@ void list_others(Output& out, const std::vector<RunFile>& files, const OutputCla
   }
 }
 
-void list_dated_files(const OutputClaim& claim, std::uint64_t run) {
+void list_dated_files(const OutputClaim& claim, std::uint64_t run, const SymbolOptions& symbols) {
   Output out(stderr);
   for (const auto& [kind, what] :
        {std::pair(DatedFiles::kPart, "earlier file"), std::pair(DatedFiles::kStall, "snapshot")}) {
-    const std::vector<std::string> paths = finish_dated_files(claim.path(), run, kind);
+    const std::vector<std::string> paths = finish_dated_files(claim.path(), run, kind, symbols);
     if (paths.empty()) continue;
     say(out, fmt::format("kept {}, the last of them {}", format_count(paths.size(), what),
                          claim.shown(paths.back())));
@@ -117,16 +118,21 @@ int record(const RecordOptions& options) {
   std::random_device random;
   request.settings.run = std::uint64_t{random()} << 32 | random();
 
-  const Finder finder(options.switches);
+  std::error_code no_temp_folder;
+  const bool is_long_run = options.settings.has_ring() || options.settings.roll_ns != 0;
+  const Finder finder(
+      options.switches, is_long_run,
+      {"/", ".", executable, "/tmp", std::filesystem::temp_directory_path(no_temp_folder)});
   const Outcome outcome = run_child(executable, options.program, libraries, request);
   // From here on, nothing that goes wrong may hide how the program ended.
   try {
     for (const std::string& line : explain(outcome.missed)) {
       std::fprintf(stderr, "fiberscope: %s\n", printable(line).c_str());
     }
+    const SymbolOptions symbols{.spare_files = finder.kept_files()};
     const std::vector<RunFile> files =
-        finish_run_files(claim.path(), request.settings.run, outcome);
-    list_dated_files(claim, request.settings.run);
+        finish_run_files(claim.path(), request.settings.run, outcome, symbols);
+    list_dated_files(claim, request.settings.run, symbols);
     if (files.empty() && !outcome.missed.empty()) throw UserError("no recording was written");
     if (files.empty()) {
       throw UserError(

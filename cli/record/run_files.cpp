@@ -59,7 +59,7 @@ bool is_trivial(const RunFile& file) { return file.fibers == 0 && file.duration_
 
 // Nothing if the file was removed.
 std::optional<RunFile> finish_file(const std::string& path, const std::string& main_path,
-                                   const Outcome& outcome) {
+                                   const Outcome& outcome, const SymbolOptions& symbols) {
   const bool still_written = is_being_written(path);
   Profile profile = read_profile_file(path);
   RunFile file = describe(path, profile);
@@ -75,7 +75,7 @@ std::optional<RunFile> finish_file(const std::string& path, const std::string& m
   if (signal != outcome.fatal_signals.end() && !file.finished && !replaced_by_exec) {
     tail << encode_ending(signal->second);
   }
-  tail << chunks_from_files(profile);
+  tail << chunks_from_files(profile, symbols);
   return file;
 }
 
@@ -95,11 +95,11 @@ void move(RunFile& file, const std::string& path) {
 }  // namespace
 
 std::vector<RunFile> finish_run_files(const std::string& path, std::uint64_t run,
-                                      const Outcome& outcome) {
+                                      const Outcome& outcome, const SymbolOptions& symbols) {
   std::vector<RunFile> files;
   for (const std::string& found : paths_of_run(path, run)) {
     if (found.find_first_not_of(".-0123456789", path.size()) != std::string::npos) continue;
-    if (auto file = finish_file(found, path, outcome)) files.push_back(std::move(*file));
+    if (auto file = finish_file(found, path, outcome, symbols)) files.push_back(std::move(*file));
   }
   const bool has_first = !files.empty() && files.front().path == path;
   const auto best = std::ranges::max_element(
@@ -114,7 +114,7 @@ std::vector<RunFile> finish_run_files(const std::string& path, std::uint64_t run
 }
 
 std::vector<std::string> finish_dated_files(const std::string& path, std::uint64_t run,
-                                            std::string_view kind) {
+                                            std::string_view kind, const SymbolOptions& symbols) {
   std::vector<std::string> paths = paths_of_run(path, run);
   std::erase_if(paths, [&](const std::string& found) {
     if (found.find(kind, path.size()) == std::string::npos || !found.ends_with('Z')) return true;
@@ -122,7 +122,7 @@ std::vector<std::string> finish_dated_files(const std::string& path, std::uint64
       Profile profile = read_profile_file(found);
       // Not created, if a daemon has removed it meanwhile.
       std::fstream(found, std::ios::binary | std::ios::in | std::ios::out | std::ios::ate)
-          << chunks_from_files(profile);
+          << chunks_from_files(profile, symbols);
       return false;
     } catch (const UserError&) {
       return true;

@@ -2,6 +2,7 @@
 // FILE.PID-N or FILE.PID.PID-N for what a process was before an exec.
 #pragma once
 
+#include "analysis/symbolize.hpp"
 #include "child.hpp"
 
 namespace fiberscope {
@@ -20,10 +21,10 @@ struct RunFile {
 // Adds symbols to each finished file, removes those that hold nothing of interest, and gives the
 // name `path` to that of the real program, which comes first in the result.
 std::vector<RunFile> finish_run_files(const std::string& path, std::uint64_t run,
-                                      const Outcome& outcome);
+                                      const Outcome& outcome, const SymbolOptions& symbols);
 
 // Adds symbols to the run's files of one kind of DatedFiles, and returns their paths in order.
 std::vector<std::string> finish_dated_files(const std::string& path, std::uint64_t run,
-                                            std::string_view kind);
+                                            std::string_view kind, const SymbolOptions& symbols);
 
 }  // namespace fiberscope

@@ -13,10 +13,12 @@ namespace {
 using namespace std::chrono_literals;
 
 std::atomic<bool> log_is_slow = false;
+std::atomic<int> transfers = 0;
 
 void transfer(green::Mutex& from, green::Mutex& to) {
   const std::lock_guard first(from);
-  green::sleep(50ms);
+  // However busy the machine is, both take their first mutex before either asks for its second.
+  for (++transfers; transfers < 2;) green::sleep(10ms);
   const std::lock_guard second(to);
 }
 
@@ -41,6 +43,7 @@ void plant_deadlock() {
   }
   green::spawn({.name = "deposit"}, [] { transfer(checking, savings); });
   green::spawn({.name = "withdraw"}, [] { transfer(savings, checking); });
+  while (transfers < 2) green::sleep(10ms);
   green::sleep(200ms);
   std::puts("planted");
   std::fflush(stdout);

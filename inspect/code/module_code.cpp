@@ -23,13 +23,18 @@ void for_each_symbol(const ElfFile& file, Visit visit) {
 
 // Other relocations fill variables, which the program may change. The two processors' numbers for
 // them do not overlap.
-bool fills_import_slot(const GElf_Rela& entry) {
+bool fills_slot_of_stub(const GElf_Rela& entry) {
   const auto type = GELF_R_TYPE(entry.r_info);
-  return type == R_X86_64_JUMP_SLOT || type == R_X86_64_GLOB_DAT || type == R_AARCH64_JUMP_SLOT ||
-         type == R_AARCH64_GLOB_DAT;
+  return type == R_X86_64_JUMP_SLOT || type == R_AARCH64_JUMP_SLOT;
 }
 
-std::map<std::uint64_t, std::string_view> read_imports(const ElfFile& file) {
+bool fills_import_slot(const GElf_Rela& entry) {
+  const auto type = GELF_R_TYPE(entry.r_info);
+  return fills_slot_of_stub(entry) || type == R_X86_64_GLOB_DAT || type == R_AARCH64_GLOB_DAT;
+}
+
+std::map<std::uint64_t, std::string_view> read_imports(const ElfFile& file,
+                                                       bool (*counts)(const GElf_Rela&)) {
   std::map<std::uint64_t, std::string_view> imports;
   file.for_each_section([&](Elf_Scn* section, const GElf_Shdr& header, std::string_view) {
     Elf_Scn* table = elf_getscn(file.elf(), header.sh_link);
@@ -39,7 +44,7 @@ std::map<std::uint64_t, std::string_view> read_imports(const ElfFile& file) {
     GElf_Rela entry;
     for (int index = 0; gelf_getrela(data, index, &entry) != nullptr; ++index) {
       GElf_Sym symbol;
-      if (!fills_import_slot(entry) ||
+      if (!counts(entry) ||
           gelf_getsym(elf_getdata(table, nullptr), static_cast<int>(GELF_R_SYM(entry.r_info)),
                       &symbol) == nullptr) {
         continue;
@@ -160,9 +165,20 @@ const ModuleCode::Symbol* ModuleCode::export_named(std::string_view name) const 
 }
 
 std::string_view ModuleCode::import_at(std::uint64_t slot) const {
-  if (!imports_) imports_ = read_imports(file_);
+  if (!imports_) imports_ = read_imports(file_, fills_import_slot);
   const auto found = imports_->find(slot);
   return found != imports_->end() ? found->second : std::string_view();
+}
+
+bool ModuleCode::has_stub_for(std::string_view name) const {
+  return imports(name) &&
+         std::ranges::any_of(read_imports(file_, fills_slot_of_stub),
+                             [&](const auto& entry) { return entry.second == name; });
+}
+
+bool ModuleCode::imports(std::string_view name) const {
+  if (!imports_) imports_ = read_imports(file_, fills_import_slot);
+  return std::ranges::any_of(*imports_, [&](const auto& entry) { return entry.second == name; });
 }
 
 }  // namespace fiberscope::inspect

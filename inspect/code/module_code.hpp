@@ -52,6 +52,9 @@ class ModuleCode {
   [[nodiscard]] bool mentions(bool (*matches)(std::string_view)) const;
   // The function whose address the loader writes at `slot`. Empty if there is none.
   [[nodiscard]] std::string_view import_at(std::uint64_t slot) const;
+  [[nodiscard]] bool imports(std::string_view name) const;
+  // Whether it calls that import through the PLT, as opposed to only taking its address.
+  [[nodiscard]] bool has_stub_for(std::string_view name) const;
 
  private:
   explicit ModuleCode(const ElfFile& file) : file_(file) {}

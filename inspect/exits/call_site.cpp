@@ -45,7 +45,8 @@ class PathWalk {
     // A function that never returns may be the runtime's way out, with the last switch in it.
     paths_.may_switch = paths_.may_switch || callee.kind == Callee::kSwitch ||
                         (callee.kind == Callee::kFunction && program_.may_switch(callee.function));
-    return outcome < Callee::kAborts &&
+    const bool is_longjmp = callee.import.find("longjmp") != std::string_view::npos;
+    return outcome < Callee::kAborts && !is_longjmp &&
            (outcome != Callee::kIndirect || indirect_calls_ == IndirectCalls::kPass);
   }
 
@@ -142,6 +143,8 @@ CallSite study_call_site(ProgramCode& program, Location frame) {
   Instruction before = code.decode(site.function.address);
   while (before.end() < resumes_at) before = code.decode(before.end());
 
+  site.is_planted_return = before.end() == resumes_at && before.flow != Flow::kCall &&
+                           code.decode(resumes_at).flow == Flow::kReturn;
   Location resumes_in = site.function;
   if (before.end() == resumes_at && before.flow == Flow::kCall) {
     const Callee callee = program.callee_of(frame.module, before);

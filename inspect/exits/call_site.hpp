@@ -27,6 +27,7 @@ struct CallSite {
   Location function;
   std::uint64_t call = 0;  // Or the switch, if that is inlined. Zero if the frame was planted.
   bool is_direct = false;
+  bool is_planted_return = false;  // It follows no call, and is a return instruction.
   Paths after;
   // Whether it can return with no indirect call.
   bool returns_directly = false;

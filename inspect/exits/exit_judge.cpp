@@ -69,7 +69,8 @@ bool is_in_last_resort(Sites sites) {
 
 class ExitJudge {
  public:
-  explicit ExitJudge(const Profile& profile) : profile_(profile), program_(profile) {}
+  ExitJudge(const Profile& profile, const std::map<std::uint32_t, std::string>& files)
+      : profile_(profile), program_(profile, files) {}
 
   Verdict verdict_on(const SuspectStack& suspect) {
     std::vector<const CallSite*> sites;
@@ -77,7 +78,7 @@ class ExitJudge {
       const bool is_generated = !profile_.modules.contains(frame.module);
       if (!is_generated && program_.module(frame.module) == nullptr) return Verdict::kUndecided;
       sites.push_back(is_generated ? nullptr : &site_at(frame));
-      if (!is_generated && is_named_exit(*sites.back())) return Verdict::kFinished;
+      if (!is_generated && symbol_of(*sites.back()) == kBoostTerminate) return Verdict::kFinished;
     }
     if (suspect.entry && program_.module(suspect.entry->module) == nullptr) {
       return Verdict::kUndecided;
@@ -86,6 +87,12 @@ class ExitJudge {
                       : suspect.returns_to == Location{} ? Root::kCrashes
                                                          : Root::kUnknown;
     if (sites.empty()) return Verdict::kWaiting;
+    if (is_complete_coroutine(sites)) return Verdict::kFinished;
+    // Its first function ended in a tail call of the switch, and left only the runtime's own word.
+    const bool has_one_frame = profile_.node(suspect.stack).caller == StackId::kEmpty;
+    if (has_one_frame && sites.front() != nullptr && sites.front()->is_planted_return) {
+      return Verdict::kFinished;
+    }
     // The entry function stands for a stack with no frames.
     if (suspect.entry == profile_.node(suspect.stack).location) {
       return tail_calls_after_indirect_call(program_, *suspect.entry, {Callee::kSwitch})
@@ -127,9 +134,30 @@ class ExitJudge {
     return known->second;
   }
 
-  bool is_named_exit(const CallSite& site) {
+  std::string_view symbol_of(const CallSite& site) {
     const auto* symbol = program_.module(site.function.module)->symbol_at(site.function.address);
-    return symbol != nullptr && symbol->name == kBoostTerminate;
+    return symbol != nullptr ? std::string_view(symbol->name) : "";
+  }
+
+  // A coroutine of Boost.Coroutine2 switches once more after its body has returned, and stays there
+  // while its object lives. A body that is inlined into the same function has that switch ahead.
+  bool is_complete_coroutine(Sites sites) {
+    for (const CallSite* site : sites) {
+      if (site == nullptr) return false;
+      const std::string_view name = symbol_of(*site);
+      const bool is_of_context =
+          name.starts_with("_ZN5boost7context") || name.starts_with("_ZNO5boost7context");
+      if (name.find("11coroutines2") != std::string_view::npos &&
+          name.find("13control_block") != std::string_view::npos) {
+        const bool is_launcher = is_of_context || name.starts_with("_ZZN5boost11coroutines2");
+        const ModuleCode& code = *program_.module(site->function.module);
+        return is_launcher && std::ranges::none_of(site->after.calls, [&](std::uint64_t call) {
+                 return code.decode(call).target == code.decode(site->call).target;
+               });
+      }
+      if (!is_of_context) return false;
+    }
+    return false;
   }
 
   // A scheduler with a routine of its own may have the body return into a function that only marks
@@ -226,15 +254,16 @@ class ExitJudge {
 
 }  // namespace
 
-void judge_exits(Profile& profile) {
+void judge_exits(Profile& profile, const std::map<std::uint32_t, std::string>& files) {
   bool any_finished = false;
-  ExitJudge judge(profile);
+  ExitJudge judge(profile, files);
   for (SuspectStack& suspect : profile.suspects) {
     if (suspect.verdict != Verdict::kUndecided) continue;
     suspect.verdict = judge.verdict_on(suspect);
     any_finished |= suspect.verdict == Verdict::kFinished;
   }
   if (any_finished) remove_finished_tasks(profile);
+  backdate_unannounced_ends(profile);
 }
 
 }  // namespace fiberscope::inspect

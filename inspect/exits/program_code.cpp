@@ -53,7 +53,7 @@ const ModuleCode* ProgramCode::module(std::uint32_t id) {
   Module& loaded = entry->second;
   const auto info = profile_.modules.find(id);
   if (is_new && info != profile_.modules.end()) {
-    loaded.file = ElfFile::open(info->second.path);
+    loaded.file = ElfFile::open(files_.contains(id) ? files_.at(id) : info->second.path);
     if (loaded.file && loaded.file->is_build(info->second.build_id, info->second.modified_ns)) {
       loaded.tables = extra_tables(*loaded.file, info->second.path);
       loaded.code = ModuleCode::of(*loaded.file, loaded.tables);
@@ -69,19 +69,25 @@ Location ProgramCode::function_of(Location place) {
 bool ProgramCode::is_in_switch_routine(Location place) {
   return std::ranges::any_of(profile_.switch_routines, [&](const auto& entry) {
     const SwitchRoutine& routine = entry.second;
+    const std::string& path = profile_.modules.at(place.module).path;
     std::error_code unreadable;
     return place.address - routine.address < routine.size &&
            routine.kind != name_of(SwitchKind::kSetjmp) &&
-           std::filesystem::equivalent(routine.module, profile_.modules.at(place.module).path,
-                                       unreadable);
+           (routine.module == path ||
+            std::filesystem::equivalent(routine.module, path, unreadable));
   });
 }
 
+bool ProgramCode::is_of_runtime_library(std::uint32_t module_id) const {
+  const auto info = profile_.modules.find(module_id);
+  return info != profile_.modules.end() && is_runtime_library(info->second);
+}
+
 Callee ProgramCode::import_called(std::string_view name) {
-  if (const auto kind = kind_by_name(name)) return {*kind};
+  if (const auto kind = kind_by_name(name)) return {*kind, {}, name};
   if (const auto known = imports_.find(name); known != imports_.end()) return known->second;
   // Entered first, because an export may be a stub that leads back here.
-  Callee& callee = imports_[name] = {Callee::kLibrary};
+  Callee& callee = imports_[name] = {Callee::kLibrary, {}, name};
   for (const auto& [id, info] : profile_.modules) {
     const ModuleCode* code = is_runtime_library(info) ? nullptr : module(id);
     if (const auto* symbol = code != nullptr ? code->export_named(name) : nullptr) {

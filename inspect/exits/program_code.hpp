@@ -22,14 +22,18 @@ struct Callee {
   };
   Kind kind = kIndirect;
   Location function;
+  std::string_view import;  // The name of a function of the C or C++ runtime.
 
-  bool operator==(const Callee&) const = default;
+  bool operator==(const Callee& other) const {
+    return kind == other.kind && function == other.function;
+  }
 };
 
 class ProgramCode {
  public:
-  // The profile must outlive it.
-  explicit ProgramCode(const Profile& profile) : profile_(profile) {}
+  // Both must outlive it. A module that is not in `files` is read from its own path.
+  ProgramCode(const Profile& profile, const std::map<std::uint32_t, std::string>& files)
+      : profile_(profile), files_(files) {}
 
   // Null if its file cannot be read, or is not the one that ran.
   const ModuleCode* module(std::uint32_t id);
@@ -38,6 +42,8 @@ class ProgramCode {
   // For a call, or a jump that leaves its function.
   Callee callee_of(std::uint32_t module_id, const Instruction& instruction);
   bool is_in_switch_routine(Location place);
+  // The C and C++ runtimes, and the profiler.
+  [[nodiscard]] bool is_of_runtime_library(std::uint32_t module_id) const;
 
   // Whether a chain of direct calls leads from the function to a switch. True when in doubt.
   bool may_switch(Location function);
@@ -56,6 +62,7 @@ class ProgramCode {
   Callee::Kind ending_of(Location function);
 
   const Profile& profile_;
+  const std::map<std::uint32_t, std::string>& files_;
   std::map<std::uint32_t, Module> modules_;
   std::map<std::string_view, Callee> imports_;
   std::map<Location, Callee> callees_;

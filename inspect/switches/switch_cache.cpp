@@ -1,13 +1,12 @@
 // Keeps what find_switches() found in large modules: one small file each, with the sites as they
 // lie in memory and a checksum.
 #include <fmt/format.h>
-#include <sys/stat.h>
-#include <unistd.h>
 
 #include <cstring>
 #include <fstream>
 #include <sstream>
 
+#include "elf/module_cache.hpp"
 #include "inspect/switch_finder.hpp"
 #include "recording/format/chunk.hpp"
 
@@ -32,19 +31,6 @@ std::string entry_name(const ElfFile& file, const ExtraTables& tables) {
                      tables.bytes.size(), build_id_text(kFinder));
 }
 
-// What is read here decides which code is overwritten, so nobody else may have written it.
-bool make_private_folder(const std::filesystem::path& folder) {
-  const auto is_ours = [](const std::filesystem::path& path, mode_t forbidden) {
-    struct stat status {};
-    return stat(path.c_str(), &status) == 0 && status.st_uid == geteuid() &&
-           (status.st_mode & forbidden) == 0;
-  };
-  // Under sudo, $HOME may be another user's.
-  if (is_ours(folder.parent_path().parent_path(), 0)) mkdir(folder.parent_path().c_str(), S_IRWXU);
-  if (is_ours(folder.parent_path(), 0)) mkdir(folder.c_str(), S_IRWXU);
-  return is_ours(folder, S_IWGRP | S_IWOTH);
-}
-
 std::string with_checksum(std::string_view bytes) {
   return fmt::format("{}{:08x}", bytes, crc32(bytes));
 }
@@ -65,6 +51,7 @@ std::optional<std::vector<SwitchSite>> read_cached(const std::filesystem::path& 
 std::vector<SwitchSite> find_switches_cached(const ElfFile& file, const ExtraTables& tables,
                                              const std::filesystem::path& folder) {
   const std::string name = entry_name(file, tables);
+  // What is read here decides which code is overwritten, so nobody else may have written it.
   if (name.empty() || folder.empty() || !make_private_folder(folder)) {
     return find_switches(file, tables);
   }
@@ -73,17 +60,6 @@ std::vector<SwitchSite> find_switches_cached(const ElfFile& file, const ExtraTab
   std::ofstream(folder / name) << with_checksum(
       {reinterpret_cast<const char*>(sites.data()), sites.size() * sizeof(SwitchSite)});
   return sites;
-}
-
-std::filesystem::path default_cache_folder() {
-  const auto absolute = [](const char* name) -> std::filesystem::path {
-    // NOLINTNEXTLINE(concurrency-mt-unsafe): the environment is set before any thread starts.
-    const char* value = std::getenv(name);
-    return value != nullptr && value[0] == '/' ? value : "";
-  };
-  if (const auto cache = absolute("XDG_CACHE_HOME"); !cache.empty()) return cache / "fiberscope";
-  const auto home = absolute("HOME");
-  return home.empty() ? home : home / ".cache/fiberscope";
 }
 
 }  // namespace fiberscope::inspect

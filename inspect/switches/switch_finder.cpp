@@ -4,6 +4,7 @@
 
 #include <algorithm>
 
+#include "context_layout.hpp"
 #include "patch_site.hpp"
 
 namespace fiberscope::inspect {
@@ -128,6 +129,7 @@ class SwitchSearch {
       const auto shape = shape_of(listing, run, is_named);
       if (!shape) continue;
       SwitchSite site = choose_site(code_, listing, run, *shape);
+      site.context = context_layout(listing, run, *shape);
       if (!shape->layout.empty()) site.has_setjmp = search_setjmps(site.start, shape->layout);
       sites_.try_emplace(site.address, site);
       ++found;
@@ -149,7 +151,8 @@ class SwitchSearch {
         if (listing[index].flow != Flow::kReturn) continue;
         const StraightRun run = run_around(listing, index);
         if (!is_setjmp_for(listing, run, layout)) continue;
-        const SwitchSite site = choose_site(code_, listing, run, {.kind = SwitchKind::kSetjmp});
+        SwitchSite site = choose_site(code_, listing, run, {.kind = SwitchKind::kSetjmp});
+        site.context = context_layout(listing, run, {.kind = SwitchKind::kSetjmp});
         ++(site.refusal.view().empty() ? followed : refused);
         sites_.try_emplace(site.address, site);
       }
@@ -206,6 +209,15 @@ std::vector<SwitchSite> find_switches(const ElfFile& file, const ExtraTables& ta
   SwitchSearch search(*code);
   for (const std::string& name : named) search.search_named(name);
   search.search_all();
+  return std::move(search).finish();
+}
+
+std::vector<SwitchSite> find_c_library_switches(const ElfFile& file, const ExtraTables& tables) {
+  const auto code = ModuleCode::of(file, tables);
+  if (code == nullptr) return {};
+  SwitchSearch search(*code);
+  search.search_named("swapcontext");
+  search.search_named("setcontext");
   return std::move(search).finish();
 }
 

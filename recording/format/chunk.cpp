@@ -65,6 +65,11 @@ std::string encode_header(FileHeader header) {
 
 FileHeader decode_header(std::string_view bytes) {
   if (bytes.empty()) throw UserError("not a fiberscope recording: it is empty");
+  if (bytes.starts_with("\177ELF")) {
+    throw UserError(
+        "not a fiberscope recording. If it is a core file, `fiberscope tasks CORE -o FILE` makes "
+        "one of it");
+  }
   if (!kFileMagic.starts_with(bytes.substr(0, kFileMagic.size()))) {
     throw UserError("not a fiberscope recording");
   }

@@ -48,6 +48,12 @@ std::pair<std::uint32_t, WaitInfo> read_wait(std::string_view record) {
       case kReason: field.into(wait.second.reason); break;
       case kHolder: field.into(wait.second.holder); break;
       case kObject: field.into(wait.second.object); break;
+      case kFound:
+        wait.second.found = static_cast<FoundWait>(std::min<std::uint64_t>(field.number, 255));
+        break;
+      case kOwner:
+        if (field.number != 0) wait.second.owner = static_cast<WorkerId>(field.number - 1);
+        break;
     }
   });
   return wait;
@@ -92,12 +98,18 @@ Sample read_sample(std::string_view record, const Sample& before) {
         sample.idle = (field.number & kIdle) != 0;
         sample.unfollowed = (field.number & kUnfollowed) != 0;
         sample.in_callback = (field.number & kInCallback) != 0;
+        sample.in_doubt = (field.number & kInDoubt) != 0;
+        sample.crashed = (field.number & kCrashed) != 0;
         break;
       case kEnd: sample.end = known_or(field.number, StackEnd::kNoUnwindInfo); break;
       case kDrop: sample.drop = known_or(field.number, DropReason::kOther); break;
       case kTicks: sample.ticks = std::max<std::uint64_t>(field.number, 1); break;
       case kWeightNs: field.into(sample.weight_ns); break;
       case kWait: field.into(sample.wait); break;
+      case kQueuedPercent:
+        sample.queued_percent =
+            static_cast<std::uint8_t>(std::min<std::uint64_t>(field.number, 100));
+        break;
       case kRestedMs: field.into(sample.rested_ms); break;
       case kLabelSet: field.into(sample.label_set); break;
     }

@@ -1,10 +1,10 @@
 #include <algorithm>
 #include <set>
 
-#include "../sinks/window.hpp"
 #include "bookkeeping.hpp"
 #include "read_annotations.hpp"
 #include "recording/settings.hpp"
+#include "recording/sinks/window.hpp"
 
 namespace fiberscope {
 namespace {
@@ -109,6 +109,7 @@ class Reader {
       case kSample: return add_sample(record.bytes);
       case kEvent: return add_event(record.bytes);
       case kSpawnStack: return add_spawn_stack(read_plain<SpawnStack>(record.bytes));
+      case kEntryStack: return add_entry_stack(read_plain<EntryStack>(record.bytes));
       case kStackUse: return profile_.stack_uses.push_back(read_plain<StackUse>(record.bytes));
       case kClose: return read_close(record.bytes);
       case kNode: return add_node(record.bytes);
@@ -116,6 +117,11 @@ class Reader {
       case kTask: return add_task(record.bytes);
       case kWorker: return put(profile_.workers, read_plain<WorkerInfo>(record.bytes));
       case kModule: return put(profile_.modules, read_plain<ModuleInfo>(record.bytes));
+      case kLoadedFunction: {
+        const auto function = read_plain<LoadedFunction>(record.bytes);
+        profile_.loaded_functions[{function.module, function.address}] = function;
+        return;
+      }
       case kSymbol: return read_symbol(record.bytes, texts_, profile_.symbols);
       case kText: return texts_.push_back(profile_.symbols.intern(record.bytes));
       case kSymbolNote: profile_.symbols.notes.emplace_back(record.bytes); return;
@@ -227,6 +233,12 @@ class Reader {
   void add_spawn_stack(const SpawnStack& record) {
     if (const auto stack = find_node(static_cast<std::uint64_t>(record.stack))) {
       spawn_stacks_.emplace_back(record.task, *stack);
+    }
+  }
+
+  void add_entry_stack(const EntryStack& record) {
+    if (const auto stack = find_node(static_cast<std::uint64_t>(record.stack))) {
+      profile_.entry_stacks.push_back({record.task, *stack, record.is_of_pointers});
     }
   }
 

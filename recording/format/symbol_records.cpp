@@ -1,4 +1,5 @@
 // Symbols in the file. Texts are numbered within their chunk, so each chunk stands alone.
+#include <algorithm>
 #include <protozero/pbf_writer.hpp>
 
 #include "message.hpp"
@@ -41,10 +42,20 @@ std::string encode_symbols(const SymbolTable& symbols) {
   }
   for (const auto& [location, frames] : symbols.frames) {
     std::vector<std::uint32_t> packed;
+    std::vector<std::uint32_t> first_lines;
     for (const SourceFrame& frame : frames) {
       packed.insert(packed.end(), {number_of(frame.function), number_of(frame.file), frame.line});
+      first_lines.push_back(frame.first_line);
     }
-    append_to_payload(payload, RecordKind::kSymbol, encode_symbol(location, packed));
+    std::string record = encode_symbol(location, packed);
+    protozero::pbf_writer more(record);
+    if (std::ranges::any_of(first_lines, [](std::uint32_t line) { return line != 0; })) {
+      more.add_packed_uint32(field::symbol::kFirstLines, first_lines.begin(), first_lines.end());
+    }
+    if (const auto mutex = symbols.unlocks.find(location); mutex != symbols.unlocks.end()) {
+      more.add_uint64(field::symbol::kUnlocks, mutex->second);
+    }
+    append_to_payload(payload, RecordKind::kSymbol, record);
     if (payload.size() < kAppendedChunkBytes) continue;
     append_chunk(out, payload);
     payload.clear();
@@ -60,11 +71,15 @@ void read_symbol(std::string_view record, const std::vector<std::uint32_t>& text
   constexpr std::size_t kMostInlined = 256;
   Location location;
   std::vector<std::uint64_t> packed;
+  std::vector<std::uint64_t> first_lines;
+  std::optional<std::uint64_t> unlocks;
   for_each_field(record, [&](const Field& field) {
     switch (field.tag) {
       case field::symbol::kModule: field.into(location.module); break;
       case field::symbol::kAddress: field.into(location.address); break;
       case field::symbol::kFrames: packed = field.packed(); break;
+      case field::symbol::kFirstLines: first_lines = field.packed(); break;
+      case field::symbol::kUnlocks: field.into(unlocks.emplace()); break;
     }
   });
   std::vector<SourceFrame> frames;
@@ -72,7 +87,10 @@ void read_symbol(std::string_view record, const std::vector<std::uint32_t>& text
     if (packed[i] >= texts.size() || packed[i + 1] >= texts.size()) return;
     frames.push_back(
         {texts[packed[i]], texts[packed[i + 1]], static_cast<std::uint32_t>(packed[i + 2])});
+    if (i / 3 < first_lines.size())
+      frames.back().first_line = static_cast<std::uint32_t>(first_lines[i / 3]);
   }
+  if (unlocks) symbols.unlocks[location] = *unlocks;
   if (!frames.empty()) symbols.frames[location] = std::move(frames);
 }
 

@@ -23,7 +23,8 @@ std::uint64_t flags_of(const Sample& sample) {
   return as_varint(sample.state) | flag(sample.open, kOpen) |
          flag(sample.stale_sticky, kStaleSticky) | flag(sample.same_turn, kSameTurn) |
          flag(sample.off_core, kOffCore) | flag(sample.idle, kIdle) |
-         flag(sample.unfollowed, kUnfollowed) | flag(sample.in_callback, kInCallback);
+         flag(sample.unfollowed, kUnfollowed) | flag(sample.in_callback, kInCallback) |
+         flag(sample.in_doubt, kInDoubt) | flag(sample.crashed, kCrashed);
 }
 
 void encode_status(std::string& payload, const Status& status) {
@@ -96,7 +97,9 @@ std::uint32_t Writer::add(const WaitInfo& wait) {
   record.number(kId, next_id(last_wait_))
       .text(kReason, wait.reason)
       .number(kObject, wait.object)
-      .number(kHolder, wait.holder);
+      .number(kHolder, wait.holder)
+      .number(kFound, wait.found)
+      .number(kOwner, wait.owner ? static_cast<std::uint64_t>(*wait.owner) + 1 : 0);
   append_record(RecordKind::kWait, record.view());
   return last_wait_;
 }
@@ -134,6 +137,7 @@ void Writer::add(const Sample& sample) {
       .number(kWeightNs, sample.weight_ns)
       .number(kWait, sample.wait)
       .number(kRestedMs, sample.rested_ms)
+      .number(kQueuedPercent, sample.queued_percent)
       .number(kLabelSet, sample.label_set);
   append_record(RecordKind::kSample, record.view());
 }

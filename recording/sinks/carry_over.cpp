@@ -6,7 +6,7 @@
 
 #include "recording/format/steps.hpp"
 #include "recording/format/writer.hpp"
-#include "window.hpp"
+#include "recording/sinks/window.hpp"
 
 namespace fiberscope {
 namespace {
@@ -29,9 +29,9 @@ class Carrier {
         {{kModule}, &Carrier::carry_modules},
         {{kWindow, kStatus}, &Carrier::write_window},
         // These are written when a record that is carried refers to them.
-        {{kNode, kTask, kSpawnStack, kWait, kLabelSet, kText}},
+        {{kNode, kTask, kSpawnStack, kWait, kLabelSet, kText, kLoadedFunction}},
         // These tell of a moment that is over, or are written afresh in each segment.
-        {{kClose, kRetraction, kEvent, kMarker, kFree, kStackUse, kSymbol}},
+        {{kClose, kRetraction, kEvent, kMarker, kFree, kStackUse, kSymbol, kEntryStack}},
         // The command appends these, after the process has ended.
         {{kSymbolNote, kEnding, kVerdict}},
     });
@@ -146,6 +146,8 @@ class Carrier {
     for (; !unwritten.empty(); unwritten.pop_back()) {
       const StackNode& node = old_.node(unwritten.back());
       modules_.insert(node.location.module);
+      const LoadedFunction* function = old_.loaded_function(node.location);
+      if (function != nullptr && functions_.insert(function).second) writer_.add(*function);
       number(unwritten.back()) = writer_.add_frame(number(node.caller), node.location);
     }
     return number(leaf);
@@ -161,6 +163,7 @@ class Carrier {
   std::unordered_set<TaskId> tasks_;
   std::unordered_set<WorkerId> workers_;
   std::unordered_set<std::uint32_t> modules_;
+  std::unordered_set<const LoadedFunction*> functions_;
 };
 
 }  // namespace

@@ -2,7 +2,7 @@
 
 #include "../format/bookkeeping.hpp"
 #include "recording/format/plain.hpp"
-#include "window.hpp"
+#include "recording/sinks/window.hpp"
 
 namespace fiberscope {
 namespace {

@@ -1,6 +1,6 @@
 #include "rolling_sink.hpp"
 
-#include "window.hpp"
+#include "recording/sinks/window.hpp"
 
 namespace fiberscope {
 

@@ -1,4 +1,4 @@
-#include "window.hpp"
+#include "recording/sinks/window.hpp"
 
 #include <algorithm>
 
@@ -26,7 +26,7 @@ class WindowCutter {
         {{kStatus, kRun, kModule, kWorker}, &WindowCutter::restart_clocks},
         // These have no time.
         {{kNode, kTask, kWait, kText, kSymbol, kSymbolNote, kEnding, kStackUse, kSpawnStack,
-          kLabelSet, kSwitchRoutine, kSuspectStack, kVerdict}},
+          kLabelSet, kSwitchRoutine, kSuspectStack, kVerdict, kLoadedFunction, kEntryStack}},
         // The reader has applied these.
         {{kClose, kRetraction, kWindow}},
     });

@@ -101,8 +101,9 @@ void check_for_overlap(Task& task, Task* creator, std::uintptr_t creator_sp) noe
   if (task.is_stackless()) return;
   const std::uintptr_t high = task.stack_high.get();
   // A stack that is carved out of the creator's own lies among its frames, never below them.
-  if (creator != nullptr && creator->holds(high) && task.stack().low < creator_sp &&
-      creator->holds(creator_sp)) {
+  // One that ends where the creator's begins is only its neighbour.
+  if (creator != nullptr && creator->holds(high) && high != creator->stack().low &&
+      task.stack().low < creator_sp && creator->holds(creator_sp)) {
     creator->flags.fetch_or(Task::kSharesStack);
     task.flags.fetch_or(Task::kSharesStack);
   }

@@ -117,7 +117,7 @@ void Worker::begin_switch_from_wait(std::uintptr_t pc, std::uintptr_t sp,
 
 void Worker::end_traced_switch(Task* arrived, TaskState leave_as, std::uintptr_t sp) noexcept {
   // First, while no other worker can have the task that leaves.
-  if (Task* left = running(); left != arrived) trace::log_switch(*this, arrived, left);
+  if (Task* left = running(); left != arrived) trace::log_switch(*this, arrived, left, leave_as);
   change_task(arrived, leave_as, sp);
 }
 
@@ -148,6 +148,7 @@ Worker* start_worker(const ThreadBirth* birth) noexcept {
   worker->at_safepoints_only.set(false);
   worker->declared.set(false);
   worker->says_idle.set(false);
+  worker->is_off_task_stack.set(false);
   worker->ticks_due.store(0);
   if (EventRing* ring = worker->events.load()) ring->forget_writer();
   worker->stays_until_exit = false;

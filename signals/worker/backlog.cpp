@@ -25,6 +25,7 @@ void Backlog::Rounds::merge(const Rounds& other) {
   sum.last = count == 0 ? other.last : std::max(last, other.last);
   sum.count = count + other.count;
   sum.off_core = off_core + other.off_core;
+  sum.displaced = displaced + other.displaced;
   *this = sum;
 }
 
@@ -33,6 +34,8 @@ Backlog::Rounds Backlog::take_earliest(Round count) {
   Rounds part = any_;
   part.count = count;
   part.off_core = any_.off_core * count / any_.count;
+  part.displaced = any_.displaced * count / any_.count;
+  any_.displaced -= part.displaced;
   part.last = any_.first + count - 1;
   any_.count -= count;
   any_.off_core = std::min(any_.count, any_.off_core - part.off_core);
@@ -104,13 +107,45 @@ void Backlog::take_user_stack(const Answer& answer) {
   if (is_fair || last_ == nullptr) keep(answer);
 }
 
+bool Backlog::is_long_on_core() const { return any_.on_core() > kMostForTrigger; }
+
 void Backlog::note_kernel_hit() {
   if (any_.count <= kMostForTrigger) kernel_.merge(std::exchange(any_, {}));
 }
 
-void Backlog::take_timer_stack(const TimerQueue::Entry& entry, std::size_t left, bool has_trigger) {
+// The stacks share the rounds equally, as they come a tick apart. But a long system call gives only
+// one, as it returns. Where equal shares are far from it, they go by the time that led up to each.
+Round Backlog::share_of(const TimerPlace& place) const {
+  const auto period = sampled_.sampling().settings.period();
+  const Round on_core = any_.on_core();
+  const auto later = static_cast<Round>(place.after / period);
+  const Round own =
+      std::min(static_cast<Round>(place.before / period), on_core - std::min(on_core, later));
+  if (place.left == 1 || own + later == 0) return place.equal_part(any_.count);
+  const Round by_time = on_core * own / (own + later);
+  const Round apart =
+      std::max(by_time, place.equal_part(on_core)) - std::min(by_time, place.equal_part(on_core));
+  return period * apart > std::max<Clock::duration>(kernel_tick(), period)
+             ? any_.count * own / (own + later)
+             : place.equal_part(any_.count);
+}
+
+// Each stack should weigh a tick. One from a system call comes late, and would take the time since
+// its tick from the stack that follows it. A part of a round is rounded by lot.
+Round Backlog::without_end_of_call(Round share, Clock::duration past_tick) const {
+  if (share == 0 || past_tick == Clock::duration{}) return share;
+  const auto period = sampled_.sampling().settings.period();
+  std::uniform_int_distribution<Clock::rep> part(0, period.count() - 1);
+  const Clock::duration drawn(part(sampled_.sampling().random));
+  return share - std::min(static_cast<Round>((past_tick + drawn) / period), share - 1);
+}
+
+void Backlog::take_timer_stack(const TimerQueue::Entry& entry, const TimerPlace& place,
+                               bool has_trigger) {
   const Answer answer{entry.capture, entry.frames, sampled_.sampling().clock.at(entry.time)};
   const bool was_in_kernel = entry.was_in_kernel;
+  const Clock::duration past_tick =
+      tick_phase_.note_stack(entry.time, std::chrono::nanoseconds(entry.cpu_ns), was_in_kernel);
   // A late interrupt can pass for a hit in the kernel, and a thread that never goes there would
   // keep such rounds for ever. Giving them to any stack after this many understates a share of the
   // kernel by at most 1.1 points.
@@ -118,7 +153,10 @@ void Backlog::take_timer_stack(const TimerQueue::Entry& entry, std::size_t left,
   const bool is_exact = entry.cpu_ns - waiter_cpu_ns_ < kResumptionNs;
   end_wait(&answer, is_exact);
   const bool serves_any = !has_trigger || is_exact || any_.count > kMostForTrigger;
-  Rounds rounds = serves_any ? take_earliest((any_.count + left - 1) / left) : Rounds{};
+  Round share = serves_any ? share_of(place) : 0;
+  const bool is_shared_equally = place.left > 1 && share <= place.equal_part(any_.count);
+  if (!has_trigger && !is_shared_equally) share = without_end_of_call(share, past_tick);
+  Rounds rounds = share != 0 ? take_earliest(share) : Rounds{};
   if (was_in_kernel || kernel_.count == 0 || ++user_stacks_in_a_row_ == kLongestWait) {
     rounds.merge(std::exchange(kernel_, {}));
     user_stacks_in_a_row_ = 0;
@@ -135,6 +173,7 @@ void Backlog::take_sleep_stack(const Answer& answer) {
   Rounds waited = any_;
   waited.count = any_.off_core;
   any_.count -= std::exchange(any_.off_core, 0);
+  any_.displaced = 0;
   record(waited, answer);
 }
 
@@ -150,6 +189,9 @@ void Backlog::record(const Rounds& rounds, const Answer& answer, StackEnd end) {
   sample.end = end;
   // One round off the core is the listener's own doing.
   sample.off_core = rounds.off_core > 1 && 2 * rounds.off_core > rounds.count;
+  // With the flag, zero would stand for a recording that does not know.
+  sample.queued_percent = static_cast<std::uint8_t>(
+      std::max<Round>(100 * rounds.queued() / rounds.count, sample.off_core ? 1 : 0));
   // Only then was the stack's task on the worker in those rounds. If not, the sample lies where the
   // stack was taken, and has their weight.
   const bool is_same_turn = rounds.turn == turn_of(answer.capture);

@@ -38,6 +38,7 @@ bool CpuTimer::start(std::chrono::nanoseconds interval, std::uint32_t max_depth)
     id_ = id;
   }
   queue_.open(cpu_clock_, max_depth);
+  pushed_at_start_ = queue_.pushed();
   const itimerspec times{{interval / 1s, (interval % 1s).count()}, {0, 1}};
   return is_running_ = syscall(SYS_timer_settime, id_, 0, &times, nullptr) == 0;
 }

@@ -1,5 +1,8 @@
 #include "signals/worker/sleep.hpp"
 
+#include "stackwalk/locks.hpp"
+#include "stackwalk/self/safe_read.hpp"
+
 namespace fiberscope {
 
 std::optional<Sleep::Stack> Sleep::walk(SampledWorker& sampled) const {
@@ -50,6 +53,29 @@ bool Sleep::lasts(SampledWorker& sampled, const Tick& tick) const {
   const bool has_stack = call || idle || (blocked && blocked->sp != 0);
   if (!has_stack && tick.round % kRoundsBetweenTries <= tick.missed) return false;
   return same_gates && (!look || sampled.read_cpu() == cpu_ns);
+}
+
+pid_t MutexOwner::look(const Sleep& sleep, const Worker& sleeper) {
+  const pid_t owner = pthread_mutex_owner(own_memory(), sleep.blocked->mutex);
+  const bool is_same_sleep = std::exchange(cpu_ns_, sleep.cpu_ns) == sleep.cpu_ns;
+  const bool is_same_owner = std::exchange(seen_, owner) == owner;
+  return (is_same_sleep && is_same_owner) || owner == sleeper.tid.get() ? owner : 0;
+}
+
+WaitInfo MutexOwner::begin(const Sleep& sleep, const Worker& sleeper) {
+  if (!sleep.blocked || sleep.blocked->mutex == 0) return {};
+  WaitInfo wait{.object = sleep.blocked->mutex, .found = FoundWait::kFutex};
+  shown_ = look(sleep, sleeper);
+  for (const Worker* worker = first_worker(); worker != nullptr && shown_ != 0;
+       worker = worker->next) {
+    if (worker->tid.get() == shown_ && worker->id()) wait.owner = worker->id();
+  }
+  return wait;
+}
+
+bool MutexOwner::has_changed(const Sleep& sleep, const Worker& sleeper, const Tick& tick) {
+  return sleep.blocked && sleep.blocked->mutex != 0 &&
+         tick.round % kRoundsBetweenOwners <= tick.missed && look(sleep, sleeper) != shown_;
 }
 
 }  // namespace fiberscope

@@ -50,10 +50,14 @@ void StackRequests::collect() {
 
   const bool has_trigger = trigger_.is_open() && !sampling.is_ending;
   for (std::size_t left = mailbox.queue().size(); left > 0; --left, mailbox.queue().pop()) {
-    const TimerQueue::Entry& entry = mailbox.queue().front();
+    const TimerQueue::Entry& entry = mailbox.queue().at(0);
     if (!is_its_own(entry.capture)) continue;
-    backlog_.take_timer_stack(entry, left, has_trigger);
+    const Backlog::TimerPlace place{
+        left, time_between(timer_alive_at_ns_, entry.cpu_ns),
+        time_between(entry.cpu_ns, mailbox.queue().at(left - 1).cpu_ns)};
+    backlog_.take_timer_stack(entry, place, has_trigger);
     timer_silent_since_ns_.reset();
+    timer_alive_at_ns_ = entry.cpu_ns;
   }
   collect_answer();
 }
@@ -162,6 +166,18 @@ void StackRequests::walk_held() {
   if (slot.release()) settle({capture, sampling.frames, sampling.clock.now()});
 }
 
+// The kernel sets a timer again as it delivers the signal. So one that fired while the program had
+// reset the signal to its default, which is to ignore it, never fires again.
+bool StackRequests::timer_is_lost(std::uint64_t cpu_ns) const {
+  // Silence in the kernel is believed to be one long system call for this long.
+  constexpr auto kLongestCall = 500ms;
+  const auto longest_gap = sampled_.sampling().settings.period() + kernel_tick();
+  const auto silence = time_between(timer_alive_at_ns_, cpu_ns);
+  return silence > 2 * longest_gap &&
+         (silence > kLongestCall ||
+          sampled_.mailbox().queue().user_time_unseen(sampled_.cpu_clock()) > longest_gap);
+}
+
 void StackRequests::tend_timer(const Tick& tick, std::uint64_t cpu_ns, bool is_unwatched) {
   const Settings& settings = sampled_.sampling().settings;
   if (backlog_.of_any_kind() > static_cast<Round>(kLongestBacklog / settings.period()) + 1) {
@@ -178,9 +194,12 @@ void StackRequests::tend_timer(const Tick& tick, std::uint64_t cpu_ns, bool is_u
     if (!armed_at_ns_) stop();
     return;
   }
-  // At a low rate, what is owed should not wait for a whole period.
-  const bool is_slow = is_owed && !settings.capture_timer && settings.period() > kernel_tick();
-  if (!timer_.is_running() || is_slow) {
+  // At a low rate, what is owed should not wait for a whole period. But a timer that has yet to
+  // fire may be due in a long system call, and to start it again could lose that call's stack.
+  const bool is_slow =
+      is_owed && !settings.capture_timer && settings.period() > kernel_tick() && timer_.has_fired();
+  if (!timer_.is_running() || is_slow || timer_is_lost(cpu_ns)) {
+    timer_alive_at_ns_ = cpu_ns;
     note_armed();
     if (!timer_.start(settings.period(), settings.max_depth) && !armed_at_ns_) {
       backlog_.drop(DropReason::kNoTimer);

@@ -10,6 +10,7 @@
 #include <utility>
 
 #include "signals/confinement.hpp"
+#include "stackwalk/locks.hpp"
 
 namespace fiberscope {
 namespace {
@@ -99,6 +100,12 @@ ThreadProbe::Whereabouts ThreadProbe::whereabouts() {
   Blocked blocked{.may_await_work = is_call_for_work(call)};
   blocked.pc = take_last_number(line, 16);
   blocked.sp = take_last_number(line, 16);
+  if (call == SYS_futex) {
+    std::array<std::uint64_t, 6> arguments{};
+    for (auto one = arguments.rbegin(); one != arguments.rend(); ++one)
+      *one = take_last_number(line, 16);
+    if (is_mutex_wait(arguments[1], arguments[2])) blocked.mutex = arguments[0];
+  }
   return {true, blocked};
 }
 

@@ -55,6 +55,7 @@ TimeLedger::Division TimeLedger::divide(const KernelTimes& times, ThreadState se
   division.now = has_totals ? judge(seen) : seen;
   // The listener takes a core from a busy thread for a moment, and so always finds it waiting.
   const bool has_run = division.now == ThreadState::kOnCore || cpu_debt_ns_ > queue_debt_ns_;
+  division.has_run = has_run || !has_totals;
   if (division.now != ThreadState::kAsleep) (has_run ? cpu_debt_ns_ : queue_debt_ns_) -= period_ns_;
 
   if (!has_totals) restart(times);

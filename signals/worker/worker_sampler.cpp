@@ -30,14 +30,16 @@ bool WorkerSampler::sample(const Tick& tick) {
   const TimeLedger::Division division = ledger_.divide(
       times, spins_idle ? ThreadState::kAsleep : seen->state, tick.round - next_, slept);
 
-  // It is a fair draw for the round that asked for it, and not for those missed since.
-  if (asleep == nullptr) requests_.collect_answer();
+  // It is a fair draw for the round that asked for it, and not for those missed since. Nor for a
+  // long system call before it, whose own stack the timer has brought.
+  const bool follows_long_call = backlog_.is_long_on_core() && requests_.timer_stacks() != 0;
+  if (asleep == nullptr && !follows_long_call) requests_.collect_answer();
   const Round just_slept = account_for_missed(division, division.now == ThreadState::kAsleep);
   requests_.collect();
   requests_.expire(cpu_ns);
   backlog_.end_wait();
   turn_ = sampled_.current_turn();
-  account_for_tick(tick, *seen, division.now, just_slept);
+  account_for_tick(tick, *seen, division, just_slept);
   looked_cpu_ns_ = cpu_ns;
   if (!sampled_.worker().at_safepoints_only.get()) requests_.tend_timer(tick, cpu_ns);
   assert(next_ == tick.round + 1);
@@ -47,7 +49,10 @@ bool WorkerSampler::sample(const Tick& tick) {
 // If so, the rounds up to this one are accounted for on return.
 bool WorkerSampler::has_not_moved(const Tick& tick) {
   if (const auto* asleep = std::get_if<Asleep>(&state_)) {
-    if (!asleep->sleep.lasts(sampled_, tick)) return false;
+    if (!asleep->sleep.lasts(sampled_, tick) ||
+        mutex_owner_.has_changed(asleep->sleep, sampled_.worker(), tick)) {
+      return false;
+    }
     next_ = tick.round + 1;
     sampled_.turns().extend_to(next_);
     if (!sampled_.sampling().handler_is_ours) requests_.stop();
@@ -87,6 +92,9 @@ std::optional<WorkerSampler::Look> WorkerSampler::look() {
     if (seen.sleep.call || 2 * ran < sampled_.sampling().settings.period())
       seen.sleep.blocked = ThreadProbe::Blocked{};
   }
+  // Our own work can sleep, on the kernel's lock of the memory map. That is no wait of the task's,
+  // and counts as a wait for a core.
+  if (worker.is_off_task_stack.get()) seen.sleep.blocked.reset();
   seen.state = seen.sleep.blocked ? ThreadState::kAsleep : ThreadState::kRunnable;
   return seen;
 }
@@ -135,6 +143,7 @@ void WorkerSampler::end_sleep(Asleep& asleep, Round woken) {
   sample.end = asleep.sample.end;
   sample.idle = asleep.sample.idle;
   sample.off_core = true;
+  sample.queued_percent = 100;
   const Answer stack = asleep.stack.answer();
   sampled_.record(sample, stack.capture, stack.frames,
                   asleep.sleep.blocked && asleep.sleep.blocked->may_await_work);
@@ -167,7 +176,9 @@ Round WorkerSampler::account_for_missed(const TimeLedger::Division& division, bo
 }
 
 // `slept` rounds before the tick are still to be given to a sleep.
-void WorkerSampler::account_for_tick(const Tick& tick, Look seen, ThreadState billed, Round slept) {
+void WorkerSampler::account_for_tick(const Tick& tick, Look seen,
+                                     const TimeLedger::Division& division, Round slept) {
+  const ThreadState billed = division.now;
   const bool counts_only = !seen.sleep.idle && sampled_.worker().at_safepoints_only.get();
   // Each failure means that the worker left its wait under the walk.
   constexpr int kAttempts = 3;
@@ -184,8 +195,10 @@ void WorkerSampler::account_for_tick(const Tick& tick, Look seen, ThreadState bi
   if (counts_only || !ledger_.sleeps_often()) drop_owed_sleep();
   if (counts_only) return count_tick_for_safepoint(tick, seen.state == ThreadState::kAsleep);
   if (is_asleep) return;
-  backlog_.add(
-      take_rounds(1, billed == ThreadState::kRunnable ? 1 : 0, sampled_.sampling().clock.now()));
+  Backlog::Rounds round =
+      take_rounds(1, billed == ThreadState::kRunnable ? 1 : 0, sampled_.sampling().clock.now());
+  round.displaced = division.has_run ? round.off_core : 0;
+  backlog_.add(round);
   if (seen.state == ThreadState::kAsleep) return;
   requests_.ask(tick, seen.sleep.cpu_ns, seen.state == ThreadState::kOnCore);
   if (seen.state == ThreadState::kRunnable) state_ = WaitingForCore{seen.sleep.cpu_ns};
@@ -222,6 +235,10 @@ bool WorkerSampler::begin_sleep(const Tick& tick, const Sleep& sleep, ThreadStat
   sample.end = stack->end;
   sample.open = true;
   sample.idle = sleep.idle.has_value();
+  WaitInfo wait = mutex_owner_.begin(sleep, sampled_.worker());
+  // It may have woken since the walk, and be the owner itself by now.
+  if (wait.owner && sampled_.read_cpu() != sleep.cpu_ns) wait.owner.reset();
+  sample.wait = sampling.recorder.wait_id(wait);
   if (const Round more = std::exchange(owed_to_sleep_, 0); more != 0) {
     sample.weight_ns = sampling.ns_of(1 + more);
   }
@@ -289,8 +306,7 @@ void WorkerSampler::finish(Round next) {
     next = std::clamp(end, next_, std::max(next_, sampling.latest_round));
     if (auto* asleep = std::get_if<Asleep>(&state_)) {
       // Whatever processor time it has used since then came after that sleep.
-      const std::uint64_t final_ns = sampled_.worker().final_cpu_ns.get();
-      const auto ran = std::chrono::nanoseconds(final_ns - std::min(final_ns, looked_cpu_ns_));
+      const auto ran = time_between(looked_cpu_ns_, sampled_.worker().final_cpu_ns.get());
       next_ = next - std::min(next - next_, static_cast<Round>(ran / sampling.settings.period()));
       end_sleep(*asleep, 0);
       state_ = Awake{};

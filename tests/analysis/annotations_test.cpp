@@ -162,6 +162,17 @@ TEST_F(Annotated, LiveBytesAreThoseNotFreedByThen) {
   EXPECT_THAT(report({"--live"}), HasSubstr("1 sampled allocation could not be tracked"));
 }
 
+TEST_F(Annotated, TheGraphOfLiveBytesEndsAtWhatReportCallsLive) {
+  const Value trace =
+      Value::parse(fiberscope({"export", file, "--format", "chrome", "--from", "25ms"}).out);
+  double last = 0;
+  for (const Value& event : trace["traceEvents"]) {
+    if (event["name"] == "live bytes") last = event["args"].front();
+  }
+  EXPECT_EQ(last, 1 << 20);
+  EXPECT_THAT(total({"--live", "--from", "25ms"}), HasSubstr(": 1.00 MiB"));
+}
+
 TEST_F(Annotated, JsonlHasEveryKindInOrder) {
   std::uint64_t cycles = 0;
   std::map<std::string, std::vector<Value>> kinds;

@@ -281,7 +281,7 @@ TEST_F(Export, AFailureLeavesTheOldFile) {
   write_file(folder / "out", "old");
   expect_refusal({"export", folder / "out", "--format", "pprof", "-o", server}, 1, "out: ");
   expect_refusal({"export", server, "--format", "svg", "-o", folder / "out"}, 2, "not one of");
-  expect_refusal({"export", server, "--format", "pprof", "--by", "task"}, 2, "--by does nothing");
+  expect_refusal({"export", server, "--format", "pprof", "--by", "name"}, 2, "--by does nothing");
   expect_refusal({"export", server, "--format", "pprof", "-o", "/dev/full"}, 1, "No space left");
   EXPECT_EQ(read_file(folder / "out"), "old");
   EXPECT_THAT(report({}), HasSubstr("154 attempted"));

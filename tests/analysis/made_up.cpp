@@ -11,7 +11,7 @@ MadeUp::MadeUp(MadeUpRun run)
               run_.limit_bytes, [this] {
                 return Status{.cycles = cycles_at(rounds_),
                               .time_ns = rounds_ * run_.period_ns,
-                              .rounds_taken = rounds_,
+                              .rounds_taken = std::min(rounds_, run_.most_rounds_taken),
                               .lost_events = run_.lost_events,
                               .lost_markers = run_.lost_markers,
                               .paused = paused_,
@@ -49,9 +49,9 @@ TaskId MadeUp::own_stack(WorkerId worker) {
 }
 
 Location MadeUp::location_of(std::span<const std::string> frames) {
-  const std::uint32_t module = frames.front()[0] == '~'                 ? 0
-                               : frames.front().starts_with("pthread_") ? 2
-                                                                        : 1;
+  const std::string& name = frames.front();
+  const bool is_of_libc = name.starts_with("pthread_") || name.starts_with("libc.");
+  const std::uint32_t module = name[0] == '~' ? 0 : is_of_libc ? 2 : 1;
   const auto [location, is_new] = locations_.try_emplace(
       {frames.begin(), frames.end()}, Location{module, 16 * (locations_.size() + 1)});
   for (auto frame = frames.rbegin(); is_new && frame != frames.rend(); ++frame) {

@@ -9,7 +9,8 @@
 namespace fiberscope::test {
 
 // Root first. "name@12" has a line, and "+name" was inlined into the frame before it.
-// A name that begins with "pthread_" is in the C library, and "~name" came from a language runtime.
+// A name that begins with "pthread_" or "libc." is in the C library, and "~name" came from a
+// language runtime.
 using Frames = std::vector<std::string>;
 
 inline constexpr std::uint64_t kMs = 1'000'000;
@@ -28,6 +29,7 @@ struct MadeUpRun {
   std::uint64_t run = 0;  // Not zero if `fiberscope record` made it.
   bool parked_unlisted = false;
   bool all_tasks = true;
+  Round most_rounds_taken = UINT64_MAX;
 };
 
 // Each worker has its own clock, which its samples move on.

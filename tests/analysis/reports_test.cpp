@@ -222,6 +222,28 @@ TEST_F(Report, TasksAtAMomentThatALateListenerMissedAreThoseItLastSaw) {
   EXPECT_EQ(seen_at("30ms"), (Value{30 * kMs, 0}));
 }
 
+// On a busy machine, `tasks --pid` gets such a recording, with no other look.
+TEST_F(Report, TasksBeforeTheListenersFirstLookAreThoseOfThatLook) {
+  for (const Round looks : {1U, 2U}) {
+    MadeUp app({.most_rounds_taken = looks});
+    park_briefly(app, 2, {3, 3});
+    const WorkerId woken = app.worker("woken");
+    app.skip(woken, 2);
+    app.drop(woken, DropReason::kMissedTick, 1);
+    // A thread is accounted for from its start, which may lie before that look.
+    const WorkerId young = app.worker("young");
+    app.skip(young, 1);
+    app.run(young, app.task(""), {"start"}, 1);
+    const std::string path = app.save(server);
+    for (const Words& moment : {Words{}, Words{"--at", "0"}}) {
+      const Value tasks = json_of(Words{"tasks", path} + moment);
+      EXPECT_EQ(tasks["time_ns"], 2 * kMs) << looks;
+      ASSERT_FALSE(tasks["groups"].empty()) << looks;
+      EXPECT_EQ(tasks["groups"].back()["count"], 2) << looks;
+    }
+  }
+}
+
 TEST_F(Report, OnlyTasksBeyondTheBudgetCountAsUnwalked) {
   MadeUp app;
   park_briefly(app, 0, {1, 5});
@@ -304,6 +326,8 @@ TEST_F(Report, RowsFitTheTerminal) {
        {Words{"report"}, {"report", "--lines"}, {"timeline"}, {"tasks"}, {"diff", server}}) {
     std::istringstream text(on_terminal(command + Words{server}, "1"));
     for (std::string line; std::getline(text, line, '\r'); text.ignore()) {
+      // A command is to be copied whole.
+      if (line.starts_with("  more: fiberscope ")) continue;
       EXPECT_LE(count_characters(line), 80) << line;
     }
   }
@@ -317,7 +341,9 @@ TEST_F(Report, ProgressShowsWhileAFileIsSlowAndIsWiped) {
   terminal.read_until("reading " + pipe);
   write_file(pipe, read_file(server));
   EXPECT_TRUE(terminal.read_until("THE-END").ends_with("\r\x1b[K"));
-  EXPECT_EQ(process.wait().out, report({}));
+  const std::string printed = process.wait().out;
+  std::filesystem::rename(server, pipe);
+  EXPECT_EQ(printed, fiberscope({"report", pipe}).out);
 }
 
 TEST_F(Report, PprofIsNotWrittenToATerminal) {

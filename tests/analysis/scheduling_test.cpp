@@ -345,6 +345,18 @@ TEST_F(Scheduling, FindsADeadlockAtTheEndOfAChainOf100000) {
   EXPECT_THAT(rows(deadlocks[0], {"task"}), ElementsAre("99999", "100000"));
 }
 
+// As in glibc 2.41 without its debug file.
+TEST_F(Scheduling, ACallKeepsItsNameAboveNamelessHelpersOfTheCLibrary) {
+  const WorkerId other = app.worker("other");
+  app.run(other, app.task("waker"), {"pthread_cond_wait", "libc.so.6+0x9a700"}, 10);
+  app.sleep(other, app.task("idler"), {"idle_loop@3", "__poll", "libc.so.6+0x9a700"}, 10);
+  app.save(path);
+  const std::string report = output_of({"report", path});
+  EXPECT_THAT(lines_of(report), Contains("100.0% waker in pthread_cond_wait"));
+  EXPECT_THAT(report, Not(HasSubstr("Waiting")));
+  EXPECT_THAT(output_of({"tasks", path, "--at=15ms"}), Not(HasSubstr("Blocking call")));
+}
+
 TEST_F(Scheduling, OriginsHoldersAndTracesSurviveCombining) {
   const TaskId acceptor = app.task("acceptor");
   const TaskId child = app.task("child", acceptor);

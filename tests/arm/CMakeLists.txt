@@ -48,6 +48,9 @@ foreach(program scheduler copied_frames)
   target_link_libraries(${program} PRIVATE own_routines)
 endforeach()
 
+add_executable(churn ../outside/churn.c)
+target_link_libraries(churn PRIVATE own_routines)
+
 add_library(old_boost SHARED old_boost.c)
 target_compile_definitions(old_boost PRIVATE LIBRARY)
 add_executable(old-boost-user old_boost.c)

@@ -7,6 +7,7 @@
 #include <sys/epoll.h>
 #include <sys/mman.h>
 #include <sys/syscall.h>
+#include <sys/uio.h>
 #include <ucontext.h>
 #include <unistd.h>
 
@@ -56,6 +57,24 @@ static void alternate(long every_us, void (*call)(void)) {
 static void calls_wrapped(long every_us) { alternate(every_us, in_kernel_wrapped); }
 static void calls_raw(long every_us) { alternate(every_us, in_kernel_raw); }
 static void faults(long every_us) { alternate(every_us, in_kernel_faulting); }
+
+FRAME static void between_calls(long ns) { spin_for(ns); }
+
+// Each call computes in the kernel for so long, and a few milliseconds in user mode follow it.
+static void long_calls(long call_ms) {
+  enum { PIECE = 1 << 20, MOST_PIECES = 1024, TRIAL = 8, CALLS = 16 };
+  static char room[PIECE];
+  static struct iovec pieces[MOST_PIECES];
+  for (int index = 0; index < MOST_PIECES; ++index) pieces[index] = (struct iovec){room, PIECE};
+  const int source = open("/dev/urandom", O_RDONLY);
+  const long before_us = cpu_microseconds();
+  require(readv(source, pieces, TRIAL) > 0, "readv");
+  const long wanted = TRIAL * call_ms * 1000 / (cpu_microseconds() - before_us) + 1;
+  for (long call = 0; call < CALLS; ++call) {
+    require(readv(source, pieces, wanted < MOST_PIECES ? (int)wanted : MOST_PIECES) > 0, "readv");
+    between_calls(4000000 + call * 200000);
+  }
+}
 
 static void naps(long unused) {
   (void)unused;
@@ -230,6 +249,7 @@ int main(int count, char** words) {
   static const Scenario kAll[] = {SCENARIO(calls_wrapped),
                                   SCENARIO(calls_raw),
                                   SCENARIO(faults),
+                                  SCENARIO(long_calls),
                                   SCENARIO(naps),
                                   SCENARIO(busy_threads),
                                   SCENARIO(napping_threads),

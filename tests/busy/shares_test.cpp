@@ -35,6 +35,19 @@ TEST_P(TimeInTheKernel, GetsItsShareAndNoMore) {
       << seen.text();
 }
 
+TEST(LongSystemCalls, AreNotBilledToTheCodeThatFollowsThem) {
+  for (const Words& flags : {Words{"--rate", "100"}, Words{"--capture", "timer"}}) {
+    const Seen seen = record(flags, shares("long_calls", 180)).seen;
+    // That code never takes 8 ms, and one hit may stand for seven rounds on a core at most.
+    const Seen heavy = seen.through("between_calls").where([](const SeenSample& sample) {
+      return sample.weight_ns / 100 * (100U - sample.queued_percent) > 75'000'000;
+    });
+    // A call may return in the microseconds for which the listener awaits a hit.
+    EXPECT_LE(heavy.size(), 1U) << flags[0] << seen.text();
+    EXPECT_GT(seen.through("readv").size(), 8U) << flags[0] << seen.text();
+  }
+}
+
 // The programs that the test starts inherit it.
 void keep_to_one_core() {
   cpu_set_t one_core{};

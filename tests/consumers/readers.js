@@ -28,13 +28,14 @@ export function pprof(file, ...flags) {
   return { own, total };
 }
 
-function onceItAnswers(ask) {
+function onceItWorks(attempt) {
   const deadline = Date.now() + 60_000;
   for (;;) {
     try {
-      return ask();
+      return attempt();
     } catch (error) {
       if (Date.now() > deadline) throw error;
+      Atomics.wait(new Int32Array(new SharedArrayBuffer(4)), 0, 0, 20);
     }
   }
 }
@@ -52,7 +53,10 @@ export function inFirefox(file, inspect) {
   // `load` gives its daemon half a second to start, which a slow machine cannot do.
   const daemon = spawn(cli, ['--daemon', file, ...session], { env, stdio: 'ignore' });
   try {
-    onceItAnswers(() => ask('thread', 'list'));
+    // A client that comes too early deletes the session's files, also those that the daemon has
+    // written in the meantime. This is the last one that it writes.
+    onceItWorks(() => fs.accessSync(path.join(env.PROFILER_CLI_SESSION_DIR, 'current.txt')));
+    onceItWorks(() => ask('thread', 'list'));
     return inspect(ask);
   } finally {
     daemon.kill();

@@ -12,3 +12,5 @@ endfunction()
 
 fiberscope_fuzzer(unwind_tables fiberscope_stackwalk)
 fiberscope_fuzzer(recording fiberscope_recording)
+fiberscope_fuzzer(core_file fiberscope_target)
+target_include_directories(fuzz-core_file PRIVATE ${PROJECT_SOURCE_DIR})

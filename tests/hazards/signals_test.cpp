@@ -10,6 +10,7 @@
 #include <thread>
 
 #include "hazards.hpp"
+#include "support/sanitized.hpp"
 
 namespace fiberscope::test {
 namespace {
@@ -57,11 +58,18 @@ TEST_P(Signals, AReplacedHandlerIsLeftInPeaceAndNamed) {
 }
 
 TEST_P(Signals, AHandlerThatIsMerelyResetComesBack) {
-  EXPECT_GT(record_well({}, host("resets_every_signal")).seen.through("in_alpha").sightings(), 30U);
+  for (const char* capture : {"suspend", "timer"}) {
+    const Seen seen = record_well({"--capture", capture}, host("resets_every_signal")).seen;
+    EXPECT_GT(seen.through("in_alpha").sightings(), 30U) << capture;
+  }
 }
 
 TEST_P(Signals, WorkInLockstepWithTheClockGetsItsShare) {
   const auto [result, whole] = record_well({}, host("lockstep"));
+  // With a sanitizer, the listener shares the program's descriptors and so opens no perf event.
+  if (sanitized() || whole.profile().status.timer_only) {
+    GTEST_SKIP() << "the CPU timer alone is in step with this work";
+  }
   // Waits for a core are left out: they get a recent stack, and begin in step with the clock too.
   const Seen seen = whole.through("spin_to_phase").where([](auto& one) { return !one.off_core; });
   const double truth = std::stod(result.out);

@@ -13,6 +13,7 @@
 #include "scheduler_hooks/adapters/found_stacks.hpp"
 #include "scheduler_hooks/guarded.hpp"
 #include "scheduler_hooks/lazy_map.hpp"
+#include "scheduler_hooks/registry/shared_stacks.hpp"
 #include "stackwalk/rule_cache.hpp"
 
 namespace fiberscope {
@@ -43,6 +44,17 @@ TEST(TaskTable, NeverHandsOneSlotOrIdToTwoTasks) {
   for (const auto& some : ids) distinct.insert(some.begin(), some.end());
   EXPECT_EQ(distinct.size(), ids[0].size() + ids[1].size() + ids[2].size());
   EXPECT_LT(task_table.size(), distinct.size() * 2 / 3);
+}
+
+TEST(SharedStacks, AreNotThoseThatOnlyTouch) {
+  const auto shares = [](std::uintptr_t at, std::uintptr_t overlap) {
+    Task& creator = *task_table.create({}, {at, at + 0x10000}, 0);
+    Task& below = *task_table.create({}, {at - 0x10000, at + overlap}, 0);
+    shared_stacks::check_for_overlap(below, &creator, at + 0xf000);
+    return creator.has(Task::kSharesStack) || below.has(Task::kSharesStack);
+  };
+  EXPECT_FALSE(shares(0x100000, 0));
+  EXPECT_TRUE(shares(0x200000, 0x8000));
 }
 
 TEST(TaskTable, ReportsEachChangeToAWatchedTaskAndNoOther) {

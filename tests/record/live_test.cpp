@@ -225,7 +225,7 @@ TEST(LiveProcess, IsNotTouchedUntilAskedAndKeepsItsIdAndStatus) {
 
 TEST(LiveProcess, WithoutFiberscopeIsToldHowToAddIt) {
   const Process plain({"sleep", "100"});
-  for (const char* command : {"tasks", "record", "top"}) {
+  for (const char* command : {"pause", "resume"}) {
     const Result result = fiberscope({command, "--pid", std::to_string(plain.pid())});
     EXPECT_EQ(result.status, 1);
     EXPECT_THAT(result.err, HasSubstr("fiberscope run -- PROGRAM"));

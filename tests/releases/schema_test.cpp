@@ -55,8 +55,8 @@ TEST(Schema, DecodesEveryKindThatRealRunsWrite) {
   ASSERT_EQ(killed.status, 128 + SIGTERM) << killed;
   // It announces nothing, so it leaves switch routines, suspect stacks and verdicts. It is
   // stripped, so it leaves a note.
-  const Result silent = fiberscope({"record", "--all-tasks", "-o", folder / "silent", "--",
-                                    built("launchers-stripped"), "pooled"});
+  const Result silent = fiberscope({"record", "--all-tasks", "--trace", "-o", folder / "silent",
+                                    "--", built("launchers-stripped"), "pooled"});
   ASSERT_EQ(silent.status, 0) << silent;
   // A signal leaves an ending.
   fiberscope({"record", "--all-tasks", "-o", folder / "shell", "--", "/bin/sh", "-c",
@@ -90,13 +90,15 @@ std::string write_every_field() {
   Status status;
   Writer writer(sink, {.period_ns = 1000}, UINT64_MAX, [&] { return status; });
   writer.add(RunInfo{{"a", "b"}, 2, 2.0, true, true, "0-3", "suspend", "down", "tsc", 9, 11});
-  writer.add(ModuleInfo{1, "/lib", "id", 4, 5, 6, -7, 8, 0});
+  writer.add(ModuleInfo{1, "/lib", "id", 4, 5, 6, -7, 8, 0, 10});
+  writer.add(LoadedFunction{1, 2, 3, "f"});
   writer.add(WorkerInfo{worker, 2, "io", 4, true, true});
   writer.add_task(task, 64, "t", worker, true, TaskId{30});
   const StackId stack = writer.add_frame(StackId::kEmpty, {1, 16});
   writer.add_spawn_stack(task, stack);
   writer.add(StackUse{task, 2, 3});
-  const std::uint32_t wait = writer.add(WaitInfo{"lock", 3, TaskId{4}});
+  writer.add(EntryStack{task, stack, true});
+  const std::uint32_t wait = writer.add(WaitInfo{"lock", 3, TaskId{4}, FoundWait::kJoin, worker});
   const std::uint32_t label_set = writer.add(LabelSet{"gc", {"z"}, {{"k", "v"}}});
   writer.advance_to(9);
   const Sample sample{Cycles{100},
@@ -118,7 +120,11 @@ std::string write_every_field() {
                       true,
                       true,
                       true,
-                      true};
+                      true,
+                      false,
+                      true,
+                      true,
+                      14};
   writer.add(sample);
   writer.retract(sample);
   writer.add(Sample{.cycles = Cycles{90}, .round = 1, .task = TaskId{39}, .open = true});
@@ -144,10 +150,14 @@ std::string write_every_field() {
   SuspectStack suspect{stack, {2, 3}, Location{4, 5}, SuspectStack::Verdict::kFinished, 1};
   writer.add(suspect);
   status = {Cycles{1}, 2, 0, 4, 0, 6, 7, 8, 9, 10, 11, false, 13, 14, 15, 16, 17, true, true};
+  status.from_outside = status.from_registry = status.were_switching = true;
+  std::tie(status.scans, status.unread_bytes, status.modules_missing) = std::tuple(25U, 26U, 27U);
   writer.flush(true);
 
   SymbolTable symbols;
   symbols.notes = {"stripped"};
+  symbols.frames[{2, 3}] = {{symbols.intern("g"), symbols.intern("g.c"), 5, 4}};
+  symbols.unlocks[{2, 3}] = 6;
   return sink.contents() + encode_symbols(symbols) + encode_verdicts({suspect}) + encode_ending(9);
 }
 

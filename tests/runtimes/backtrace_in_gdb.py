@@ -15,7 +15,6 @@ MOST_STEPS = 50_000
 MOST_FRAMES = 100
 # Less than any stack, and more than any frame on the way.
 LEAP_BYTES = 16 * 1024
-ET_EXEC = b"\x02\x00"
 
 
 def do(command: str) -> None:
@@ -43,19 +42,15 @@ def step_to_switch() -> tuple[int, int]:
 
 
 def locate(address: int) -> tuple[int, str]:
-    """Gives the address as its module was linked, and that module. Generated code has none."""
-    starts: dict[str, int] = {}
+    """Gives the offset in the module's file, and that module. Generated code has none."""
     for line in Path(f"/proc/{gdb.selected_inferior().pid}/maps").read_text().splitlines():
-        span, permissions, _, _, _, *rest = line.split(maxsplit=5)
+        span, permissions, offset, _, _, *rest = line.split(maxsplit=5)
         low, high = (int(each, 16) for each in span.split("-"))
         path = "".join(rest)
-        starts.setdefault(path, low)
         if low <= address < high and "x" in permissions:
             if not Path(path).is_file():
                 return 0, ""
-            with open(path, "rb") as module:
-                is_fixed = module.read(18)[16:] == ET_EXEC
-            return address - (0 if is_fixed else starts[path]), Path(path).name
+            return address - low + int(offset, 16), Path(path).name
     raise LookupError
 
 

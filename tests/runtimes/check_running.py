@@ -127,7 +127,7 @@ def check_shown(verdict: Verdict, recording: Recording, busy: Busy, function: st
     """`report` and `timeline` show the task in its function, and not as a thread's own stack."""
 
     def names_function(text: str) -> bool:
-        return any(recording.is_in(word, function) for word in text.split())
+        return any(recording.is_in(word.rstrip(":,;"), function) for word in text.split())
 
     # Stripped code has a row for each address, however small.
     report = recording.text("report", "--by", "task", "--states", "running", "--min-share", "0")

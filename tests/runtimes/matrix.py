@@ -11,6 +11,7 @@ from pathlib import Path
 import backtraces
 import perf
 from check_copied import check_copied
+from check_outside import check_from_outside, check_qemu_from_outside
 from check_running import check_against_perf, check_busy, check_kept, check_stalls
 from check_waiting import check_parked, check_queue, check_stack
 from process import Ended, Failed, run
@@ -19,10 +20,12 @@ from rows import FINISHED, PARKED, CopiedStacks, Fibers, Queue, Row, all_rows
 from verdict import Verdict
 
 COLUMNS = ["kept", "of cpu", "off perf", "busy", "parked", "others", "gdb's frames", "false stalls"]
+OUTSIDE = ["live", "sampled", "gcore", "core"]
 LEGEND = """
 kept: of the running time, missed ticks aside. of cpu: that time against the processor time of a run
 alone. off perf: the largest difference in the share of a top function or module. parked, others and
-gdb's frames: seen/known, where others are the most tasks that the runtime has of its own."""
+gdb's frames: seen/known, where others are the most tasks that the runtime has of its own.
+live, sampled, gcore and core: the parked tasks + the others, of a run with no fiberscope in it."""
 
 
 def outcome(row: Row, ended: Ended) -> tuple[int, str]:
@@ -77,6 +80,7 @@ def judge(verdict: Verdict, row: Row, recording: Recording, has_perf: bool) -> N
         check_against_perf(verdict, recording, row, leaves)
     if isinstance(row, Fibers):
         judge_fibers(verdict, recording, row, listing.get("others", row.others), ended.err)
+        check_from_outside(verdict, recording, row, listing.get("others", row.others))
     elif isinstance(row, CopiedStacks):
         check_copied(verdict, recording, row)
     elif isinstance(row, Queue):
@@ -84,10 +88,12 @@ def judge(verdict: Verdict, row: Row, recording: Recording, has_perf: bool) -> N
         check_queue(verdict, recording, row)
         recording.text("report")
         recording.text("timeline", "--limit", "200")
+        if row.writes is None:
+            check_qemu_from_outside(verdict, recording, row)
 
 
 def print_table(verdicts: dict[str, Verdict]) -> None:
-    columns = [*COLUMNS, "switch routines"]
+    columns = [*COLUMNS, *OUTSIDE, "switch routines"]
     lines = [["row", "result", *columns]] + [
         [name, "FAILED" if each.faults else "ok", *(each.figures.get(c) or "-" for c in columns)]
         for name, each in verdicts.items()

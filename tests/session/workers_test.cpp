@@ -85,10 +85,15 @@ TEST_P(Capture, SharesFollowAKnownSplitAndTagsNeverCross) {
   Fiber second({.name = "second"}, job(in_beta, 30us, in_second));
   fiberscope_worker_start(nullptr);
   Session session({.rate_hz = 5000, .capture_inline = GetParam()});
-  repeat_for_cpu(500ms, [&] {
-    first.resume();
-    second.resume();
-  });
+  // One long wait for a core is one heavy sample, and many more are needed to outweigh it.
+  const auto deadline = std::chrono::steady_clock::now() + 60s;
+  do {
+    ASSERT_LT(std::chrono::steady_clock::now(), deadline);
+    repeat_for_cpu(500ms, [&] {
+      first.resume();
+      second.resume();
+    });
+  } while (Seen(profile_of(session.fetch())).through("spin_for").effective_size() < 50);
   const Seen seen = finish(session).through("spin_for");
 
   EXPECT_EQ(seen.named("first").through("in_alpha").size() +

@@ -5,6 +5,7 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
+#include <algorithm>
 #include <csignal>
 #include <cstdlib>
 #include <filesystem>
@@ -68,7 +69,17 @@ Process::Process(const Words& command, const Words& environment) {
   std::vector<char*> arguments = pointers_to(command);
   arguments.push_back(nullptr);
   std::vector<char*> variables = pointers_to(environment);
-  for (char** variable = environ; *variable != nullptr; ++variable) variables.push_back(*variable);
+  // No result may depend on the copies of modules that another test has left.
+  std::string no_cache = "FIBERSCOPE_CACHE_MIB=0";
+  const auto sets_cache = [](const std::string& word) {
+    return word.starts_with("FIBERSCOPE_CACHE_MIB=");
+  };
+  if (std::ranges::none_of(environment, sets_cache)) variables.push_back(no_cache.data());
+  for (char** variable = environ; *variable != nullptr; ++variable) {
+    // Nor on the debug files that the user's servers have.
+    if (!std::string_view(*variable).starts_with("DEBUGINFOD_URLS=") && !sets_cache(*variable))
+      variables.push_back(*variable);
+  }
   variables.push_back(nullptr);
   const int error =
       posix_spawnp(&pid_, arguments[0], &files, &attributes, arguments.data(), variables.data());

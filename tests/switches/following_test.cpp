@@ -113,6 +113,15 @@ TEST_P(OwnScheduler, WithTasksThatMoveBetweenThreads) {
   }
 }
 
+// The handler reads such a task's stack through the kernel, and so sleeps on that lock.
+TEST(OwnRoutine, IsNotMissedWhenTheHandlerWaitsForTheMemoryMap) {
+  const auto [result, seen] =
+      record_as_alone({"--capture", "inline"}, {built("own-scheduler"), "pushing", "remapping"});
+  expect_every_task(seen);
+  EXPECT_EQ(seen.through("fiberscope_call_on_stack").size(), 0U) << seen.text();
+  EXPECT_EQ(lines_with(result.err, "not seen"), 0U) << result;
+}
+
 TEST(OwnRoutine, InAPlugin) {
   const auto [result, seen] =
       record_as_alone({}, {built("plugin-host"), built_library("libown-scheduler-plugin.so")});

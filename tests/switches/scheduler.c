@@ -1,14 +1,17 @@
-// own-scheduler MECHANISM [threads]: a scheduler that tells the profiler nothing.
+// own-scheduler MECHANISM [threads|remapping]: a scheduler that tells the profiler nothing.
 //
 // Twenty tasks wait in wait_at_gate(). One computes in crunch() and one in grind(), by turns. With
-// `threads`, those two change between two threads at every turn. It prints a sum of what each task
-// kept in its registers, and exits with 7. As a plugin, it has work() instead of main().
+// `threads`, those two change between two threads at every turn. With `remapping`, another thread
+// keeps taking the kernel's lock on the memory map. It prints a sum of what each task kept in its
+// registers, and exits with 7. As a plugin, it has work() instead of main().
 #undef _FORTIFY_SOURCE  // Its longjmp refuses to go to another stack.
 #include <pthread.h>
 #include <setjmp.h>
 #include <stdio.h>
 #include <string.h>
+#include <sys/mman.h>
 #include <ucontext.h>
+#include <unistd.h>
 
 #include "routines.h"
 #include "work.h"
@@ -200,12 +203,26 @@ static const char* const kNames[MECHANISMS] = {"pushing",    "records",     "han
                                                "inlined",    "scrambling",  "own-jumps",
                                                "libc-jumps", "signal-jumps"};
 
+static void* keep_remapping(void* unused) {
+  const size_t size = 64 << 20;
+  void* memory = mmap(NULL, size, PROT_READ, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+  madvise(memory, size, MADV_NOHUGEPAGE);
+  for (size_t at = 0; at < size; at += 4096) (void)((volatile char*)memory)[at];
+  for (int turn = 0; mprotect(memory, size, turn % 2 == 0 ? PROT_NONE : PROT_READ) == 0; ++turn) {
+    usleep(100);
+  }
+  return unused;
+}
+
 int main(int count, char** arguments) {
   while (count > 1 && mechanism < MECHANISMS && strcmp(arguments[1], kNames[mechanism]) != 0) {
     ++mechanism;
   }
   if (count < 2 || mechanism == MECHANISMS) return 2;
-  schedule(count > 2);
+  const int remaps = count > 2 && strcmp(arguments[2], "remapping") == 0;
+  pthread_t remapper;
+  if (remaps) pthread_create(&remapper, NULL, keep_remapping, NULL);
+  schedule(count > 2 && !remaps);
   return 7;
 }
 #endif

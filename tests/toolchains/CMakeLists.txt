@@ -30,3 +30,17 @@ program(boost-profiled ../programs/boost_profiled.cpp fiberscope::fiberscope ${s
 program(ucontext-session ../programs/ucontext_session.c fiberscope::preload)
 program(example-round-robin ../../examples/round_robin/main.c fiberscope::fiberscope)
 target_compile_options(example-round-robin PRIVATE -fno-optimize-sibling-calls)
+
+# Kinds and waits are told by the names and the memory of Boost's types, which differ by version.
+foreach(subject locks requests asio_server)
+  add_library(${subject} OBJECT ../kinds/${subject}.cpp)
+  target_compile_options(${subject} PRIVATE -g)
+endforeach()
+program(kinds-requests-no-lines $<TARGET_OBJECTS:requests> ${shared} -Wl,--strip-debug)
+program(kinds-locks-debug ../kinds/locks.cpp ${shared})
+target_compile_options(kinds-locks-debug PRIVATE -g -O0)
+program(kinds-asio $<TARGET_OBJECTS:asio_server> ${shared})
+foreach(subject locks requests)
+  program(kinds-${subject} $<TARGET_OBJECTS:${subject}> ${shared})
+  program(kinds-${subject}-static $<TARGET_OBJECTS:${subject}> ${static})
+endforeach()

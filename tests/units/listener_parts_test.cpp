@@ -7,6 +7,7 @@
 #include "collector/stack_table.hpp"
 #include "signals/pause_histogram.hpp"
 #include "signals/tick_schedule.hpp"
+#include "signals/worker/tick_phase.hpp"
 
 namespace fiberscope {
 namespace {
@@ -18,6 +19,30 @@ std::int64_t fault = 0;
 std::uint64_t faulty_counter() noexcept {
   return static_cast<std::uint64_t>(3 * Clock::now().time_since_epoch().count() + fault) +
          (std::uint64_t{1} << 50);
+}
+
+TEST(TickPhase, IsLearntFromTwoStacksThatAgreeAndHoldsForCallsThatKeptTheirCore) {
+  TickPhase phase(4ms);
+  Clock::duration off_core{};
+  const auto note = [&](Clock::duration time, bool was_in_kernel) {
+    return phase.note_stack(Clock::time_point(1001ms + time), time - off_core, was_in_kernel);
+  };
+  EXPECT_EQ(note(0ms, false), 0ms);
+  EXPECT_EQ(note(7ms, true), 0ms);
+  EXPECT_EQ(note(8ms, false), 0ms);
+  EXPECT_EQ(note(15ms, true), 3ms);
+  // One stack that is off the tick changes nothing.
+  note(18ms, false);
+  EXPECT_EQ(note(21ms, true), 1ms);
+  // A short call's stack is ready a little sooner or later than those were.
+  EXPECT_EQ(note(24ms - 50us, true), 0ms);
+  EXPECT_EQ(note(28ms + 50us, true), 0ms);
+  // The thread has moved to a core with a tick of its own.
+  note(30ms, false);
+  EXPECT_EQ(note(37ms, true), 3ms);
+  // This call slept.
+  off_core = 2ms;
+  EXPECT_EQ(note(44ms, true), 0ms);
 }
 
 TEST(CycleClock, FallsBackToTheMonotonicClockWhenTheCounterJumps) {

@@ -1,8 +1,10 @@
 // The toolbars, and the keys that work anywhere.
 import { byId, element, runKey } from '#dom';
-import { canBeExact, state, update } from '#store';
-import { allocations, dimensions, markers, stalls } from '#data/recording';
-import { removeLastFilter } from '#details/selection';
+import { NO_FILTERS, canBeExact, state, update } from '#store';
+import { isDark } from '#theme';
+import { dropped } from '#data/lanes';
+import { allocations, dimensions, facts, markers, slices, stalls } from '#data/recording';
+import { removeLastFilter } from '#details/chips';
 import { stepFollowedTask } from '#timeline/cursor';
 import { pan, showAll, showRange, zoom } from '#timeline/view';
 
@@ -13,7 +15,7 @@ const allFrames = /** @type {HTMLInputElement} */ (byId('all-frames'));
 const grouping = /** @type {HTMLSelectElement} */ (byId('by'));
 const help = /** @type {HTMLDialogElement} */ (byId('help'));
 
-const toggleTheme = () => update({ dark: !state.dark });
+const toggleTheme = () => update({ theme: isDark() ? 'light' : 'dark' });
 const zoomIn = () => zoom(1 / 1.5);
 const zoomOut = () => zoom(1.5);
 
@@ -83,21 +85,31 @@ const SEARCH_KEYS = {
 };
 
 export function mountControls() {
-  const needs = { stalls, markers, dimensions, allocations };
+  const needs = {
+    stalls,
+    markers,
+    dimensions,
+    allocations,
+    slices,
+    losses: { rows: dropped },
+    moment: { rows: facts.isMoment },
+  };
   for (const [name, table] of Object.entries(needs)) {
     if (!table.rows)
       document.querySelectorAll(`[data-needs=${name}]`).forEach((part) => part.remove());
   }
   const tabs = /** @type {NodeListOf<HTMLElement>} */ (document.querySelectorAll('[role=tab]'));
   tabs.forEach((tab, i) => (KEYS[i + 1] = () => tab.click()));
-  byId('last-tab').textContent = String(tabs.length);
+  byId('last-tab').textContent = String(Math.min(9, tabs.length));
+  if (facts.isMoment) document.querySelector('[value=wall]')?.replaceChildren('All');
   grouping.append(...dimensions.name.map((name) => element('option', {}, name)));
-  grouping.onchange = () => update({ by: grouping.selectedIndex - 1 });
+  grouping.onchange = () => update({ by: grouping.selectedIndex - 1, focus: NO_FILTERS.focus });
   /** @type {Choice[]} */
   const choices = ['lanes', 'colour', 'order', 'tab', 'measure', 'source'];
   const renderers = choices.map(mountChoice);
-  search.oninput = () => update({ search: search.value.trim() });
-  allFrames.onchange = () => update({ allFrames: allFrames.checked });
+  search.oninput = () => update({ search: search.value.trim() }, 'typing');
+  // This and the grouping make another tree, in which the path to a frame means nothing.
+  allFrames.onchange = () => update({ allFrames: allFrames.checked, focus: NO_FILTERS.focus });
   byId('theme').onclick = toggleTheme;
   byId('show-help').onclick = () => help.showModal();
   byId('zoom-in').onclick = zoomIn;
@@ -111,6 +123,8 @@ export function mountControls() {
   return () => {
     for (const render of renderers) render();
     if (search.value.trim() !== state.search) search.value = state.search;
+    allFrames.checked = state.allFrames;
+    grouping.selectedIndex = state.by + 1;
     byId('zoom-range').toggleAttribute('disabled', !state.range);
   };
 }

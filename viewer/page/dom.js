@@ -30,6 +30,17 @@ export const faint = (text) => element('span', { className: 'faint' }, text);
  */
 export const link = (text, onclick) => element('button', { className: 'link', onclick }, text);
 
+/** @param {string} text Shown with a button that puts it on the clipboard. */
+export function copyable(text) {
+  const value = element('span', {}, text);
+  const button = link('Copy', () => {
+    // The newer navigator.clipboard is missing from a page that came by plain HTTP.
+    getSelection()?.selectAllChildren(value);
+    if (document.execCommand('copy')) button.textContent = 'Copied';
+  });
+  return text && element('span', { className: 'copyable' }, value, button);
+}
+
 /** @param {string} colour A name from theme.css. */
 export function swatch(colour) {
   const made = element('i', { className: 'swatch' });
@@ -52,7 +63,7 @@ export function meter(parts) {
 
 /**
  * Terms whose value is empty are left out.
- * @param {(readonly [term: string, value: string])[]} pairs
+ * @param {(readonly [term: string, value: Child])[]} pairs
  */
 export function definitions(pairs) {
   const items = pairs.flatMap(([term, value]) =>

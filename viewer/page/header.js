@@ -1,11 +1,14 @@
 // What was recorded, and what the reader should know before trusting it.
-import { byId, element } from '#dom';
+import { byId, element, link } from '#dom';
 import { count, counted, duration, plural, share } from '#numbers';
-import { wasSeen } from '#data/lanes';
+import { update } from '#store';
+import { dropped, wasSeen } from '#data/lanes';
+import { rowsWhere, sumOf } from '#data/order';
 import {
   command,
   dimensions,
   facts,
+  filters,
   hasTrace,
   markers,
   pauses,
@@ -16,16 +19,6 @@ import {
   workers,
 } from '#data/recording';
 
-function countAttempts() {
-  let recorded = 0;
-  let dropped = 0;
-  for (let row = 0; row < samples.rows; row++) {
-    if (samples.drop[row]) dropped += samples.attempts[row];
-    else recorded += samples.attempts[row];
-  }
-  return { recorded, dropped };
-}
-
 function notices() {
   const lines = warnings.map((text) => `Warning: ${text}.`);
   if (facts.skipped) {
@@ -33,7 +26,15 @@ function notices() {
       `This window begins ${duration(facts.skipped)} into the run. Times count from there.`,
     );
   }
-  if (facts.filtered) lines.push('This page holds only the samples that passed the filters given.');
+  if (facts.filtered) {
+    lines.push(`This page holds only the samples that passed the filters ${filters.join(' ')}`);
+  }
+  if (!facts.allTasks && !facts.parkedUnlisted) {
+    lines.push(
+      `Only running tasks were sampled${facts.recordings > 1 ? ' in some recordings' : ''}. ` +
+        'Record with --all-tasks to see where the others wait.',
+    );
+  }
   if (facts.slot) {
     lines.push(
       `This recording has more than ${count(facts.mostSamples)} samples, so like samples are ` +
@@ -81,23 +82,29 @@ export function showHeader() {
   document.title = `${title} – fiberscope`;
   Object.assign(byId('command'), { textContent: title, title });
 
-  const { recorded, dropped } = countAttempts();
-  const fibers = tasks.thread.reduce(
-    (sum, thread, task) => sum + Number(task > 0 && !thread && wasSeen(task)),
-    0,
-  );
+  const recorded = sumOf(samples.recorded);
+  const seen = rowsWhere(tasks.rows, (task) => task > 0 && !tasks.thread[task] && wasSeen(task));
+  const fibers = facts.tasksMerged
+    ? new Set(seen.map((task) => tasks.group[task])).size
+    : seen.length;
+  const lost = `dropped (${share(dropped, recorded + dropped)})`;
+  /** @type {[value: string, words: import('#dom').Child][]} */
   const items = [
-    [duration(facts.duration), `at ${count(Math.round(facts.achievedHz))} Hz`],
+    [
+      duration(facts.duration),
+      `at ${count(Math.round(facts.achievedHz))} Hz${facts.recordings > 1 ? ' on average' : ''}`,
+    ],
     [count(workers.rows), plural(workers.rows, 'worker')],
     [count(fibers), plural(fibers, facts.tasksMerged ? 'task name' : 'task')],
     [count(recorded), plural(recorded, 'sample')],
-    [count(dropped), dropped ? `dropped (${share(dropped, recorded + dropped)})` : 'dropped'],
+    [count(dropped), dropped ? link(lost, () => update({ tab: 'losses' })) : 'dropped'],
   ];
+  if (facts.isMoment) items.splice(0, 4, ['One moment', `of process ${facts.pid}`], items[1]);
   if (hasTrace) items.push([count(slices.rows), plural(slices.rows, 'slice')]);
   const paused = pauses.end.reduce((sum, end, pause) => sum + end - pauses.start[pause], 0);
   if (paused) items.push([duration(paused), 'paused']);
   byId('facts').append(
-    ...items.map(([value, words]) => element('li', {}, element('b', {}, value), ` ${words}`)),
+    ...items.map(([value, words]) => element('li', {}, element('b', {}, value), ' ', words)),
   );
   byId('notices').append(...notices().map((text) => element('li', {}, text)));
 }

@@ -1,22 +1,22 @@
 import { mountControls } from '#controls';
 import { showDeadlocks } from '#deadlocks';
+import { byId } from '#dom';
 import { showHeader } from '#header';
+import { mountHistory } from '#history';
 import { mountSplitter } from '#splitter';
 import { onRender, render, update } from '#store';
 import { mountTheme } from '#theme';
 import { hideTooltip } from '#tooltip';
+import { facts } from '#data/recording';
 import { mountDetails } from '#details/details';
+import { renderLegend } from '#timeline/legend';
 import { mountTimeline } from '#timeline/timeline';
 
 showHeader();
 showDeadlocks();
-onRender(
-  hideTooltip,
-  mountTheme(),
-  mountControls(),
-  mountSplitter(),
-  mountTimeline(),
-  mountDetails(),
-);
+byId('timeline').hidden = byId('splitter').hidden = facts.isMoment;
+const timeline = facts.isMoment ? [] : [renderLegend, mountSplitter(), mountTimeline()];
+const parts = [mountTheme(), mountControls(), ...timeline, mountDetails()];
+onRender(mountHistory(), hideTooltip, ...parts);
 addEventListener('resize', () => update());
 render();

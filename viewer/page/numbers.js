@@ -42,8 +42,9 @@ export function duration(time) {
 /** @param {number} size */
 export function bytes(size) {
   if (size < 1024) return `${size} B`;
-  const power = Math.min(4, Math.floor(Math.log2(size) / 10));
-  return `${(size / 1024 ** power).toFixed(1)} ${' KMGT'[power]}iB`;
+  const power = Math.min(3, Math.floor(Math.log2(size) / 10));
+  const value = size / 1024 ** power;
+  return `${value.toFixed(value < 9.995 ? 2 : value < 99.95 ? 1 : 0)} ${' KMG'[power]}iB`;
 }
 
 const compact = new Intl.NumberFormat('en-US', {

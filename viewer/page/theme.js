@@ -5,6 +5,10 @@ const root = document.documentElement;
 /** @type {Map<string, string>} */
 const known = new Map();
 
+const system = matchMedia('(prefers-color-scheme: dark)');
+
+export const isDark = () => (state.theme === 'system' ? system.matches : state.theme === 'dark');
+
 /** @param {string} name A custom property, without its dashes. */
 export function themed(name) {
   let value = known.get(name);
@@ -16,9 +20,9 @@ export function themed(name) {
 }
 
 export function mountTheme() {
-  matchMedia('(prefers-color-scheme: dark)').onchange = ({ matches }) => update({ dark: matches });
+  system.onchange = () => update();
   return () => {
-    const theme = state.dark ? 'dark' : 'light';
+    const theme = isDark() ? 'dark' : 'light';
     if (root.dataset.theme === theme) return;
     root.dataset.theme = theme;
     known.clear();

@@ -17,9 +17,9 @@ test('tags add up, filter, colour the lanes and root the trees', async (t) => {
   assert.deepEqual(
     rows.map((row) => row.join()).filter((row) => /zone|foreign/.test(row)),
     [
-      'zone request,80.0 ms,50.0 ms,8.0 MiB,3.0 MiB',
-      'no zone,40.0 ms,–,512.0 KiB,–',
-      'zone parse,40.0 ms,–,5.0 MiB,–',
+      'zone request,80.0 ms,50.0 ms,8.00 MiB,3.00 MiB',
+      'no zone,40.0 ms,–,512 KiB,–',
+      'zone parse,40.0 ms,–,5.00 MiB,–',
       'phase foreign,20.0 ms,–,–,–',
     ],
   );
@@ -91,7 +91,7 @@ test('markers, counters and pauses have their places in the timeline', async (t)
   assert.equal((await ui.texts('#facts li')).at(-1), '10.0 ms paused');
 
   await ui.tap(ui.at(ms(50), QUERY));
-  assert.deepEqual(await ui.texts('#marker li'), ['fetch', 'serve']);
+  assert.deepEqual(await ui.texts('#marker li > *'), ['fetch', 'app.cpp:8', 'serve', 'app.cpp:3']);
   await ui.click('What it did');
   assert.deepEqual(await ui.chips(), ['0.040 s – 0.070 s', 'following request #1']);
   assert.equal((await ui.hover(ui.at(ms(12), -9))).title, 'query');
@@ -110,26 +110,26 @@ test('markers, counters and pauses have their places in the timeline', async (t)
 test('memory is graphed, and weighs the flame graph as it does a report', async (t) => {
   const ui = await open(t, path);
   await ui.click('Allocated');
-  assert.equal(await ui.total(), '8.5 MiB');
-  assert.equal((await ui.hover(ui.onFrame(2, 0.1))).Total, '5.0 MiB (58.8%)');
+  assert.equal(await ui.total(), '8.50 MiB');
+  assert.equal((await ui.hover(ui.onFrame(2, 0.1))).Total, '5.00 MiB (58.8%)');
   await ui.click('Live');
-  assert.equal(await ui.total(), '3.0 MiB');
+  assert.equal(await ui.total(), '3.00 MiB');
   await ui.select(ms(25), ms(105));
-  assert.equal(await ui.total(), '1.0 MiB');
-  assert.equal((await ui.hover(ui.at(ms(33), HEAP))).Value, '7.0 MiB');
+  assert.equal(await ui.total(), '1.00 MiB');
+  assert.equal((await ui.hover(ui.at(ms(33), HEAP))).Value, '7.00 MiB');
   await ui.tap(ui.at(ms(33), HEAP));
-  assert.equal(await ui.total(), '7.0 MiB');
+  assert.equal(await ui.total(), '7.00 MiB');
   await ui.search('route');
-  assert.equal((await ui.hover(ui.at(ms(33), HEAP))).Value, '2.0 MiB');
+  assert.equal((await ui.hover(ui.at(ms(33), HEAP))).Value, '2.00 MiB');
 });
 
 test('a window keeps what reaches into it', async (t) => {
   const ui = await open(t, writePage(madeUp('window')));
   assert.match(await ui.text('#notices'), /window begins 50.0 ms into the run/);
   await ui.click('Allocated');
-  assert.equal(await ui.total(), '1.5 MiB');
+  assert.equal(await ui.total(), '1.50 MiB');
   await ui.click('Live');
-  assert.equal(await ui.total(), '3.0 MiB');
+  assert.equal(await ui.total(), '3.00 MiB');
   await ui.click('Markers', 'tab');
   assert.deepEqual((await ui.rows('From', 'Duration'))[0], ['-0.010000 s', '30.0 ms']);
 });

@@ -2,10 +2,12 @@ import assert from 'node:assert/strict';
 import { test } from 'node:test';
 import { open } from './driver.js';
 import { fiberscope, writePage, writeRecording } from './harness.js';
+import { reported } from './reports.js';
 import { Script } from './script.js';
 import { EVIL_FUNCTION, EVIL_TASK, SHIFT, server } from './server.js';
 
-const path = writePage(writeRecording('server', server()));
+const recording = writeRecording('server', server());
+const path = writePage(recording);
 
 test('the flame graph follows the range, and zooms into a frame', async (t) => {
   const ui = await open(t, path);
@@ -160,8 +162,8 @@ test('a range weighs what --from and --to weigh, wherever it cuts', async (t) =>
   shapes.forEach((shape, i) =>
     script.sample({ ...shape, task: i + 1, stack: script.stack(`f${i}`) }),
   );
-  const recording = writeRecording('weights', script);
-  const ui = await open(t, writePage(recording));
+  const weights = writeRecording('weights', script);
+  const ui = await open(t, writePage(weights));
   await ui.click('Wall');
   for (const [from, to] of [
     [10, 35],
@@ -170,7 +172,7 @@ test('a range weighs what --from and --to weigh, wherever it cuts', async (t) =>
     [30, 95],
   ]) {
     const range = ['--from', `${from}ms`, '--to', `${to}ms`];
-    const { stdout } = fiberscope(['export', recording, '--format', 'jsonl', ...range]);
+    const { stdout } = fiberscope(['export', weights, '--format', 'jsonl', ...range]);
     const samples = stdout
       .trim()
       .split('\n')
@@ -191,4 +193,31 @@ test('a range weighs what --from and --to weigh, wherever it cuts', async (t) =>
       expected((s) => `#${s.task}`),
     );
   }
+});
+
+test('every filter is a chip, and a click on a task keeps the others', async (t) => {
+  const ui = await open(t, path);
+  await ui.clickKey('parser');
+  await ui.tap(ui.onFrame(2, 0.2));
+  await ui.tap(ui.onWorker(0, 0.2));
+  const chips = ['tasks named parser', 'following parser #3', 'flame graph zoomed to handle'];
+  assert.deepEqual(await ui.chips(), chips);
+  assert.equal((await ui.hover(ui.onFrame(3, 0.95))).title, 'parse');
+
+  await ui.select(0.45, 0.7);
+  assert.equal((await ui.chips()).at(-1), 'flame graph zoomed to handle, which is not here');
+  const filters = ['--tasks', '3', '--from', '450ms', '--to', '700ms'];
+  const { groups } = reported(recording, '--by', 'state', ...filters);
+  assert.deepEqual(await ui.terms('#task-totals'), {
+    Running: groups.running,
+    Ready: groups.ready,
+    Parked: groups.parked,
+    Wall: reported(recording, ...filters).total,
+  });
+
+  await ui.page.locator('#chips button').first().click();
+  await ui.page.locator('#chips button', { hasText: 'zoomed' }).click();
+  assert.equal((await ui.hover(ui.onFrame(2, 0.95))).title, 'reply');
+  await ui.tap(ui.onWorker(1, 0.2));
+  assert.deepEqual(await ui.chips(), [`following ${EVIL_TASK} #4`]);
 });

@@ -42,7 +42,7 @@ class Fixture {
       : writer_(sink_, {.pid = 4242, .period_ns = kPeriodNs}, limit_bytes, [this] {
           return Status{.cycles = cycles_at(rounds_ * kPeriodNs),
                         .time_ns = rounds_ * kPeriodNs,
-                        .rounds_taken = rounds_,
+                        .rounds_taken = rounds_ - std::min(rounds_, missed_ticks_),
                         .finished = finished_,
                         .lost_events = lost_events_};
         }) {
@@ -55,7 +55,9 @@ class Fixture {
     if (kind == "task") return read_task();
     if (kind == "worker") return writer_.add(WorkerInfo{number<WorkerId>(), 7000, text()});
     if (kind == "event") return read_event();
+    if (kind == "allocation") return read_allocation();
     if (kind == "marks") return read_marks();
+    if (kind == "missed") return static_cast<void>(missed_ticks_ = number());
     if (kind == "use") return writer_.add(StackUse{number<TaskId>(), number(), number()});
     if (kind == "wait") {
       return static_cast<void>(writer_.add(WaitInfo{text(), number(), number<TaskId>()}));
@@ -97,6 +99,18 @@ class Fixture {
     for (std::uint64_t i = 0; i < times; ++i, time_ns += every) {
       event.cycles = cycles_at(time_ns);
       writer_.add(event);
+    }
+  }
+
+  void read_allocation() {
+    const EventOrigin origin{.cycles = cycles_at(number()),
+                             .task = number<TaskId>(),
+                             .worker = maybe_worker(),
+                             .stack = number<StackId>()};
+    const std::uint64_t bytes = number();
+    writer_.add(Allocation{origin, ++allocations_, bytes, bytes});
+    if (const std::uint64_t freed_ns = number()) {
+      writer_.add(Free{{cycles_at(freed_ns)}, allocations_});
     }
   }
 
@@ -158,8 +172,10 @@ class Fixture {
 
   Round rounds_ = 0;
   Round last_round_ = 0;
+  Round missed_ticks_ = 0;
   std::uint64_t lost_events_ = 0;
   std::uint64_t labels_ = 0;
+  std::uint64_t allocations_ = 0;
   bool finished_ = false;
   SymbolTable symbols_;
   MemorySink sink_;

@@ -43,7 +43,10 @@ test('the command’s filters apply, and the page says so', async (t) => {
   );
   assert.equal(await ui.total(), '200 ms');
   assert.equal(await ui.text('#shown'), 'Showing 300 ms');
-  assert.match(await ui.text('#notices'), /only the samples that passed the filters/);
+  assert.match(
+    await ui.text('#notices'),
+    /only the samples that passed the filters --tasks parser --from 0.35 --to 0.65$/,
+  );
   const none = await open(t, writePage(recording, '--tasks', 'nobody'));
   assert.equal(await none.text('#empty h2'), 'No sample passed the filters');
 });
@@ -76,7 +79,7 @@ test('a file that was cut short shows what is left, with a warning', async (t) =
 });
 
 test('the end of a stack of 1,000 frames can be reached', async (t) => {
-  const script = new Script('deep');
+  const script = new Script('deep', { allTasks: false });
   script.sample({
     round: 0,
     worker: 0,

@@ -30,6 +30,11 @@ export class Script {
     );
   }
 
+  /** Lowers the rate that the recording says it achieved. */
+  missTicks(count) {
+    this.lines.push(`missed ${count}`);
+  }
+
   stackUse(task, used, size) {
     this.lines.push(`use ${task} ${used} ${size}`);
   }
@@ -43,6 +48,11 @@ export class Script {
   /** Intervals of 1 ns, and four values of a counter with each. For `oddOne` they reach 500. */
   marks(name, { times, every, oddOne = 0 }) {
     this.lines.push(`marks ${quoted(name)} ${times} ${every} ${oddOne}`);
+  }
+
+  /** Times are nanoseconds. Without `freed` it is live to the end. */
+  allocation(time, { task, worker = 0, stack, bytes, freed = 0 }) {
+    this.lines.push(`allocation ${time} ${task} ${worker} ${stack} ${bytes} ${freed}`);
   }
 
   wait(reason, object, holder = 0) {

@@ -1,7 +1,7 @@
 import assert from 'node:assert/strict';
 import { test } from 'node:test';
 import { open } from './driver.js';
-import { fiberscope, writePage, writeRecording } from './harness.js';
+import { browserName, fiberscope, writePage, writeRecording } from './harness.js';
 import { EVIL_TASK, server } from './server.js';
 
 const recording = writeRecording('server', server());
@@ -155,7 +155,15 @@ test('the keyboard alone moves between samples, selects and follows', async (t) 
 });
 
 test('the theme follows the system, and T switches it, canvases included', async (t) => {
-  const ui = await open(t, path, { colorScheme: 'dark' });
+  const ui = await open(t, path);
+  if (browserName === 'chromium') {
+    await ui.page.emulateMedia({ colorScheme: 'dark' });
+    t.after(() => ui.page.emulateMedia({ colorScheme: 'light' }));
+    await ui.page.locator('[data-theme=dark]').waitFor();
+  } else {
+    // Firefox's driver cannot change the system's theme.
+    await ui.press('t');
+  }
   const background = () => ui.page.evaluate(() => getComputedStyle(document.body).backgroundColor);
   assert.equal(await background(), 'rgb(20, 23, 29)');
   await ui.press('t');

@@ -3,6 +3,7 @@ import assert from 'node:assert/strict';
 import { test } from 'node:test';
 import { open } from './driver.js';
 import { writePage, writeRecording } from './harness.js';
+import { cell, json } from './reports.js';
 import { Script } from './script.js';
 import { EVIL_FUNCTION, EVIL_TASK } from './server.js';
 
@@ -63,7 +64,8 @@ const LANE = 59;
 const BANDS = { stalls: 5, slices: 28, samples: 53 };
 
 test('a traced recording with faults', async (t) => {
-  const ui = await open(t, writePage(writeRecording('faults', faults())));
+  const recording = writeRecording('faults', faults());
+  const ui = await open(t, writePage(recording));
   const on = (worker, band, across) => ui.at(across, worker * LANE + BANDS[band]);
   const check = (name, body) =>
     t.test(name, async () => {
@@ -78,7 +80,7 @@ test('a traced recording with faults', async (t) => {
       [slice.title, slice.Duration, slice.From, slice.stack],
       [EVIL, '40.0 ms', '0.010000000 s', [EVIL_FUNCTION, 'serve']],
     );
-    assert.equal((await ui.hover(on(1, 'samples', 0.3))).State, 'sleeping');
+    assert.equal((await ui.hover(on(1, 'samples', 0.3))).State, 'sleeping, blocked in read');
   });
 
   await check('zooming and ranges go down to microseconds', async () => {
@@ -120,7 +122,7 @@ test('a traced recording with faults', async (t) => {
       ]);
     }
     assert.deepEqual((await ui.rows('Name')).flat(), ['reader', EVIL_TASK, 'handler']);
-    assert.deepEqual(await handler('Deepest stack'), ['5.0 KiB of 64.0 KiB']);
+    assert.deepEqual(await handler('Deepest stack'), ['5.00 KiB of 64.0 KiB']);
     await ui.drag(on(0, 'slices', 0.55), on(0, 'slices', 0.7));
     assert.deepEqual(await handler('Running', 'Delays', 'Longest delay'), [
       '8.00 µs',
@@ -140,16 +142,35 @@ test('a traced recording with faults', async (t) => {
     assert.deepEqual([ready.State, ready.Duration, ready['Woken by']], ['ready', '30.0 ms', EVIL]);
     const parked = await ui.hover(ui.at(0.55, -12));
     assert.deepEqual([parked.State, parked['Held by']], [`parked on ${LOCK}`, 'reader #5']);
-    assert.deepEqual(await ui.texts('#task li'), [
+    assert.deepEqual(await ui.texts('#ties :is(ul li, ol li > :first-child)'), [
       `${LOCK} 0xc0 held by reader #5`,
+      `${EVIL} 1 time`,
+      'reader #5 1 time',
       `30.0 ms at 0.020 s, woken by ${EVIL}`,
       `${EVIL_TASK} for 30.0 ms in 1 turn`,
       EVIL,
       EVIL_FUNCTION,
       'serve',
     ]);
-    await ui.click('reader #5');
+    await ui.page.getByRole('button', { name: 'reader #5' }).first().click();
     assert.deepEqual(await ui.chips(), ['following reader #5']);
+  });
+
+  await check('from a wait, one click goes to the holder or the waker, at that time', async () => {
+    const { history } = json('trace', recording, '--task', '4').task;
+    const visit = async (across, term) => {
+      await ui.press('4');
+      await ui.page.getByRole('gridcell', { name: '#4', exact: true }).click();
+      await ui.tap(ui.at(across, -12));
+      const terms = await ui.terms('#picked');
+      await ui.page.locator(`#picked dt:text-is("${term}") + dd button`).click();
+      return [terms.Duration, await ui.chips(), (await ui.terms('#picked')).State];
+    };
+    const [ready, parked] = [30, 55].map((ms) =>
+      cell(history.findLast((span) => span.time_ns <= ms * MS).duration_ns),
+    );
+    assert.deepEqual(await visit(0.3, 'Woken by'), [ready, [`following ${EVIL}`], 'running']);
+    assert.deepEqual(await visit(0.55, 'Held by'), [parked, ['following reader #5'], 'running']);
   });
 
   await check('stalls are marked, and listed longest first', async () => {
@@ -157,10 +178,16 @@ test('a traced recording with faults', async (t) => {
     await ui.assertColour(on(0, 'stalls', 0.73), 'page');
     assert.equal((await ui.hover(on(0, 'stalls', 0.3))).title, `Stall in ${EVIL}`);
     await ui.press('6');
-    assert.deepEqual(await ui.rows('Duration', 'Worker', 'Task', 'Cause', 'Stack'), [
-      ['60.0 ms', 'worker 1', 'reader #5', 'blocked', 'read ← load'],
-      ['40.0 ms', 'worker 0', EVIL, 'computing', `${EVIL_FUNCTION} ← serve`],
-    ]);
+    assert.deepEqual(
+      await ui.rows('Duration', 'Worker', 'Task', 'Cause'),
+      json('stalls', recording).stalls.map((stall) => [
+        cell(stall.duration_ns),
+        `worker ${stall.worker}`,
+        `${stall.task_name} #${stall.task}`,
+        stall.cause,
+      ]),
+    );
+    assert.match((await ui.rows('Stack'))[0][0], /^read server.cpp:\d+ ← load server.cpp:\d+$/);
     await ui.click('computing', 'gridcell');
     assert.equal(await ui.text('#shown'), 'Showing 80.0 ms');
     await ui.search('load');
@@ -173,10 +200,16 @@ test('a traced recording with faults', async (t) => {
       `Deadlock, seen from 0.005 s: left</script> #6 waits on ${LOCK} 0xa0 held by right #7, ` +
         'which waits on mutex 0xb0 held by left</script> #6.',
     );
-    await ui.click('right #7');
+    const cycle = json('tasks', recording).deadlocks[0].flatMap((member) => [
+      `${member.task_name} #${member.task}`,
+      `waits on ${member.wait_reason} 0x${member.wait_object.toString(16)} held by`,
+    ]);
+    assert.deepEqual(await ui.texts('#findings .cycle li > *'), cycle);
+    await ui.page.locator('#findings .cycle').getByRole('button', { name: 'right #7' }).click();
+    assert.deepEqual(await ui.texts('#task .cycle li > *'), cycle);
     assert.deepEqual(await ui.chips(), ['following right #7']);
     assert.equal(await ui.total(), '95.0 ms');
-    assert.deepEqual(await ui.texts('#task li'), [
+    assert.deepEqual(await ui.texts('#ties :is(ul li, .frames li > :first-child)'), [
       'mutex 0xb0 held by left</script> #6',
       'lock',
       'pay',

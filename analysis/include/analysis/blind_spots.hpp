@@ -11,6 +11,9 @@ struct SwitchCoverage {
 
   bool any_followed = false;  // Some fiber was announced, or some switch was followed.
   bool parked_unlisted = false;
+  // No switch is seen from outside, and parked tasks are found in memory instead.
+  bool from_outside = false;
+  bool read_everything = true;  // From outside: no memory and no module was missing.
   // Time on workers. The first two are of the running state alone, and count dropped samples.
   std::uint64_t running_ns = 0;
   std::uint64_t unfollowed_running_ns = 0;
@@ -25,7 +28,8 @@ struct SwitchCoverage {
   }
   // Whether a task that is not in the recording can be taken not to exist.
   [[nodiscard]] bool knows_every_task() const {
-    return any_followed && !missed_switches() && !parked_unlisted;
+    return any_followed && !parked_unlisted &&
+           (from_outside ? read_everything : !missed_switches());
   }
 };
 

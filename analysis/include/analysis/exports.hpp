@@ -32,6 +32,7 @@ inline std::optional<TaskId> task_or_null(TaskId task) {
 
 // These add fields to an open object.
 void write_wait(Json& json, const Profile& profile, std::uint32_t wait);
+void write_wait(Json& json, const WaitInfo& wait);
 void write_span(Json& json, const Profile& profile, const TaskSpan& span);
 void write_fields(Json& json, const Marker& marker);
 

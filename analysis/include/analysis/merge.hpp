@@ -36,7 +36,8 @@ struct Merged {
 
 // One recording comes back as it is. Of several, those that overlapped in time keep their places,
 // and gaps are closed. Their cycle clocks need not agree, so the whole counts nanoseconds instead.
-// Windows of one run, such as its rolled files, become one process. Throws UserError.
+// Windows of one run, such as its rolled files, become one process. The whole's achieved rate is
+// the mean of the files', by their time. Throws UserError.
 Merged merge(std::vector<LoadedFile> files);
 
 }  // namespace fiberscope

@@ -1,6 +1,7 @@
 // What the commands print.
 #pragma once
 
+#include "analysis/findings.hpp"
 #include "analysis/labels.hpp"
 #include "analysis/selection.hpp"
 #include "analysis/stacks.hpp"
@@ -21,6 +22,13 @@ struct Legibility {
   [[nodiscard]] StackStyle style() const {
     return {!full_names, !all_frames, fold_recursion, true, more_plumbing};
   }
+};
+
+// How a command that shows more is to name the same source.
+struct ReadFrom {
+  std::vector<std::string> words;
+  bool is_recording = true;  // As opposed to a process or a core file, which only `tasks` takes.
+  std::vector<std::pair<std::string, std::string>> filters;  // Flags and their values.
 };
 
 enum class View : std::uint8_t {
@@ -45,6 +53,7 @@ struct ReportOptions {
   std::size_t max_depth = std::string::npos;
   std::size_t max_groups = 20;  // At each level of the grouping.
   bool json = false;            // Only for the phases.
+  ReadFrom read_from;
 };
 // Throws UserError.
 void print_report(Output& out, const Selection& selection, const ReportOptions& options);
@@ -60,6 +69,7 @@ struct TasksOptions {
   std::optional<std::uint64_t> at_ns;
   Legibility legibility;
   bool json = false;
+  ReadFrom read_from;
 };
 void print_tasks(Output& out, const Selection& selection, const TasksOptions& options);
 
@@ -90,6 +100,7 @@ void print_info_json(Output& out, const Profile& profile);
 // Lines that several commands share. Where there is a `prefix`, each line begins with it.
 void print_heading(Output& out, const Profile& profile);
 void print_heading(Output& out, const Selection& selection);
+void print_overview(Output& out, const Overview& overview, const ReadFrom& origin, bool is_moment);
 void print_stack(Output& out, Stacks& stacks, StackKey key);
 // "leaf < its caller < the next".
 std::string innermost_frames(Stacks& stacks, StackKey key, std::size_t count);

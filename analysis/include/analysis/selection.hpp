@@ -116,6 +116,9 @@ class Selection {
   [[nodiscard]] const std::vector<const Marker*>& markers() const { return markers_; }
   // In cycle-clock order: all that existed at some moment of the time range.
   [[nodiscard]] const std::vector<const Allocation*>& allocations() const { return allocations_; }
+  // Whether one of those is live, from when it is made until it is freed. One that was made before
+  // the start of the time range never is. Every figure and graph of live memory rests on this.
+  [[nodiscard]] bool is_ever_live(const Allocation& allocation) const;
   // Whether one of those counts towards Measure::kAllocated or Measure::kLive.
   [[nodiscard]] bool counts_as(Measure measure, const Allocation& allocation) const;
   // The end of the time range, or of the recording if that is earlier.

@@ -4,7 +4,7 @@
 #include <span>
 #include <unordered_set>
 
-#include "analysis/plumbing.hpp"
+#include "analysis/patterns.hpp"
 #include "recording/profile.hpp"
 
 namespace fiberscope {
@@ -18,9 +18,14 @@ struct StackFrame {
   std::uint32_t line = 0;
   bool inlined = false;
   Role role = Role::kPlain;
-  bool for_caller = false;  // See acts_for_caller().
+  bool for_caller = false;  // These three are as in Traits.
+  bool steals_work = false;
+  bool is_scheduler_task = false;
   // Numbers each function at each address. At one address they rise from the innermost.
   std::uint32_t site = 0;
+  std::uint32_t first_line = 0;
+  std::uint32_t full_name = 0;  // Indexes the profile's symbol texts. Zero for a mark.
+  const std::string* wait_reason = nullptr;
 };
 
 // All of a sample that decides its frames.
@@ -64,6 +69,8 @@ class Stacks {
   // A frame that is no code, and reads "[text]".
   StackFrame mark(std::string_view text);
 
+  FunctionId function_called(std::string_view name) { return names_.intern(name); }
+
   [[nodiscard]] const Profile& profile() const { return profile_; }
   [[nodiscard]] const std::string& name(FunctionId function) const { return names_.text(function); }
   // Whether a language runtime gave the name, which the rules of C++ must then leave alone.
@@ -83,11 +90,11 @@ class Stacks {
   };
   struct Named {
     FunctionId function = 0;
-    Role role = Role::kPlain;
-    bool for_caller = false;
+    Traits traits;
+    std::string brief;
   };
 
-  Named function_of(std::uint32_t text);
+  const Named& function_of(std::uint32_t text);
   Named verbatim_function_of(std::uint32_t text);
   [[nodiscard]] bool is_declared_plumbing(const std::string& name, bool verbatim) const;
   std::vector<StackFrame> describe(Location location);

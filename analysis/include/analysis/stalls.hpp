@@ -32,6 +32,10 @@ struct Stall {
 // Longest first. A filter chooses among whole stalls: one is kept if any of its samples is.
 std::vector<Stall> find_stalls(const Selection& selection, std::uint64_t threshold_ns);
 
+// For each of the selection's samples: whether its worker slept in a call that kept it from other
+// tasks, however briefly. A worker that sleeps for lack of work is not blocked.
+std::vector<bool> find_blocked_samples(const Selection& selection);
+
 // Whether the recording would show a stall if there had been one. No filter applies.
 struct StallEvidence {
   enum class Turns : std::uint8_t {

@@ -17,6 +17,9 @@ struct TaskSnapshot {
   std::uint64_t time_ns = 0;
   bool moved_from_end = false;    // No moment was asked for, and most tasks were gone by the end.
   std::vector<TaskGroup> groups;  // Rarest first; among equals, the longest wait first.
+  // Stacks that were found in memory, and may be what tasks left behind. They are not in `groups`.
+  std::vector<TaskGroup> doubtful_groups;
+  const Sample* crashed = nullptr;  // It is in `groups` too.
   // An estimate of the tasks that had changed and that the budget had not reached yet.
   std::uint64_t unwalked = 0;
 };

@@ -22,6 +22,8 @@ std::string fit(std::string_view text, std::size_t columns);
 std::size_t count_characters(std::string_view text);
 std::string_view base_name(std::string_view path);
 
+// Puts a backslash before each of the `special` characters.
+std::string escaped(std::string_view text, std::string_view special);
 std::string to_hex(std::string_view bytes);
 std::string format_duration(std::uint64_t ns);
 std::string format_bytes(std::uint64_t bytes);
@@ -51,6 +53,8 @@ class Output {
     drain_if_full();
   }
   void finish();
+  // Returns what `print` writes to this output, in place of writing it.
+  std::string captured(const std::function<void()>& print);
   // Called once, just before anything reaches the stream.
   void before_writing(std::function<void()> call) { before_writing_ = std::move(call); }
 
@@ -62,7 +66,7 @@ class Output {
 
  private:
   void drain_if_full() {
-    if (buffer_.size() >= 65536) drain();
+    if (buffer_.size() >= 65536 && !is_capturing_) drain();
   }
   void drain();
 
@@ -71,6 +75,10 @@ class Output {
   std::function<void()> before_writing_;
   std::size_t columns_ = 0;
   bool colour_ = false;
+  bool is_capturing_ = false;
 };
+
+// What `write` prints. Throws what it throws.
+std::string printed_by(const std::function<void(Output&)>& write);
 
 }  // namespace fiberscope

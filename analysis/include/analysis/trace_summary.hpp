@@ -32,17 +32,21 @@ struct NameTimes {
   std::string name;  // As task_kind() gives it.
   std::uint64_t tasks = 0;
   SpanTimes times;
-  std::vector<std::uint64_t> delays_ns;  // Rising.
-
-  // By nearest rank, so it is a delay that happened. There must be one.
-  [[nodiscard]] std::uint64_t percentile_ns(unsigned percent) const;
+  // Both rising. The second is of the tasks that began and ended within the trace.
+  std::vector<std::uint64_t> delays_ns;
+  std::vector<std::uint64_t> lifetimes_ns;
 };
+
+// By nearest rank, so it is a time that happened. There must be one.
+std::uint64_t percentile_of(const std::vector<std::uint64_t>& rising_ns, unsigned percent);
 
 struct TraceSummary {
   std::vector<NameTimes> names;  // Most running and ready time first.
   // The first few of each. A worker's own stack lives as long as its thread, so it is left out.
   std::vector<TaskTimes> longest_lived;
   std::vector<TaskTimes> most_delayed;
+  // Tasks whose kinds were not looked for. They are in no name's lifetimes_ns.
+  std::uint64_t passed_over = 0;
 };
 TraceSummary summarize_trace(const Selection& selection);
 

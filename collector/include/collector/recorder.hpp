@@ -8,6 +8,7 @@
 #include <unordered_set>
 
 #include "collector/capture.hpp"
+#include "collector/function_log.hpp"
 #include "collector/stack_table.hpp"
 #include "recording/format/writer.hpp"
 #include "scheduler_hooks/spin.hpp"
@@ -26,6 +27,8 @@ class Recorder {
   // Writes a SuspectStack, unless there is one for that stack. An address of zero stands for none.
   void note_suspect(StackId stack, std::uintptr_t returns_to, std::uintptr_t entry);
   std::uint32_t wait_id(const char* reason, std::uintptr_t object, TaskId holder = {});
+  // For one that was read from memory.
+  std::uint32_t wait_id(const WaitInfo& found);
   std::uint32_t label_set_id(std::span<const std::uint64_t> words);
   LabelSet decode_label_set(std::span<const std::uint64_t> words);
   // The text of a string literal in the program. Valid until the next call.
@@ -75,11 +78,13 @@ class Recorder {
   void forget_literals();
 
   Writer& writer_;
+  FunctionLog functions_;
   StackTable stacks_;
   // Indexed by the id's low bits. A task that is pushed out is merely described again.
   std::vector<Described> described_tasks_;
   std::array<Deepest, 512> deepest_{};
   std::map<std::tuple<const char*, std::uintptr_t, TaskId>, std::uint32_t> waits_;
+  std::map<WaitInfo, std::uint32_t> found_waits_;
   std::unordered_map<const char*, std::string> literals_;
   std::unordered_map<std::string, std::uint32_t> label_sets_;  // By their LabelWords.
   std::string label_set_key_;

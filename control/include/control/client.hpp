@@ -27,7 +27,7 @@ class Client {
   void read_request();
   void refuse(std::string_view reason);
   void handle_request(const Frame& frame);
-  [[nodiscard]] bool wants_to_stop() const;
+  bool wants_to_stop();
   bool send_some();
 
   int socket_;

@@ -11,8 +11,14 @@
 
 namespace fiberscope::control {
 
+// The process also listens on a file that it has unlinked, and whose name began with this. That one
+// is reached through /proc, from any namespace.
+inline constexpr std::string_view kSocketFilePrefix = ".fiberscope-socket-";
+
 struct Address {
+  // In the abstract namespace, by the id that the process has for itself.
   explicit Address(pid_t pid) noexcept;
+  explicit Address(std::string_view path) noexcept;
   [[nodiscard]] const sockaddr* get() const noexcept {
     return reinterpret_cast<const sockaddr*>(&name);
   }
@@ -23,6 +29,10 @@ struct Address {
 
 enum class Kind : char {
   kRequest = '?',
+  // As kRequest, but each time the client then sends the byte kCut, the recording is finished, an
+  // empty frame of that kind follows, and the recording goes on as a rolled file does.
+  kStream = 'S',
+  kCut = 'C',
   // These three have no payload, and concern the recording that the process makes for itself.
   kSnapshot = 's',
   kPause = 'p',
@@ -32,6 +42,9 @@ enum class Kind : char {
   kHeader = 'H',  // To replace its first.
   kError = 'E',
 };
+
+// The refusal of a frame that the process does not know.
+inline constexpr const char* kNoRequest = "that is no request";
 
 struct Frame {
   // "FSC", the kind, and the payload's size as four bytes.

@@ -6,6 +6,7 @@
 #include <list>
 
 #include "control/client.hpp"
+#include "control/doors.hpp"
 
 namespace fiberscope::control {
 
@@ -23,13 +24,10 @@ class Server {
   void conclude() noexcept;
 
  private:
-  void accept_some();
-  [[nodiscard]] bool still_ours() const;
+  void accept_some(const Door& door);
 
   Service& service_;
-  bool has_own_descriptors_;
-  int socket_;
-  std::uint64_t inode_ = 0;
+  std::array<Door, 2> doors_;
   TimePoint next_accept_;
   std::list<Client> clients_;
 };

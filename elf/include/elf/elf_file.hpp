@@ -6,6 +6,7 @@
 
 #include <cstdint>
 #include <memory>
+#include <span>
 #include <string>
 #include <vector>
 
@@ -17,6 +18,8 @@ class ElfFile {
   static std::unique_ptr<ElfFile> open(const std::string& path);
   // The same for a file that is open. Takes the descriptor over.
   static std::unique_ptr<ElfFile> adopt(int descriptor);
+  // The same for a file in memory.
+  static std::unique_ptr<ElfFile> from_bytes(std::vector<char> bytes);
   // This process's vDSO, which has no file.
   static std::unique_ptr<ElfFile> own_vdso();
 
@@ -25,6 +28,9 @@ class ElfFile {
   ~ElfFile();
 
   [[nodiscard]] Elf* elf() const { return elf_; }
+  [[nodiscard]] int descriptor() const { return descriptor_; }  // Or -1, for one in memory.
+  // What open() was given, or nothing.
+  [[nodiscard]] const std::string& path() const { return path_; }
   [[nodiscard]] std::string build_id() const;  // Raw bytes.
   [[nodiscard]] std::int64_t modified_ns() const;
   // The time stands in for a missing build id.
@@ -35,6 +41,8 @@ class ElfFile {
   // Whether the file at this one's debug link is `other`.
   [[nodiscard]] bool links_to(const ElfFile& other) const;
   [[nodiscard]] std::string debug_link() const;
+  // Empty if there is no such section. A compressed one is not unpacked.
+  [[nodiscard]] std::span<const std::uint8_t> section_bytes(std::string_view name) const;
 
   template <typename Visit>
   void for_each_section(Visit visit) const {
@@ -51,6 +59,7 @@ class ElfFile {
  private:
   ElfFile() = default;
 
+  std::string path_;
   int descriptor_ = -1;
   std::vector<char> image_;
   Elf* elf_ = nullptr;

@@ -10,7 +10,8 @@ namespace fiberscope::inspect {
 
 // Gives a verdict to each suspect stack that has none, and removes the tasks that had finished.
 // A stack stays undecided if a file is missing or has changed, or if the code allows both readings.
-// Call it before recordings are merged.
-void judge_exits(Profile& profile);
+// Call it before recordings are merged. `files` has, by module id, where to read those modules
+// whose own paths do not lead to them from here.
+void judge_exits(Profile& profile, const std::map<std::uint32_t, std::string>& files = {});
 
 }  // namespace fiberscope::inspect

@@ -15,11 +15,12 @@ namespace fiberscope::inspect {
 std::vector<SwitchSite> find_switches(const ElfFile& file, const ExtraTables& tables,
                                       std::span<const std::string> named = {});
 
-// The same with nothing named, kept in `folder` by build id. A folder that cannot be used only
-// makes it slower.
+// The C library's own routines, which find_switches() leaves out because they are wrapped by name.
+std::vector<SwitchSite> find_c_library_switches(const ElfFile& file, const ExtraTables& tables);
+
+// As find_switches() with nothing named, kept in `folder` by build id. A folder that cannot be used
+// only makes it slower.
 std::vector<SwitchSite> find_switches_cached(const ElfFile& file, const ExtraTables& tables,
                                              const std::filesystem::path& folder);
-// $XDG_CACHE_HOME/fiberscope, or ~/.cache/fiberscope. Empty if the user has no home.
-std::filesystem::path default_cache_folder();
 
 }  // namespace fiberscope::inspect

@@ -80,6 +80,12 @@ struct RunInfo {
   std::uint32_t max_depth = 0;
   std::uint64_t alloc_interval = 0;  // The mean bytes between sampled allocations; zero if off.
   std::uint64_t stall_ns = 0;        // A turn this long caused a snapshot; zero if off.
+
+  // Values of `capture` for a program that was read from outside. The first two are one moment.
+  static constexpr std::string_view kCore = "core";
+  static constexpr std::string_view kMoment = "moment";
+  static constexpr std::string_view kPerf = "perf";
+  static constexpr std::string_view kPtrace = "ptrace";
 };
 
 struct ModuleInfo {
@@ -93,6 +99,7 @@ struct ModuleInfo {
   std::int64_t modified_ns = 0;  // Of the file; it stands in for a missing build id.
   Round loaded = 0;
   std::optional<Round> unloaded;
+  std::optional<std::uint64_t> code_offset;  // Of `code_low` in the file. Older recordings lack it.
 };
 
 // An address in a module's file, or in the process if the module is 0. A frame that a language
@@ -121,6 +128,8 @@ struct TaskInfo {
   bool is_thread = false;  // A worker's own stack.
   TaskId parent{};         // The task that made it. It may not be described.
   StackId spawn_stack{};   // Where, if that was asked for.
+  // Set by the analysis. The trace did not look for its kind, so only a sample can give it one.
+  bool was_passed_over = false;
 };
 
 // The most of its stack that a task had been seen to use. A later one for its name is deeper.
@@ -148,10 +157,28 @@ struct TraceEvent {
   Kind kind = Kind::kSwitch;
 };
 
+// What a wait that was read from memory looked like. See explain_waits() for what is made of it.
+enum class FoundWait : std::uint8_t { kNone, kQueue, kMutex, kJoin, kFutex };
+
+// The owner of a pthread mutex in an open sample is at most this stale.
+inline constexpr Round kRoundsBetweenOwners = 16;
+
+struct EntryStack {
+  using Schema = field::entry_stack::Schema;
+  TaskId task{};
+  StackId stack{};
+  bool is_of_pointers = false;
+};
+
 struct WaitInfo {
   std::string reason;
   std::uint64_t object = 0;
   TaskId holder{};
+  FoundWait found = FoundWait::kNone;
+  std::optional<WorkerId> owner;  // Of a pthread mutex.
+
+  // NOLINTNEXTLINE(modernize-use-nullptr): it means the 0 that a defaulted <=> compares with.
+  auto operator<=>(const WaitInfo&) const = default;
 };
 
 // One attempt to take a stack: recorded, or dropped for a reason.
@@ -179,8 +206,19 @@ struct Sample {
   // No switch was seen to enter its stack. The task, if any, is made up to stand for that stack.
   bool unfollowed = false;
   bool in_callback = false;  // The worker has an event loop, and was between two of its polls.
+  // These two are for a program that was read from outside.
+  bool in_doubt = false;            // The stack may be what a task left behind.
+  bool crashed = false;             // Its thread caused the signal that ended the program.
+  std::uint8_t queued_percent = 0;  // Of its weight: the worker was waiting for a core.
 
   [[nodiscard]] bool dropped() const { return drop != DropReason::kNone; }
+  // The part of its weight that was on a core.
+  [[nodiscard]] std::uint64_t cpu_ns() const {
+    if (state != SampleState::kRunning || !worker) return 0;
+    // Older recordings have only the flag.
+    if (off_core && queued_percent == 0) return weight_ns / ticks;
+    return weight_ns - weight_ns / 100 * queued_percent;
+  }
   // A dropped run of ticks is that many lost attempts; a recorded one is one sample.
   [[nodiscard]] std::uint64_t attempts() const {
     return dropped() && !open && drop != DropReason::kCallbackFailed ? ticks : 1;
@@ -215,6 +253,13 @@ struct Status {
   // The program's confinement hid from the listener whether some thread slept, or where.
   bool states_guessed = false;
   bool sleeps_without_stacks = false;
+  // The rest are for a program that was read from outside, live or in a core file.
+  bool from_outside = false;
+  bool from_registry = false;         // Its tasks are those of fiberscope's registry in it.
+  std::uint64_t scans = 0;            // How often its memory was searched for parked tasks.
+  std::uint64_t unread_bytes = 0;     // Writable memory that a cut-off core file lacks.
+  std::uint64_t modules_missing = 0;  // Those whose files were not to be had.
+  bool were_switching = false;        // Tasks ran during a search, so some may be missing.
 };
 
 // A failure whose message is fit to show to the user.

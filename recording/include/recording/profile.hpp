@@ -16,6 +16,7 @@ struct SourceFrame {
   std::uint32_t function = 0;  // Indexes of SymbolTable::texts.
   std::uint32_t file = 0;
   std::uint32_t line = 0;
+  std::uint32_t first_line = 0;  // Of the function.
 };
 
 class SymbolTable {
@@ -27,7 +28,9 @@ class SymbolTable {
   [[nodiscard]] std::size_t text_count() const { return texts_.size(); }
 
   std::map<Location, std::vector<SourceFrame>> frames;  // Innermost first.
-  std::vector<std::string> notes;                       // Why some module has no names.
+  // The frames that hold a pthread mutex, each with its address in their module, or zero.
+  std::map<Location, std::uint64_t> unlocks;
+  std::vector<std::string> notes;  // Why some module has no names.
 
   SymbolTable(SymbolTable&&) = default;
   SymbolTable& operator=(SymbolTable&&) = default;
@@ -35,6 +38,15 @@ class SymbolTable {
  private:
   std::unordered_map<std::string, std::uint32_t> index_;
   std::vector<const std::string*> texts_;  // Into `index_`.
+};
+
+// What the process's memory said of a function, which is all there is once its file has gone.
+struct LoadedFunction {
+  using Schema = field::loaded_function::Schema;
+  std::uint32_t module = 0;
+  std::uint64_t address = 0;
+  std::uint64_t size = 0;
+  std::string name;  // Mangled. Empty unless the module exports the function.
 };
 
 // A StackId indexes Profile::nodes. A caller's id is always lower than its callee's.
@@ -76,6 +88,7 @@ struct Profile {
   std::optional<int> fatal_signal;
   Counts counts;
   std::map<std::uint32_t, ModuleInfo> modules;
+  std::map<Location, LoadedFunction> loaded_functions;  // By where they start.
   std::map<WorkerId, WorkerInfo> workers;
   std::unordered_map<TaskId, TaskInfo> tasks;
   std::unordered_map<std::uint32_t, WaitInfo> waits;
@@ -84,6 +97,7 @@ struct Profile {
   std::vector<Sample> samples;
   std::vector<TraceEvent> trace;  // In cycle-clock order.
   std::vector<StackUse> stack_uses;
+  std::vector<EntryStack> entry_stacks;
   std::map<std::uint32_t, SwitchRoutine> switch_routines;
   std::vector<SuspectStack> suspects;
   std::map<TaskId, LaterLife> later_lives;  // By the ids that remove_finished_tasks gave them.
@@ -103,6 +117,8 @@ struct Profile {
   [[nodiscard]] const StackNode& node(StackId id) const {
     return nodes[static_cast<std::size_t>(id)];
   }
+  // Null if none covers the location.
+  [[nodiscard]] const LoadedFunction* loaded_function(Location location) const;
   // Blank records for what the file does not describe.
   [[nodiscard]] const TaskInfo& task(TaskId id) const;
   [[nodiscard]] const WorkerInfo& worker(WorkerId id) const;
@@ -116,6 +132,10 @@ struct Profile {
   [[nodiscard]] std::uint64_t time_ns(Cycles cycles) const;
   [[nodiscard]] std::uint64_t duration_ns() const;
   [[nodiscard]] double achieved_hz() const;
+  // As `tasks -o` saves. Its one round may have taken many periods.
+  [[nodiscard]] bool is_one_moment() const {
+    return status.rounds <= 1 || status.rounds_taken == 1;
+  }
   [[nodiscard]] bool finished() const { return status.finished || fatal_signal; }
 };
 
@@ -132,6 +152,9 @@ std::string encode_verdicts(const std::vector<SuspectStack>& suspects);
 // Leaves out the tasks that were parked on a stack with the verdict "finished". The reader does
 // this for the verdicts in the file. Call it again after reaching more, and before any merge.
 void remove_finished_tasks(Profile& profile);
+// Where a runtime does not announce a task's end, the trace has it when the stack is used again.
+// This moves it to the task's last switch. Call it after the last remove_finished_tasks().
+void backdate_unannounced_ends(Profile& profile);
 // Of all that the recording mentions.
 TaskId highest_task_id(const Profile& profile);
 // A chunk that finishes the recording of a process that a signal ended.

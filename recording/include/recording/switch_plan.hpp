@@ -63,6 +63,29 @@ struct FixedText {
   }
 };
 
+// Where a routine leaves the registers of a task that it parks, so that they can be found in
+// memory.
+struct ContextLayout {
+  // An offset from the saved stack pointer, or from the word of a record that holds that pointer.
+  struct Place {
+    enum Base : std::uint8_t { kUnknown, kStack, kRecord };
+    Base base = kUnknown;
+    std::int32_t offset = 0;
+    bool operator==(const Place&) const = default;
+  };
+  Place pc;
+  Place fp;
+  std::int32_t sp_offset = 0;      // The stack pointer at `pc`, less the saved one.
+  std::int32_t record_offset = 0;  // Of the saved stack pointer in its record.
+  // Though a record has the pc, the call's own return address stays on the stack too.
+  bool keeps_return_address = false;
+  // The pc of every task that an inlined switch parks. Zero if the pc is a return address.
+  std::uint64_t resumes_at = 0;
+
+  [[nodiscard]] bool known() const noexcept { return pc.base != Place::kUnknown; }
+  bool operator==(const ContextLayout&) const = default;
+};
+
 // One switch routine, and the instruction in it at which the library can look on. Addresses are the
 // file's.
 struct SwitchSite {
@@ -87,6 +110,7 @@ struct SwitchSite {
   ValuePath saved_in;                // The word that receives the leaving stack pointer.
   ValuePath to_sp;
   ValuePath to_pc;
+  ContextLayout context;  // Of a swap or a setjmp.
 
   FixedText<128> name;
   FixedText<96> refusal;  // Why it must be left alone; empty if it need not.

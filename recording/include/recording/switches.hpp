@@ -11,6 +11,7 @@ struct SwitchRoutine {
   using Schema = field::switch_routine::Schema;
   static constexpr std::string_view kInterposed = "interposed";
   static constexpr std::string_view kRedirected = "redirected";
+  static constexpr std::string_view kRead = "read";  // Tasks that it parked were found in memory.
 
   std::uint32_t id = 0;
   std::string module;         // Its path. Empty for a --switch name that no module has.

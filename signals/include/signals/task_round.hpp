@@ -9,6 +9,7 @@
 
 #include <deque>
 
+#include "signals/lock_watch.hpp"
 #include "signals/sampling.hpp"
 #include "signals/stack_copies.hpp"
 #include "signals/tick_schedule.hpp"
@@ -57,6 +58,7 @@ class TaskRound {
   void audit_found_tasks(Round from);
   Clock::duration allowance(const Tick& tick);
   void visit_oldest(Clock::time_point deadline, std::uint64_t weight_ns);
+  void visit_all(std::uint64_t weight_ns);
   void visit_at_random(std::size_t count, std::uint64_t weight_ns);
   void visit_batch(std::uint64_t weight_ns);
   void visit(std::uint32_t slot, const StackCopies::Copy& copy, std::uint64_t weight_ns);
@@ -71,6 +73,9 @@ class TaskRound {
   std::vector<std::uint32_t> census_;
   StackCopies copies_;
   std::vector<Watched> unconfirmed_;
+  LockWatch locks_;
+  // In the last round, the waiters for locks wait for a check, since no later round will make one.
+  std::optional<std::vector<std::uint32_t>> put_off_;
   bool last_round_ = false;
   std::uint32_t audit_cursor_ = 0;
 

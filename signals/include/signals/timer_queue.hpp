@@ -23,8 +23,14 @@ class TimerQueue {
 
   // Before the timer starts.
   void open(clockid_t cpu_clock, std::uint32_t max_depth) noexcept;
+  [[nodiscard]] std::size_t pushed() const noexcept { return pushed_.load(); }
+  // What the thread has spent in user mode since open() or the last push(), in whole ticks.
+  [[nodiscard]] std::chrono::nanoseconds user_time_unseen(clockid_t cpu_clock) const noexcept;
   [[nodiscard]] std::size_t size() const noexcept { return pushed_.load() - popped_.load(); }
-  [[nodiscard]] const Entry& front() const noexcept { return entries_[popped_.load() % kEntries]; }
+  // The oldest is at zero.
+  [[nodiscard]] const Entry& at(std::size_t index) const noexcept {
+    return entries_[(popped_.load() + index) % kEntries];
+  }
   void pop() noexcept { popped_.fetch_add(1); }
   void clear() noexcept { popped_.store(pushed_.load()); }
 

@@ -33,15 +33,20 @@ inline constexpr bool kImpliesRows = true;
 // Bit 55 selects the kernel's half of memory, so the probe has only the bits below it.
 // For another program's stack, this and pseudo_register() assume a machine like ours.
 inline std::uintptr_t code_address_mask() noexcept {
+#ifdef FIBERSCOPE_OTHER_PROCESSOR
+  return (std::uintptr_t{1} << 48) - 1;  // Linux maps nothing higher unless a program asks.
+#else
   std::uintptr_t mask = (std::uintptr_t{1} << 55) - 1;
   asm("mov x30, %0\n hint 7  // xpaclri\n mov %0, x30" : "+r"(mask) : : "x30");
   return mask;
+#endif
 }
 
 // The value of a DWARF register that no thread saves. The only one is the length of an SVE vector,
 // which sizes the frames that hold one.
 std::optional<std::uintptr_t> pseudo_register(std::uint64_t number) noexcept;
 
+#ifndef FIBERSCOPE_OTHER_PROCESSOR
 inline std::array<std::uintptr_t, kRegisterCount> dwarf_registers(const ucontext_t& context) {
   std::array<std::uintptr_t, kRegisterCount> values{};
   std::copy_n(context.uc_mcontext.regs, kSp, values.begin());
@@ -49,6 +54,7 @@ inline std::array<std::uintptr_t, kRegisterCount> dwarf_registers(const ucontext
   values[kPc] = context.uc_mcontext.pc;
   return values;
 }
+#endif
 
 // Whether the eight bytes before an address, as one word, end in a call instruction.
 constexpr bool ends_in_call(std::uint64_t code) noexcept {

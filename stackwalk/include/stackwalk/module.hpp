@@ -21,9 +21,11 @@ namespace fiberscope {
 struct Module {
   std::uint32_t id = 0;  // From 1. A library that is loaded again gets a new one.
   std::string path;
-  std::string build_id;     // Raw bytes; empty if the linker wrote none.
-  std::uintptr_t bias = 0;  // Address in the target minus address in the file.
+  std::string build_id;          // Raw bytes; empty if the linker wrote none.
+  std::int64_t modified_ns = 0;  // Of the file that was mapped, if it has no build id.
+  std::uintptr_t bias = 0;       // Address in the target minus address in the file.
   AddressRange code;
+  std::uint64_t code_offset = 0;             // Of its first byte, in the file.
   std::span<const std::uint8_t> code_bytes;  // All of `code`, or none if the target must be asked.
   UnwindTables tables;
   const AddedTables* added_tables = nullptr;  // Optional. They take precedence over `tables`.

@@ -15,9 +15,11 @@ struct Registers {
   std::array<std::uintptr_t, processor::kRegisterCount> values{};
   bool interrupted = false;  // Whether the pc is an InterruptedAddress and not a ReturnAddress.
 
+#ifndef FIBERSCOPE_OTHER_PROCESSOR
   static Registers of_signal(const ucontext_t& context) noexcept {
     return {processor::dwarf_registers(context), true};
   }
+#endif
   static Registers at(InterruptedAddress pc, std::uintptr_t sp, std::uintptr_t fp) noexcept {
     Registers registers = at(static_cast<ReturnAddress>(pc), sp, fp);
     registers.interrupted = true;

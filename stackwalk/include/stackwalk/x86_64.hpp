@@ -27,13 +27,14 @@ inline constexpr unsigned kRegisterCount = 17;
 inline constexpr std::uintptr_t kRedZone = 128;
 inline constexpr unsigned kInstructionAlignmentBits = 0;
 inline constexpr bool kHasLinkRegister = false;
-// Whether implied_row() is needed. Here, PLT stubs and signal frames have unwind information.
-inline constexpr bool kImpliesRows = false;
+// Whether implied_row() is needed. Here it is for PLT stubs, which only GNU's linkers describe.
+inline constexpr bool kImpliesRows = true;
 
 // Return addresses carry no signature here, and unwind information uses only real registers.
 constexpr std::uintptr_t code_address_mask() noexcept { return ~std::uintptr_t{0}; }
 inline std::optional<std::uintptr_t> pseudo_register(std::uint64_t) noexcept { return {}; }
 
+#ifndef FIBERSCOPE_OTHER_PROCESSOR
 inline std::array<std::uintptr_t, kRegisterCount> dwarf_registers(const ucontext_t& context) {
   constexpr std::array<int, kRegisterCount> kSlots = {
       REG_RAX, REG_RDX, REG_RCX, REG_RBX, REG_RSI, REG_RDI, REG_RBP, REG_RSP, REG_R8,
@@ -44,6 +45,7 @@ inline std::array<std::uintptr_t, kRegisterCount> dwarf_registers(const ucontext
   }
   return values;
 }
+#endif
 
 // Whether the eight bytes before an address, as one word, end in a call instruction.
 constexpr bool ends_in_call(std::uint64_t code) noexcept {

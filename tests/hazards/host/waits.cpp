@@ -111,8 +111,11 @@ SCENARIO(replaces_the_handler) {
 }
 
 SCENARIO(resets_every_signal) {
-  for (int signal = 1; signal < NSIG; ++signal) std::signal(signal, SIG_DFL);
-  in_alpha([] { burn_cpu(150ms); });
+  // For long enough that some of the profiler's signals come while they are ignored.
+  repeat_for_cpu(40ms, [] {
+    for (int signal = 1; signal < NSIG; ++signal) std::signal(signal, SIG_DFL);
+  });
+  in_alpha([] { burn_cpu(400ms); });
 }
 
 // Spins until that far into a millisecond. Returns how long that took, less the waits for a core.

@@ -7,7 +7,7 @@ declare(strict_types=1);
 
 const FINISHED = 60;
 const PARKED = 40;
-const BUSY_SECONDS = 2;
+$busySeconds = (int) (getenv('BUSY_SECONDS') ?: 2);
 
 // Of this thread alone. getrusage() would count a profiler's too.
 $cpuSeconds = fn (): float => (int) file_get_contents('/proc/thread-self/schedstat') / 1e9;
@@ -41,9 +41,9 @@ for ($i = 0; $i < PARKED; ++$i) {
     $waiting[$i]->start();
 }
 
-(new Fiber(function () use ($cpuSeconds, $early, $waiting): void {
+(new Fiber(function () use ($cpuSeconds, $busySeconds, $early, $waiting): void {
     $text = str_repeat('x', 1 << 20);
-    for ($end = $cpuSeconds() + BUSY_SECONDS; $cpuSeconds() < $end;) {
+    for ($end = $cpuSeconds() + $busySeconds; $cpuSeconds() < $end;) {
         md5($text);
     }
     printf("finished %d\n", count(array_filter($early, fn ($each) => $each->isTerminated())));

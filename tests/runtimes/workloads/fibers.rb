@@ -5,7 +5,7 @@
 
 FINISHED = 60
 PARKED = 40
-BUSY_SECONDS = 2
+BUSY_SECONDS = ENV.fetch('BUSY_SECONDS', 2).to_i
 
 def cpu_seconds
   Process.clock_gettime(Process::CLOCK_THREAD_CPUTIME_ID)

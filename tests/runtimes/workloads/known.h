@@ -1,11 +1,12 @@
 // The known answer that the C and C++ workloads share. kFinished tasks are alive at once and end,
 // every other one after it has yielded. Then kParked tasks wait in park_here() while one more
-// spends two seconds of processor time in burn(). The program exits with kStatus.
+// spends two seconds of processor time in burn(), or $BUSY_SECONDS. It exits with kStatus.
 #pragma once
 
 // It is C, which C++ programs include too.
 // NOLINTBEGIN(modernize-*)
 #include <stdio.h>
+#include <stdlib.h>
 #include <time.h>
 #include <unistd.h>
 
@@ -25,7 +26,8 @@ static inline double cpu_seconds(void) {
 }
 
 KEPT static void burn(void) {
-  const double end = cpu_seconds() + (double)kBusySeconds;
+  const char* asked = getenv("BUSY_SECONDS");  // NOLINT(concurrency-mt-unsafe): nothing sets one.
+  const double end = cpu_seconds() + (asked != NULL ? strtod(asked, NULL) : (double)kBusySeconds);
   volatile unsigned state = 1;
   while (cpu_seconds() < end) {
     for (int i = 0; i < 1000000; ++i) state = state * 1664525 + 1013904223;

@@ -6,7 +6,7 @@ local digest = require('digest')
 local ffi = require('ffi')
 local fiber = require('fiber')
 
-local FINISHED, PARKED, BUSY_SECONDS = 60, 40, 2
+local FINISHED, PARKED, BUSY_SECONDS = 60, 40, tonumber(os.getenv('BUSY_SECONDS') or 2)
 
 ffi.cdef('int getppid(void);')
 local released = fiber.cond()

@@ -3,7 +3,7 @@
 
 const FINISHED = 60
 const PARKED = 40
-const BUSY_SECONDS = 2
+const BUSY_SECONDS = parse(Int, get(ENV, "BUSY_SECONDS", "2"))
 const CLOCK_THREAD_CPUTIME_ID = 3
 
 function cpu_seconds()

@@ -9,6 +9,12 @@ namespace fiberscope {
 // Every page begins with this.
 inline constexpr std::string_view kPageMagic = "<!doctype html>\n<!-- fiberscope view -->\n";
 
-void write_page(Output& out, const Selection& selection);
+struct PageOptions {
+  std::vector<std::string> filters;  // Those of the selection, as the user wrote them.
+  bool include_source = false;
+  std::vector<std::string> source_directories;
+};
+
+void write_page(Output& out, const Selection& selection, const PageOptions& options);
 
 }  // namespace fiberscope

@@ -1,6 +1,6 @@
 // Decodes the tables that table.hpp describes.
 
-/** @typedef {{data: string, unit?: number, steps?: boolean}} Column */
+/** @typedef {{data: string, unit?: number, steps?: boolean, bits?: number, least?: number}} Column */
 /** @typedef {{rows: number, columns: Record<string, Column>}} EncodedTable */
 /** @typedef {{fromBase64?: (text: string) => Uint8Array}} Base64Decoder */
 
@@ -14,6 +14,37 @@ function bytesOf(text) {
   return bytes;
 }
 
+/** @typedef {Float64Array | Int32Array | Uint8Array} Numbers */
+
+/**
+ * @param {Uint8Array} bytes
+ * @param {Numbers} values
+ * @param {Column} column
+ */
+function unpack(bytes, values, { unit = 0, steps, bits = 8, least = 0 }) {
+  const mask = (1 << bits) - 1;
+  const kept = Number(steps);
+  for (let row = 0, at = 0, last = 0; row < values.length; row++, at += bits) {
+    values[row] = last = last * kept + (least + ((bytes[at >>> 3] >> (at & 7)) & mask)) * unit;
+  }
+}
+
+/** @type {typeof unpack} */
+function readVarints(bytes, values, { unit = 0, steps }) {
+  const kept = Number(steps);
+  for (let row = 0, at = 0, last = 0; row < values.length; row++) {
+    // Arithmetic, because bit operators stop at 32 bits.
+    let byte = bytes[at++];
+    const negative = byte & 1;
+    let size = (byte & 127) >> 1;
+    for (let scale = 64; byte > 127; scale *= 128) {
+      byte = bytes[at++];
+      size += (byte & 127) * scale;
+    }
+    values[row] = last = last * kept + (size - negative * (2 * size + 1)) * unit;
+  }
+}
+
 export class Table {
   #columns;
 
@@ -24,26 +55,13 @@ export class Table {
   }
 
   /**
-   * @template {Float64Array | Int32Array | Uint8Array} Values
+   * @template {Numbers} Values
    * @param {string} name
    * @param {Values} values
    */
   #decode(name, values) {
-    const { data, unit, steps } = this.#columns[name];
-    if (!unit) return values;
-    const bytes = bytesOf(data);
-    for (let row = 0, at = 0, last = 0; row < values.length; row++) {
-      // Arithmetic, because bit operators stop at 32 bits.
-      let byte = bytes[at++];
-      const negative = byte & 1;
-      let size = (byte & 127) >> 1;
-      for (let scale = 64; byte > 127; scale *= 128) {
-        byte = bytes[at++];
-        size += (byte & 127) * scale;
-      }
-      last = (steps ? last : 0) + (negative ? -size - 1 : size) * unit;
-      values[row] = last;
-    }
+    const column = this.#columns[name];
+    if (column.unit) (column.bits ? unpack : readVarints)(bytesOf(column.data), values, column);
     return values;
   }
 

@@ -1,4 +1,5 @@
 // The recording's rows in words.
+import { count, duration } from '#numbers';
 import {
   NO_TASK,
   RUNNING,
@@ -7,10 +8,12 @@ import {
   clock,
   drops,
   facts,
+  files,
   functions,
   groups,
   markerKinds,
   markers,
+  places,
   samples,
   slices,
   treeOf,
@@ -39,6 +42,8 @@ export const workerLabel = (worker) => `worker ${workers.id[worker]}`;
 /** @param {number} sample */
 export function stateLabel(sample) {
   if (samples.drop[sample]) return `dropped: ${drops.name[dropOf(sample)]}`;
+  if (samples.blocked[sample])
+    return `blocked in ${functionAt(placesOf(samples.stack[sample], false)[0])}`;
   const wait = samples.wait[sample];
   return STATES[samples.state[sample]] + (wait < 0 ? '' : ` on ${waits.reason[wait]}`);
 }
@@ -52,12 +57,11 @@ export function sliceState(slice) {
   return STATES[slices.state[slice]] + (wait < 0 ? '' : ` on ${waits.reason[wait]}`);
 }
 
-/** @param {number} wait */
-export const waitLabel = (wait) => `${waits.reason[wait]} ${waits.object[wait]}`.trim();
-
-/** @param {number} wait */
-export const holderLabel = (wait) =>
-  wait < 0 || waits.holder[wait] === NO_TASK ? '' : taskLabel(waits.holder[wait]);
+/**
+ * @param {number} row
+ * @param {{reason: string[], object: string[]}} table
+ */
+export const waitLabel = (row, table = waits) => `${table.reason[row]} ${table.object[row]}`.trim();
 
 /** @param {number} marker */
 export const markerName = (marker) => markerKinds.name[markers.kind[marker]];
@@ -75,14 +79,25 @@ export const payloadLabel = (marker) =>
  * @param {number} stack
  * @param {boolean} allFrames
  */
-export function frameLabels(stack, allFrames) {
-  const { caller, func, leaf } = treeOf(allFrames);
-  const labels = [];
-  for (let node = leaf[stack]; node !== 0; node = caller[node]) {
-    labels.push(functions.label[func[node]]);
-  }
-  return labels;
+export function placesOf(stack, allFrames) {
+  const { caller, place, leaf } = treeOf(allFrames);
+  const found = [];
+  for (let node = leaf[stack]; node !== 0; node = caller[node]) found.push(place[node]);
+  return found;
 }
+
+/** @param {number} place */
+export const functionAt = (place) => functions.label[places.func[place]];
+
+/** @param {number} place Gives "server.cpp:12", or as much of that as is known. */
+export function lineLabel(place) {
+  const path = files.path[places.file[place]];
+  const line = path && places.line[place] ? `:${places.line[place]}` : '';
+  return path.slice(path.lastIndexOf('/') + 1) + line;
+}
+
+/** @param {number} time A sum of samples' weights. Of a moment, it counts tasks. */
+export const timeLabel = (time) => (facts.isMoment ? count(time / facts.period) : duration(time));
 
 /** @param {number} sample */
 export const dropOf = (sample) => drops.code.indexOf(samples.drop[sample]);

@@ -1,7 +1,7 @@
 // Adds up the trace's slices in a range.
 import { memo } from '#memo';
 import { firstAtLeast, gather, groupRows, rowsWhere, sortRows } from '#data/order';
-import { NO_TASK, RUNNING, UNKNOWN, groups, omitted, slices, tasks } from '#data/recording';
+import { NO_TASK, RUNNING, UNKNOWN, omitted, slices, tasks } from '#data/recording';
 
 /** @typedef {import('#data/filters').Mask} Mask */
 /** @typedef {import('#data/recording').Range} Range */
@@ -14,12 +14,15 @@ export const P99_DELAY = MEDIAN_DELAY + 1;
 export const LONGEST_DELAY = P99_DELAY + 1;
 export const EXACT_FIGURES = LONGEST_DELAY + 1;
 
+// As constants of the module, these are compiled into the loops that read them.
+const { start, end, task: owner, state, delay } = slices;
+const ofTasks = new Float64Array(slices.rows ? tasks.rows * EXACT_FIGURES : 0);
+
 /** By task, for the whole page. */
 export function exactRunning() {
-  const { rows, start, end, task } = slices;
   const times = new Float64Array(tasks.rows);
-  for (let row = 0; row < rows; row++) {
-    if (slices.state[row] === RUNNING) times[task[row]] += end[row] - start[row];
+  for (let row = 0; row < slices.rows; row++) {
+    if (state[row] === RUNNING) times[owner[row]] += end[row] - start[row];
   }
   for (let row = 0; row < omitted.rows; row++) {
     if (omitted.state[row] === RUNNING) times[omitted.task[row]] += omitted.time[row];
@@ -32,37 +35,50 @@ export function exactRunning() {
  * found by counting and a pass goes through memory in order.
  */
 const delaysBy = memo((/** @type {Int32Array} */ rowOf) => {
-  const { start, end, task, delay } = slices;
   const lengthOf = (/** @type {number} */ slice) => end[slice] - start[slice];
   const byLength = sortRows(
     rowsWhere(slices.rows, (slice) => delay[slice]),
     lengthOf,
     false,
   );
-  const owners = new Int32Array(byLength).map((slice) => rowOf[task[slice]]);
+  const owners = new Int32Array(byLength).map((slice) => rowOf[owner[slice]]);
   const { first, rows } = groupRows(owners, tasks.rows);
   gather(byLength, rows);
   return {
     first,
     rows,
-    end: new Float64Array(rows).map((slice) => end[slice]),
+    ends: new Float64Array(rows).map((slice) => end[slice]),
     length: new Float64Array(rows).map(lengthOf),
   };
 });
 
 /**
- * @param {Float64Array} figures By task.
+ * An edge of the range cuts a slice of every task that is alive there, at no predictable row. So
+ * the loop has no branch: twice the lesser of two numbers is their sum less their distance.
  * @param {Range} range
  * @param {Mask} mask
  */
-function addSlices(figures, { from, to }, mask) {
-  const { start, end, task, state, delay } = slices;
+function addSlices({ from, to }, mask) {
+  const [each, delays] = [EXACT_FIGURES, DELAYS];
   for (let row = 0, last = firstAtLeast(start, to); row < last; row++) {
-    if (end[row] <= from || !mask[row]) continue;
-    const at = task[row] * EXACT_FIGURES;
-    figures[at + state[row]] +=
-      (end[row] < to ? end[row] : to) - (start[row] > from ? start[row] : from);
-    if (end[row] <= to) figures[at + DELAYS] += delay[row];
+    const ends = end[row];
+    const starts = start[row];
+    const twice = ends + to - Math.abs(ends - to) - (starts + from + Math.abs(starts - from));
+    const at = owner[row] * each;
+    ofTasks[at + state[row]] += (twice + Math.abs(twice)) * 0.25 * mask[row];
+    ofTasks[at + delays] += delay[row] & mask[row] & +(ends > from) & +(ends <= to);
+  }
+}
+
+function addTotals() {
+  const { thread } = tasks;
+  const [each, total] = [EXACT_FIGURES, TOTAL];
+  for (let task = 0, at = 0; task < thread.length; task++, at += each) {
+    // A worker's sleep on its own stack would pass for running.
+    if (task === NO_TASK || thread[task]) ofTasks.fill(0, at, at + each);
+    let sum = 0;
+    for (let figure = 0; figure < total; figure++) sum += ofTasks[at + figure];
+    ofTasks[at + total] = sum;
   }
 }
 
@@ -74,14 +90,15 @@ function addSlices(figures, { from, to }, mask) {
  * @param {Range} range
  * @param {Mask} mask
  */
-function rankDelays(figures, rowOf, { from, to }, mask) {
-  const { first, rows, end, length } = delaysBy(rowOf);
+export function rankDelays(figures, rowOf, { from, to }, mask) {
+  const { first, rows, ends, length } = delaysBy(rowOf);
   for (let row = 0, at = 0; at < figures.length; row++, at += EXACT_FIGURES) {
     const count = figures[at + DELAYS];
+    if (count === 0) continue;
     const median = Math.ceil(count / 2);
     const p99 = Math.ceil((count * 99) / 100);
     for (let i = first[row + 1] - 1, rank = count; i >= first[row] && rank >= median; i--) {
-      if (end[i] <= from || end[i] > to || !mask[rows[i]]) continue;
+      if (ends[i] <= from || ends[i] > to || !mask[rows[i]]) continue;
       if (rank === count) figures[at + LONGEST_DELAY] = length[i];
       if (rank === p99) figures[at + P99_DELAY] = length[i];
       if (rank-- === median) figures[at + MEDIAN_DELAY] = length[i];
@@ -89,53 +106,21 @@ function rankDelays(figures, rowOf, { from, to }, mask) {
   }
 }
 
-const storage = memo(() => new Float64Array(tasks.rows * EXACT_FIGURES));
-
 /**
- * Each call spoils the result before.
+ * By task, without the percentiles. Each call spoils the result before.
  * @param {Range} range
  * @param {Mask} mask
  * @param {(task: number) => unknown} countsOmitted Whether the task's left-out slices count.
  */
-function addUp(range, mask, countsOmitted) {
-  const figures = storage().fill(0);
-  addSlices(figures, range, mask);
+export function addUpExact(range, mask, countsOmitted) {
+  const figures = ofTasks.fill(0);
+  addSlices(range, mask);
   for (let row = 0; row < omitted.rows; row++) {
     if (!countsOmitted(omitted.task[row])) continue;
     const at = omitted.task[row] * EXACT_FIGURES;
     figures[at + omitted.state[row]] += omitted.time[row];
     figures[at + DELAYS] += omitted.delays[row];
   }
-  for (let task = 0; task < tasks.rows; task++) {
-    const at = task * EXACT_FIGURES;
-    // Without a total it is not listed. A worker's sleep on its own stack would pass for running.
-    if (task === NO_TASK || tasks.thread[task]) continue;
-    for (let figure = 0; figure < TOTAL; figure++) figures[at + TOTAL] += figures[at + figure];
-  }
+  addTotals();
   return figures;
-}
-
-const itself = memo(() => tasks.group.map((_, task) => task));
-
-/** @type {(...given: Parameters<typeof addUp>) => {figures: Float64Array}} */
-export function addUpExactTasks(range, mask, countsOmitted) {
-  const figures = addUp(range, mask, countsOmitted);
-  rankDelays(figures, itself(), range, mask);
-  return { figures };
-}
-
-/** @type {(...given: Parameters<typeof addUp>) => {figures: Float64Array, members: Uint32Array}} */
-export function addUpExactGroups(range, mask, countsOmitted) {
-  const ofTasks = addUp(range, mask, countsOmitted);
-  const figures = new Float64Array(groups.rows * EXACT_FIGURES);
-  const members = new Uint32Array(groups.rows);
-  for (let member = 0; member < tasks.rows; member++) {
-    const from = member * EXACT_FIGURES;
-    if (ofTasks[from + TOTAL] === 0) continue;
-    const to = tasks.group[member] * EXACT_FIGURES;
-    members[tasks.group[member]]++;
-    for (let figure = 0; figure <= DELAYS; figure++) figures[to + figure] += ofTasks[from + figure];
-  }
-  rankDelays(figures, tasks.group, range, mask);
-  return { figures, members };
 }

@@ -89,3 +89,10 @@ export function groupRows(keys, count) {
   for (let row = 0; row < keys.length; row++) if (keys[row] >= 0) rows[next[keys[row]]++] = row;
   return { first, rows };
 }
+
+/** @param {Float64Array | Uint32Array} values Too many for a call on each, as reduce() makes. */
+export function sumOf(values) {
+  let sum = 0;
+  for (let i = 0; i < values.length; i++) sum += values[i];
+  return sum;
+}

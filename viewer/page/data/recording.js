@@ -13,7 +13,11 @@ import { Table } from '#data/columns';
  * @property {number} from The time range that the command was asked for.
  * @property {number} to
  * @property {number} achievedHz
- * @property {boolean} allTasks
+ * @property {number} recordings How many were read as one. The windows of a run count once.
+ * @property {boolean} allTasks Of every one of them.
+ * @property {boolean} parkedUnlisted
+ * @property {boolean} isMoment Then each sample is one task, and weighs one period.
+ * @property {boolean} hasSource Whether the command was asked to include it.
  * @property {boolean} filtered
  * @property {boolean} hasCycles
  * @property {string} firstCycles What the columns of cycles count from.
@@ -29,6 +33,10 @@ import { Table } from '#data/columns';
  * @property {number} allMarkers Including those that were left out.
  * @property {boolean} countersThinned
  * @property {number} mostLabelValues Of a key that is kept when tasks are merged.
+ * @property {number} runningTime Of all tasks, as the findings count it.
+ * @property {number} runningKinds Including those that the table of this name leaves out.
+ * @property {number} waitingPlaces Likewise.
+ * @property {number} span A waiting time divided by this is a number of tasks at a time.
  * @property {number} skipped How much of the run came before.
  */
 
@@ -61,10 +69,16 @@ export const facts = data.facts;
 export const command = read('command', (table) => ({ text: table.texts('text') })).text;
 export const warnings = read('warnings', (table) => ({ text: table.texts('text') })).text;
 
+/** Those that the command was given. */
+export const filters = read('filters', (table) => ({ text: table.texts('text') })).text;
+
+/** The reasons. `unplaced` counts the drops that have no row among the samples. */
 export const drops = read('drops', (table) => ({
   code: table.bytes('code'),
   name: table.texts('name'),
-  explanation: table.texts('explanation'),
+  cause: table.texts('cause'),
+  remedy: table.texts('remedy'),
+  unplaced: table.numbers('unplaced'),
 }));
 
 export const waits = read('waits', (table) => ({
@@ -127,25 +141,44 @@ export const contexts = read('contexts', (table) => ({
 export const functions = read('functions', (table) => ({
   name: table.texts('name').concat(tags.name),
   label: table.texts('label').concat(tags.name),
-  file: table.texts('file').concat(tags.name.map(() => '')),
+}));
+
+/** Row 0 stands for no file. A `newer` one changed after the recording began. */
+export const files = read('files', (table) => ({
+  path: table.texts('path'),
+  newer: table.bytes('newer'),
+}));
+
+/** By file, then by line. Only those near a place are here. */
+export const sourceLines = read('sourceLines', (table) => ({
+  file: table.indexes('file'),
+  line: table.indexes('line'),
+  text: table.texts('text'),
+}));
+
+/** A place is a line of a function. Line 0 is one that is not known. */
+export const places = read('places', (table) => ({
+  func: table.indexes('function'),
+  file: table.indexes('file'),
+  line: table.indexes('line'),
 }));
 
 export const stacks = read('stacks', (table) => ({
   folded: table.indexes('folded'),
   whole: table.indexes('whole'),
-  place: table.texts('place'),
 }));
 
 /**
- * Node 0 is the root, and a caller comes before its callees. `leaf` is by stack.
+ * Node 0 is the root, and a caller comes before its callees. A node is a place, so one function can
+ * be several of a caller's nodes. `leaf` is by stack.
  * @param {'folded' | 'whole'} name
  */
 const readTree = (name) =>
-  read(name, (table) => ({
-    caller: table.indexes('caller'),
-    func: table.indexes('function'),
-    leaf: stacks[name],
-  }));
+  read(name, (table) => {
+    const place = table.indexes('place');
+    const func = place.map((row) => places.func[row]);
+    return { caller: table.indexes('caller'), place, func, leaf: stacks[name] };
+  });
 const folded = readTree('folded');
 const whole = readTree('whole');
 
@@ -180,9 +213,18 @@ export const samples = read('samples', (table) => {
     context: table.indexes('context'),
     state: table.bytes('state'),
     drop,
+    blocked: table.bytes('blocked'),
     open: table.bytes('open'),
   };
 });
+
+/** Of a moment: its tasks that have the same state and stack. Each is a run of samples. */
+export const stackGroups = read('moment', (table) => ({
+  first: offsets(table.indexes('samples')),
+  longestWait: table.numbers('longestWait'),
+  inDoubt: table.bytes('inDoubt'),
+  crashed: table.bytes('crashed'),
+}));
 
 /** @param {Table} table */
 function stretches(table) {
@@ -222,10 +264,32 @@ export const stalls = read('stalls', (table) => ({
 export const deadlocked = read('deadlocked', (table) => ({
   cycle: table.indexes('cycle'),
   task: table.indexes('task'),
-  wait: table.indexes('wait'),
+  reason: table.texts('reason'),
+  object: table.texts('object'),
   stack: table.indexes('stack'),
   since: table.numbers('since'),
 }));
+
+/** See Finding in analysis/findings.hpp. */
+export const findings = read('findings', (table) => ({
+  kind: table.bytes('kind'),
+  title: table.texts('title'),
+  details: table.texts('details'),
+  task: table.indexes('task'),
+  from: table.numbers('from'),
+  to: table.numbers('to'),
+}));
+
+/** @param {Table} table See Activity there. */
+const activities = (table) => ({
+  task: table.indexes('task'),
+  state: table.texts('state'),
+  place: table.texts('place'),
+  time: table.numbers('time'),
+  kindTime: table.numbers('kindTime'),
+});
+export const runningKinds = read('runningKinds', activities);
+export const waitingPlaces = read('waitingPlaces', activities);
 
 /** @param {Table} table */
 const occasions = (table) => ({
@@ -256,12 +320,12 @@ export const markers = read('markers', (table) => {
   };
 });
 
-/** By start. An earlier one was made before its window, or before the page's time. */
+/** By start. An earlier one was made before its window. */
 export const allocations = read('allocations', (table) => ({
   ...occasions(table),
   weight: table.numbers('weight'),
   earlier: table.bytes('earlier'),
-  untracked: table.bytes('untracked'),
+  everLive: table.bytes('everLive'),
 }));
 
 /** By time. */

@@ -87,9 +87,13 @@ export function forEachTag(wanted, visit) {
 export function groupedTree(table, allFrames, dimension) {
   const plain = treeOf(allFrames);
   if (dimension < 0) return { tree: plain, stack: table.stack };
-  const [caller, func] = [[0], [0]];
-  /** @type {(above: number, called: number) => number} */
-  const addNode = (above, called) => (func.push(called), caller.push(above) - 1);
+  const [caller, func, place] = [[0], [0], [0]];
+  /** @type {(above: number, called: number, at?: number) => number} */
+  const addNode = (above, called, at = 0) => {
+    func.push(called);
+    place.push(at);
+    return caller.push(above) - 1;
+  };
 
   /** @type {Map<number, number>} */
   const groups = new Map();
@@ -120,7 +124,7 @@ export function groupedTree(table, allFrames, dimension) {
     for (let node = leaf; copiedFor[node] !== root; node = plain.caller[node]) path.push(node);
     for (let node; (node = path.pop());) {
       copiedFor[node] = root;
-      copy[node] = addNode(copy[plain.caller[node]], plain.func[node]);
+      copy[node] = addNode(copy[plain.caller[node]], plain.func[node], plain.place[node]);
     }
     stack[row] = copy[leaf];
   }
@@ -129,6 +133,7 @@ export function groupedTree(table, allFrames, dimension) {
     rows: leaf.length,
     caller: Int32Array.from(caller),
     func: Int32Array.from(func),
+    place: Int32Array.from(place),
     leaf,
   };
   return { tree, stack };

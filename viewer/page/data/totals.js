@@ -3,8 +3,9 @@
 // Samples that start in the range are added whole, in loops that have no branch to mispredict. The
 // few that an edge of the range cuts are then put right.
 import { memo } from '#memo';
+import { dropLane } from '#data/lanes';
 import { firstAtLeast } from '#data/order';
-import { RUNNING, STATES, groups, samples, tasks } from '#data/recording';
+import { RUNNING, STATES, samples, tasks } from '#data/recording';
 
 /** @typedef {import('#data/filters').Mask} Mask */
 /** @typedef {import('#data/recording').Range} Range */
@@ -14,7 +15,7 @@ import { RUNNING, STATES, groups, samples, tasks } from '#data/recording';
  * @param {number} row
  * @param {Range} range
  */
-function weightWithin(row, { from, to }) {
+export function weightWithin(row, { from, to }) {
   const { start, end, weight, open } = samples;
   const length = end[row] - start[row];
   const inside = Math.min(end[row], to) - Math.max(start[row], from);
@@ -91,7 +92,8 @@ export const LONGEST_WAIT = WALL + 1;
 export const FIGURES = LONGEST_WAIT + 1;
 
 /** By sample: the figure that it adds to. */
-const figureOf = samples.state.map((state, row) => (samples.drop[row] ? DROPPED : state));
+const figureOf = samples.state.slice();
+for (const row of dropLane.rows) figureOf[row] = DROPPED;
 
 /**
  * @param {Float64Array} figures
@@ -142,18 +144,3 @@ export function addUpStates(range, mask, owner, figures) {
 
 /** @type {(range: Range, mask: Mask, figures: Float64Array) => Float64Array} */
 export const addUpTasks = (range, mask, figures) => addUpStates(range, mask, samples.task, figures);
-
-/** @param {Float64Array} ofTasks From addUpTasks(). */
-export function addUpGroups(ofTasks) {
-  const figures = new Float64Array(groups.rows * FIGURES);
-  const members = new Uint32Array(groups.rows);
-  for (let member = 0; member < tasks.rows; member++) {
-    const from = member * FIGURES;
-    if (ofTasks[from + WALL] === 0) continue;
-    const to = tasks.group[member] * FIGURES;
-    members[tasks.group[member]]++;
-    for (let figure = 0; figure <= WALL; figure++) figures[to + figure] += ofTasks[from + figure];
-    figures[to + LONGEST_WAIT] = Math.max(figures[to + LONGEST_WAIT], ofTasks[from + LONGEST_WAIT]);
-  }
-  return { figures, members };
-}

@@ -2,22 +2,22 @@
 import { byId, element, faint } from '#dom';
 import { memo } from '#memo';
 import { NO_FILTERS, canBeExact, state, update } from '#store';
-import { bottomUp, topDown } from '#data/branches';
+import { bottomUp } from '#data/branches';
 import { facts, samples } from '#data/recording';
+import { filtersInForce, renderChips } from '#details/chips';
 import { mountExactGroupTable, mountExactTaskTable } from '#details/exact_tables';
+import { mountFindings } from '#details/findings';
 import { mountFlame } from '#details/flame';
+import { mountLossTable } from '#details/loss_table';
 import { mountMarkerTable, renderMarkerPanel } from '#details/marker_table';
-import {
-  filtersInForce,
-  hasWallTime,
-  isOfBytes,
-  renderSelection,
-  selectedStacks,
-} from '#details/selection';
+import { mountMoment } from '#details/moment';
+import { isOfBytes, selectedRoot, selectedStacks, wallTime } from '#details/selection';
+import { mountSource } from '#details/source';
 import { mountStallTable } from '#details/stall_table';
 import { mountTagTable } from '#details/tag_table';
 import { renderTaskPanel } from '#details/task_panel';
 import { mountGroupTable, mountTaskTable } from '#details/task_tables';
+import { renderTotal } from '#details/total';
 import { mountTreeTable } from '#details/tree_table';
 
 /** @typedef {import('#data/branches').Branch} Branch */
@@ -44,14 +44,16 @@ function explainEmptiness() {
     ...offers,
   ];
   if (state.tab === 'stalls' || state.tab === 'markers') return none(state.tab.slice(0, -1));
+  if (state.tab === 'losses') return none('dropped sample');
   if (frontPanel() !== state.tab) return none('slice');
   if (isOfBytes()) return none(`${state.measure === 'live' ? 'live' : 'sampled'} allocation`);
+  if (facts.isMoment) return none('task');
   if (samples.rows === 0) {
     return facts.filtered
       ? ['No sample passed the filters', 'Run fiberscope view again with fewer of them.']
       : ['This recording has no samples', 'The program may have ended before the first tick.'];
   }
-  if (!hasWallTime()) return none('sample');
+  if (!wallTime()) return none('sample');
   const advice =
     state.measure === 'waiting' && !facts.allTasks
       ? 'Record with --all-tasks to see where parked tasks wait.'
@@ -74,25 +76,28 @@ const renderEmptiness = memo(() => {
   );
 });
 
+const invert = memo(bottomUp);
+
+function invertedRoot() {
+  const { tree, byStack } = selectedStacks();
+  return invert(tree, byStack);
+}
+
 /**
- * @param {typeof topDown} grow
+ * @param {() => Branch} rootOf
  * @param {(root: Branch) => void} render
  */
-function stackPanel(grow, render) {
-  const rootOf = memo(grow);
-  return () => {
-    const { tree, byStack, total } = selectedStacks();
-    render(rootOf(tree, byStack));
-    return total > 0;
-  };
-}
+const stackPanel = (rootOf, render) => () => {
+  render(rootOf());
+  return rootOf().total > 0;
+};
 
 export function mountDetails() {
   /** Each draws itself, and returns whether it has anything to show. */
   const panels = {
-    flame: stackPanel(topDown, mountFlame(byId('flame'))),
-    tree: stackPanel(topDown, mountTreeTable(byId('tree'), false)),
-    inverted: stackPanel(bottomUp, mountTreeTable(byId('inverted'), true)),
+    flame: stackPanel(selectedRoot, mountFlame(byId('flame'))),
+    tree: stackPanel(selectedRoot, mountTreeTable(byId('tree'), false)),
+    inverted: stackPanel(invertedRoot, mountTreeTable(byId('inverted'), true)),
     tasks: mountTaskTable(byId('tasks')),
     groups: mountGroupTable(byId('groups')),
     'exact-tasks': mountExactTaskTable(byId('exact-tasks')),
@@ -100,13 +105,18 @@ export function mountDetails() {
     stalls: mountStallTable(byId('stalls')),
     markers: mountMarkerTable(byId('markers')),
     tags: mountTagTable(byId('tags')),
+    losses: mountLossTable(byId('losses')),
+    source: mountSource(byId('source')),
+    moment: mountMoment(byId('moment')),
   };
+  const renderFindings = mountFindings();
   return () => {
-    renderSelection();
+    const front = frontPanel();
+    renderChips();
+    renderTotal(front !== state.tab);
     renderTaskPanel();
     renderMarkerPanel();
-    byId('panels').classList.toggle('narrowed', !(byId('task').hidden && byId('marker').hidden));
-    const front = frontPanel();
+    renderFindings();
     for (const panel of Object.keys(panels)) byId(panel).hidden = panel !== front;
     const filled = panels[front]();
     byId('empty').hidden = filled;

@@ -5,7 +5,9 @@ import { memo } from '#memo';
 import { share } from '#numbers';
 import { Scroller } from '#scroller';
 import { state, update } from '#store';
+import { isDark } from '#theme';
 import { showTooltip } from '#tooltip';
+import { lineLabel } from '#data/describe';
 import { matchFunctions } from '#data/filters';
 import { functions } from '#data/recording';
 import { amount } from '#details/selection';
@@ -18,6 +20,7 @@ const ROW = 20;
 const MARGIN = 8;
 const WARM_COLOURS = 5;
 const LONGEST_NAME = 600;
+const MOST_LINES = 5;
 const LIBRARY = /^(std::|boost::|_|uv_|operator (new|delete))|\.so[.\d]*\+0x/;
 
 /** @param {number} func */
@@ -56,7 +59,8 @@ function fitted(context, label, room) {
  * @param {Branch} branch
  * @param {number} whole
  */
-function frameCard({ func, total, self }, whole) {
+function frameCard({ func, total, self, places }, whole) {
+  const lines = places().filter(([place]) => lineLabel(place));
   const name = functions.name[func];
   const shown = name.length > LONGEST_NAME ? `${name.slice(0, LONGEST_NAME)}…` : name;
   return [
@@ -64,7 +68,9 @@ function frameCard({ func, total, self }, whole) {
     definitions([
       ['Total', `${amount(total)} (${share(total, whole)})`],
       ['Self', `${amount(self)} (${share(self, whole)})`],
-      ['File', functions.file[func]],
+      ...lines
+        .slice(0, MOST_LINES)
+        .map(([place, weight]) => /** @type {const} */ ([lineLabel(place), amount(weight)])),
     ]),
     ...(name === functions.label[func] ? [] : [element('p', { className: 'code' }, shown)]),
   ];
@@ -77,8 +83,6 @@ class Flame {
   #layOut = memo(layOutFlame);
   /** @type {ReturnType<typeof layOutFlame> | undefined} */
   #layout;
-  /** @type {number[]} */
-  #focus = [];
   /** @type {Box | undefined} Under the pointer, or reached by the keys. */
   #current;
   /** @type {{x: number, y: number} | undefined} */
@@ -141,8 +145,7 @@ class Flame {
 
   /** @param {Box | undefined} box */
   #zoom(box) {
-    if (box) this.#focus = pathTo(box);
-    update();
+    if (box) update({ focus: pathTo(box), func: -1 });
   }
 
   /** @type {(layout: ReturnType<typeof layOutFlame>, ...causes: unknown[]) => void} */
@@ -202,11 +205,11 @@ class Flame {
   /** @param {Branch} root */
   render(root) {
     const scroller = this.#scroller;
-    const layout = this.#layOut(root, this.#focus, scroller.measureWidth() - 2 * MARGIN);
+    const layout = this.#layOut(root, state.focus, scroller.measureWidth() - 2 * MARGIN);
     scroller.layOut(layout.rows.length * ROW + 2 * MARGIN);
     if (layout !== this.#layout && this.#current) this.#current = layout.focused;
     this.#layout = layout;
-    this.#draw(layout, scroller.top, scroller.height, state.dark, devicePixelRatio);
+    this.#draw(layout, scroller.top, scroller.height, isDark(), devicePixelRatio);
 
     if (this.#pointer) this.#current = this.#boxAt(this.#pointer);
     if (this.#current) this.#describe(this.#current, root.total);

@@ -17,7 +17,7 @@ const NARROWEST = 1;
 /**
  * The boxes of each depth, from left to right.
  * @param {Branch} root
- * @param {number[]} focus Functions from the root down to the frame that gets the whole width. It
+ * @param {readonly number[]} focus Functions from the root down to the frame that gets the whole width. It
  *   is followed as far as the tree has it.
  * @param {number} width
  */

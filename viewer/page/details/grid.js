@@ -11,6 +11,9 @@ import { update } from '#store';
  * @typedef {object} Column
  * @property {string} title
  * @property {number} [width] Without one it takes what is left.
+ * @property {number} [least] The width that one without a `width` needs.
+ * @property {boolean} [optional] It is hidden where the table would not fit with it.
+ * @property {boolean} [pinned] It stays in view while the others scroll sideways.
  * @property {boolean} [numeric]
  * @property {() => void} [sort] Makes its heading a button.
  */
@@ -25,25 +28,47 @@ import { update } from '#store';
 
 const ROW = 22;
 
+const LEAST_WIDTH = 140;
+/** Of a row, as the style sheet has it. */
+const PADDING = 4;
+
+/** @param {Column[]} columns */
+const widthOf = (columns) =>
+  columns.reduce((sum, { width, least = LEAST_WIDTH }) => sum + (width ?? least), 0);
+
 /**
+ * Returns a function that makes the column's cells.
  * @param {Column} column
- * @param {string} role
- * @param {Child[]} content
+ * @param {number} index
+ * @param {Column[]} columns
+ * @returns {(role: string, content: Child[]) => HTMLElement}
  */
-function cell({ width, numeric }, role, content) {
-  const made = element(
-    'div',
-    { role, className: width ? (numeric ? 'number' : '') : 'wide' },
-    ...content,
-  );
-  if (width) made.style.width = `${width}px`;
-  return made;
+function cellMaker({ width, least = LEAST_WIDTH, numeric, optional, pinned }, index, columns) {
+  const kinds = Object.entries({ wide: !width, number: numeric, optional, pinned });
+  const className = kinds.flatMap(([kind, applies]) => (applies ? [kind] : [])).join(' ');
+  const model = element('div', { className });
+  model.style.width = `${width ?? least}px`;
+  if (pinned) model.style.left = `${widthOf(columns.slice(0, index))}px`;
+  return (role, content) => {
+    const made = /** @type {HTMLElement} */ (model.cloneNode());
+    made.role = role;
+    made.append(...content);
+    return made;
+  };
+}
+
+/** @param {HTMLElement} host */
+function isSelectingIn(host) {
+  const selection = getSelection();
+  return selection?.isCollapsed === false && host.contains(selection.anchorNode);
 }
 
 export class Grid {
   #columns;
+  #cells;
   #headings;
   #body = element('div', { role: 'rowgroup' });
+  #panel;
   #host;
   #scroller;
   /** @type {Rows | undefined} */
@@ -57,19 +82,23 @@ export class Grid {
    */
   constructor(panel, role, columns) {
     this.#columns = columns;
-    this.#headings = columns.map((column) => {
-      const { title, sort } = column;
-      return cell(column, 'columnheader', [
-        sort ? element('button', { onclick: sort }, title) : title,
-      ]);
-    });
+    this.#cells = columns.map(cellMaker);
+    this.#headings = columns.map(({ title, sort }, i) =>
+      this.#cells[i]('columnheader', [sort ? element('button', { onclick: sort }, title) : title]),
+    );
     this.#host = element('div', {
       role,
       tabIndex: 0,
       id: `${panel.id}-rows`,
       ariaLabel: panel.ariaLabel,
     });
-    panel.append(element('div', { className: 'row heading' }, ...this.#headings), this.#host);
+    this.#panel = panel;
+    const heading = element('div', { className: 'row' }, ...this.#headings);
+    const above = element('div', { className: 'heading' }, heading);
+    panel.append(above, this.#host);
+    this.#host.addEventListener('scroll', () => (above.scrollLeft = this.#host.scrollLeft));
+    // The Tab key brings a heading into view.
+    above.addEventListener('focusin', () => (this.#host.scrollLeft = above.scrollLeft));
     this.#scroller = new Scroller(this.#host);
     this.#scroller.viewport.append(this.#body);
 
@@ -77,7 +106,7 @@ export class Grid {
       const y = event.clientY - this.#host.getBoundingClientRect().top + this.#scroller.top;
       const index = Math.floor(y / ROW);
       // A drag over a name is for copying it.
-      if (!getSelection()?.isCollapsed || index >= (this.#rows?.count ?? 0)) return;
+      if (isSelectingIn(this.#host) || index >= (this.#rows?.count ?? 0)) return;
       this.#goTo(index);
       this.#rows?.activate(index);
     };
@@ -117,8 +146,9 @@ export class Grid {
    */
   markSorted(column, descending) {
     const direction = descending ? 'descending' : 'ascending';
+    if (this.#headings[column].ariaSort === direction) return;
     this.#headings.forEach((heading, i) => (heading.ariaSort = i === column ? direction : null));
-    this.#goTo(0);
+    this.#current = this.#scroller.top = 0;
   }
 
   /** @type {(rows: Rows, ...causes: unknown[]) => void} */
@@ -129,10 +159,10 @@ export class Grid {
     const made = [];
     for (let index = Math.floor(top / ROW); index < last; index++) {
       const { cells, properties } = rows.row(index);
-      const content = cells.map((value, i) => cell(this.#columns[i], 'gridcell', [value].flat()));
+      const content = cells.map((value, i) => this.#cells[i]('gridcell', [value].flat()));
       const row = element('div', { role: 'row', className: 'row', ...properties }, ...content);
       row.ariaRowIndex = String(index + 1);
-      if (index === this.#current) Object.assign(row, { id: currentId, className: 'row current' });
+      if (index === this.#current) Object.assign(row, { id: currentId }).classList.add('current');
       made.push(row);
     }
     this.#body.replaceChildren(...made);
@@ -141,10 +171,26 @@ export class Grid {
     this.#host.setAttribute('aria-activedescendant', currentId);
   });
 
-  /** @param {Rows} rows Drawn again only if it is another object. */
-  render(rows) {
+  #fitColumns() {
+    const room = this.#scroller.measureWidth() - 2 * PADDING;
+    const narrow = widthOf(this.#columns) > room;
+    const shown = this.#columns.filter(({ optional }) => !(narrow && optional));
+    this.#panel.classList.toggle('narrow', narrow);
+    this.#panel.style.setProperty('--table', `${widthOf(shown) + 2 * PADDING}px`);
+  }
+
+  /**
+   * @param {Rows} rows Drawn again only if it is another object.
+   * @param {number} [wanted] A row to scroll to.
+   */
+  render(rows, wanted) {
     this.#rows = rows;
-    this.#current = clamp(this.#current, 0, rows.count - 1);
+    this.#current = clamp(wanted ?? this.#current, 0, rows.count - 1);
+    this.#fitColumns();
+    if (wanted !== undefined) {
+      this.#scroller.top =
+        Math.max(0, wanted - Math.floor(this.#host.clientHeight / ROW / 1.5)) * ROW;
+    }
     this.#scroller.layOut(rows.count * ROW);
     this.#draw(rows, this.#scroller.top, this.#scroller.height, this.#current);
   }

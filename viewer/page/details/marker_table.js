@@ -2,7 +2,7 @@
 import { byId, element, faint, highlighted, link, swatch } from '#dom';
 import { memo } from '#memo';
 import { duration, moment } from '#numbers';
-import { state, update } from '#store';
+import { following, state, update } from '#store';
 import { markerName, payloadLabel, taskLabel } from '#data/describe';
 import { markerMasks } from '#data/filters';
 import { rowsWhere } from '#data/order';
@@ -65,11 +65,16 @@ const passing = memo(
 
 /** @param {HTMLElement} panel */
 export function mountMarkerTable(panel) {
-  const render = mountSortedTable(panel, FIELDS, 'Duration', (marker) => {
-    update({ marker });
-    if (markers.interval[marker]) showAround(rangeOf(marker));
-    else reveal(rangeOf(marker));
-  });
+  const render = mountSortedTable(
+    panel,
+    FIELDS,
+    () => 'Duration',
+    (marker) => {
+      update({ marker });
+      if (markers.interval[marker]) showAround(rangeOf(marker));
+      else reveal(rangeOf(marker));
+    },
+  );
   return () => render(passing(state.range, markerMasks(state).all), state.marker);
 }
 
@@ -78,7 +83,7 @@ function actionsFor(marker) {
   const task = markers.task[marker];
   const range = { from: Math.max(extent.from, markers.start[marker]), to: markers.end[marker] };
   const actions = [link('Close', () => update({ marker: -1 }))];
-  const owner = task === NO_TASK || facts.tasksMerged ? {} : { task, group: -1 };
+  const owner = task === NO_TASK || facts.tasksMerged ? {} : following(task);
   if (markers.interval[marker] && range.from < range.to) {
     const changes = { ...owner, range, search: '' };
     actions.unshift(

@@ -3,7 +3,7 @@ import { byId, element, faint, swatch } from '#dom';
 import { memo } from '#memo';
 import { count, duration, moment } from '#numbers';
 import { render as redraw, state, update } from '#store';
-import { frameLabels, taskLabel, workerLabel } from '#data/describe';
+import { functionAt, lineLabel, placesOf, taskLabel, workerLabel } from '#data/describe';
 import { stallMasks } from '#data/filters';
 import { ranksOf, rowsWhere } from '#data/order';
 import { extent, facts, stalls, tasks } from '#data/recording';
@@ -18,7 +18,8 @@ const causeRanks = memo(ranksOf);
 
 /** @param {number} stall */
 function stackCell(stall) {
-  const labels = frameLabels(stalls.stack[stall], state.allFrames);
+  const frames = placesOf(stalls.stack[stall], state.allFrames);
+  const labels = frames.map((place) => `${functionAt(place)} ${lineLabel(place)}`.trimEnd());
   const [leaf = '', ...callers] = labels;
   const rest = faint(callers.map((label) => ` ← ${label}`).join(''));
   return element('span', { className: 'code', title: labels.join('\n') }, leaf, rest);
@@ -60,7 +61,7 @@ const FIELDS = [
     key: (stall) => causeRanks(stalls.cause)[stall],
     cell: (stall) => stalls.cause[stall],
   },
-  { title: 'Stack', cell: stackCell },
+  { title: 'Stack', least: 280, cell: stackCell },
 ];
 
 const passing = memo(
@@ -82,14 +83,19 @@ export function mountStallTable(panel) {
     tab.title = `Each time that a task kept its worker for over ${duration(facts.stallThreshold)}`;
   }
   let chosen = -1;
-  const render = mountSortedTable(panel, FIELDS, 'Duration', (stall) => {
-    chosen = stall;
-    stallItem(stall).activate?.();
-    update({ lanes: 'workers' });
-    // The workers' lanes have no places until they have been laid out.
-    redraw();
-    const place = surface.layout.find({ track: { name: 'workers' }, key: stalls.worker[stall] });
-    if (place) revealLane(place);
-  });
+  const render = mountSortedTable(
+    panel,
+    FIELDS,
+    () => 'Duration',
+    (stall) => {
+      chosen = stall;
+      stallItem(stall).activate?.();
+      update({ lanes: 'workers' });
+      // The workers' lanes have no places until they have been laid out.
+      redraw();
+      const place = surface.layout.find({ track: { name: 'workers' }, key: stalls.worker[stall] });
+      if (place) revealLane(place);
+    },
+  );
   return () => render(passing(state.range ?? extent, stallMasks(state).all), chosen);
 }

@@ -1,29 +1,22 @@
-// Where the followed task came from, and whom it waits for. Hidden if none of that is known.
-import { byId, element, faint, link } from '#dom';
+// The followed task: its totals, where it came from, and whom it waits for.
+import { cycleOf } from '#deadlocks';
+import { byId, definitions, element, faint, link } from '#dom';
+import { frameList } from '#frames';
 import { memo } from '#memo';
 import { count, counted, duration, moment } from '#numbers';
-import { NO_FILTERS, state, update } from '#store';
-import { frameLabels, taskLabel, waitLabel, workerLabel } from '#data/describe';
-import { near, taskLanes, taskSlices, wasSeen, workerSlices } from '#data/lanes';
+import { NO_TASK_CHOSEN, state, update } from '#store';
+import { taskLink } from '#task_link';
+import { taskLabel, waitLabel, workerLabel } from '#data/describe';
+import { near, taskLanes, taskSlices, workerSlices } from '#data/lanes';
 import { NO_TASK, deadlocked, facts, groups, samples, slices, tasks, waits } from '#data/recording';
+import { totalsOf } from '#details/task_totals';
+import { sampleCard } from '#timeline/sample_card';
+import { sliceCard } from '#timeline/slice_card';
 import { showAround } from '#timeline/view';
 
 /** @typedef {import('#dom').Child} Child */
 
 const MOST_LISTED = 5;
-
-/**
- * Other filters could hide all of the task, and so they go.
- * @param {number} task
- */
-export function taskLink(task, label = taskLabel(task)) {
-  if (!wasSeen(task) || facts.tasksMerged) return label;
-  const ran = taskLanes.at(task).rows.some((sample) => samples.worker[sample] >= 0);
-  const stuck = deadlocked.task.includes(task);
-  return link(label, () =>
-    update({ ...NO_FILTERS, task, ...(stuck || !ran ? { measure: 'wall' } : {}) }),
-  );
-}
 
 /**
  * @param {string} title
@@ -42,13 +35,8 @@ function section(title, lines, more = 0) {
  * @param {string} title
  * @param {number} stack Or -1.
  */
-function stackSection(title, stack) {
-  if (stack < 0) return [];
-  const items = frameLabels(stack, state.allFrames).map((label) =>
-    element('li', { title: label }, label),
-  );
-  return [element('h3', {}, title), element('ol', { className: 'code' }, ...items)];
-}
+const stackSection = (title, stack) =>
+  stack < 0 ? [] : [element('h3', {}, title), frameList(stack, Infinity)];
 
 /**
  * The waits that had a holder, latest first.
@@ -70,6 +58,28 @@ function holders(task) {
     .slice(0, MOST_LISTED)
     .map((wait) => [waitLabel(wait), faint(' held by '), taskLink(waits.holder[wait])]);
   return section('Waited on', lines, distinct.length - MOST_LISTED);
+}
+
+/**
+ * The other tasks that made it ready, the commonest first. Each link goes to its last wake-up.
+ * @param {number} task
+ */
+function wakers(task) {
+  /** @type {Map<number, {times: number, last: number}>} */
+  const found = new Map();
+  for (const slice of taskSlices.at(task).rows) {
+    const waker = slices.waker[slice];
+    if (waker === NO_TASK || waker === task) continue;
+    found.set(waker, { times: (found.get(waker)?.times ?? 0) + 1, last: slices.start[slice] });
+  }
+  const lines = [...found]
+    .sort(([, one], [, other]) => other.times - one.times)
+    .slice(0, MOST_LISTED)
+    .map(([waker, { times, last }]) => [
+      taskLink(waker, last),
+      faint(` ${counted(times, 'time')}`),
+    ]);
+  return section('Woken by', lines, found.size - MOST_LISTED);
 }
 
 /**
@@ -108,7 +118,7 @@ function longestDelay(task) {
   const waker = slices.waker[slice];
   const line = [
     link(`${duration(lengthOf(slice))} at ${moment(range.from, 1e6)}`, () => showAround(range)),
-    ...(waker === NO_TASK ? [] : [faint(', woken by '), taskLink(waker)]),
+    ...(waker === NO_TASK ? [] : [faint(', woken by '), taskLink(waker, range.from)]),
   ];
   const { rows } = taskSlices.at(task);
   // Where slices were left out, the next one need not be its run, and the sums would be short.
@@ -123,20 +133,65 @@ function sectionsOf(task) {
   const parent = tasks.parent[task];
   const member = deadlocked.task.indexOf(task);
   return [
+    ...(member < 0 ? [] : [element('h3', {}, 'In a deadlock'), cycleOf(deadlocked.cycle[member])]),
     ...(anyHolder ? holders(task) : []),
-    ...stackSection('Deadlocked in', member < 0 ? -1 : deadlocked.stack[member]),
+    ...wakers(task),
+    ...stackSection('Deadlocked in', member < 0 || facts.isMoment ? -1 : deadlocked.stack[member]),
     ...longestDelay(task),
     ...section('Parent', parent === NO_TASK ? [] : [[taskLink(parent)]]),
     ...stackSection('Spawned in', tasks.spawnStack[task]),
   ];
 }
 
-/** @type {(task: number, ...causes: unknown[]) => void} */
-const render = memo((task) => {
-  const sections = task < 0 || facts.tasksMerged ? [] : sectionsOf(task);
-  const panel = byId('task');
-  panel.hidden = sections.length === 0;
-  if (!panel.hidden) panel.replaceChildren(element('h2', {}, taskLabel(task)), ...sections);
-});
+/** @param {number} task */
+function totals(task) {
+  const { exact, terms } = totalsOf(task);
+  const title = `${exact ? 'Exact' : 'Sampled'} totals${state.range ? ' in the range' : ''}`;
+  const any = terms.some(([, value]) => value);
+  return [element('h3', {}, title), any ? definitions(terms) : 'None of it passes the filters.'];
+}
 
-export const renderTaskPanel = () => render(state.marker < 0 ? state.task : -1, state.allFrames);
+/** The sample or the slice that was clicked. Of a moment, a task has only one. */
+function pickedCard() {
+  const { task, slice } = state;
+  const sample = facts.isMoment && task >= 0 ? (taskLanes.at(task).rows[0] ?? -1) : state.sample;
+  if (sample < 0 && slice < 0) return [];
+  const [, ...card] =
+    sample >= 0 ? sampleCard(sample, true) : sliceCard(slice, slices.start[slice]);
+  return facts.isMoment
+    ? card
+    : [element('h3', {}, sample >= 0 ? 'This sample' : 'This slice'), ...card];
+}
+
+/**
+ * A part of the panel, which is drawn again only when one of its causes changes.
+ * @param {string} id
+ * @param {() => Child[]} content
+ * @returns {(...causes: unknown[]) => void}
+ */
+function part(id, content) {
+  const host = byId('task').appendChild(element('section', { id }));
+  return memo(() => host.replaceChildren(...content()));
+}
+
+const renderTitle = part('task-title', () => [
+  element('h2', {}, taskLabel(Math.max(state.task, NO_TASK))),
+  link('Close', () => update(NO_TASK_CHOSEN)),
+]);
+const renderTotals = part('task-totals', () =>
+  state.task < 0 || facts.isMoment ? [] : totals(state.task),
+);
+const renderPicked = part('picked', pickedCard);
+const renderTies = part('ties', () =>
+  state.task < 0 || facts.tasksMerged ? [] : sectionsOf(state.task),
+);
+
+export function renderTaskPanel() {
+  const { task, sample, slice, marker, range, workers, search, tags, source, allFrames } = state;
+  byId('task').hidden = Math.max(task, sample, slice) < 0 || marker >= 0;
+  if (byId('task').hidden) return;
+  renderTitle(task);
+  renderTotals(task, range, workers, search, tags, source, allFrames);
+  renderPicked(task, sample, slice, allFrames);
+  renderTies(task, allFrames);
+}

@@ -1,27 +1,21 @@
 // The sortable tables of tasks, and of the groups of tasks that share a name.
 import { element, faint, highlighted, meter, swatch } from '#dom';
 import { memo } from '#memo';
-import { bytes, count, duration } from '#numbers';
+import { bytes, count } from '#numbers';
 import { state, toggleGroup, toggleTask } from '#store';
-import { taskNumber, taskPointer } from '#data/describe';
-import { masks } from '#data/filters';
-import { ranksOf, rowsWhere } from '#data/order';
-import { STATES, extent, facts, groups, tasks } from '#data/recording';
-import {
-  DROPPED,
-  FIGURES,
-  LONGEST_WAIT,
-  WALL,
-  addUpGroups,
-  addUpTasks,
-  taskFigures,
-} from '#data/totals';
+import { taskNumber, taskPointer, timeLabel } from '#data/describe';
+import { allocationMasks, masks } from '#data/filters';
+import { memoryOfTasks } from '#data/heap';
+import { dropLane, sampledStates } from '#data/lanes';
+import { ranksOf } from '#data/order';
+import { STATES, allocations, extent, facts, groups, tasks } from '#data/recording';
+import { groupSums, taskSums } from '#data/sums';
+import { DROPPED, FIGURES, LONGEST_WAIT, WALL, addUpTasks, taskFigures } from '#data/totals';
 import { mountSortedTable } from '#details/sorted_table';
 import { groupColour } from '#timeline/paints';
 
 /** @typedef {import('#details/sorted_table').Field} Field */
 /** @typedef {import('#details/sorted_table').Sums} Sums */
-/** @typedef {(range: import('#data/recording').Range, mask: Uint8Array) => Sums} AddUp */
 
 const nameRanks = memo(ranksOf);
 
@@ -31,6 +25,8 @@ const nameRanks = memo(ranksOf);
  */
 const nameField = (groupOf) => ({
   title: 'Name',
+  least: 150,
+  pinned: true,
   cell: (row) => [
     swatch(groupColour(groupOf(row))),
     ...highlighted(groups.name[groupOf(row)], state.search),
@@ -40,35 +36,47 @@ const nameField = (groupOf) => ({
 
 /**
  * @param {string} title
- * @param {number} figure
+ * @param {number} width
+ * @param {(amount: number) => string} label
+ * @param {NonNullable<Field['key']>} key
  * @returns {Field}
  */
-function timeField(title, figure, width = 88) {
-  /** @type {NonNullable<Field['key']>} */
-  const key = (row, { figures }) => figures[row * FIGURES + figure];
+function amountField(title, width, label, key) {
   return {
     title,
     width,
     numeric: true,
     key,
-    cell: (row, sums) => (key(row, sums) ? duration(key(row, sums)) : faint('–')),
+    cell: (row, sums) => (key(row, sums) ? label(key(row, sums)) : faint('–')),
   };
 }
 
-const SHOWN_STATES = ['running', 'ready', 'parked', 'sleeping', 'new'];
+/**
+ * @param {string} title
+ * @param {number} figure
+ * @returns {Field}
+ */
+function timeField(title, figure, width = 76) {
+  return amountField(title, width, timeLabel, (row, sums) => sums.figures[row * FIGURES + figure]);
+}
+
+const SHOWN_STATES = ['running', 'ready', 'parked', 'sleeping', 'new'].filter(
+  (name) => name === 'running' || sampledStates.includes(name),
+);
 
 /** @type {Field[]} */
 export const STATE_FIELDS = [
   ...SHOWN_STATES.map((name) =>
     timeField(name[0].toUpperCase() + name.slice(1), STATES.indexOf(name)),
   ),
-  timeField('Dropped', DROPPED),
-  timeField('Wall', WALL),
+  ...(dropLane.rows.length ? [timeField('Dropped', DROPPED, 84)] : []),
+  timeField(facts.isMoment ? 'All' : 'Wall', WALL, 72),
 ];
 
 /** @type {Field} */
 export const STATES_METER = {
   title: 'States',
+  optional: true,
   width: 120,
   cell(row, { figures }) {
     const part = (/** @type {number} */ figure) =>
@@ -82,17 +90,49 @@ export const STATES_METER = {
   },
 };
 
-const TIME_FIELDS = [...STATE_FIELDS, timeField('Longest wait', LONGEST_WAIT, 112), STATES_METER];
+/**
+ * @param {string} title
+ * @param {'allocated' | 'live'} measure
+ * @returns {Field}
+ */
+function bytesField(title, measure, width = 76) {
+  return amountField(title, width, bytes, (row, { memory }) => memory?.[measure][row] ?? 0);
+}
+
+export const MEMORY_FIELDS = allocations.rows
+  ? [bytesField('Allocated', 'allocated', 80), bytesField('Live', 'live')]
+  : [];
+
+/** The title of the field that sorts a table, until the user chooses another. */
+export const measuredField = () =>
+  state.measure === 'live'
+    ? 'Live'
+    : state.measure === 'allocated'
+      ? 'Allocated'
+      : facts.isMoment
+        ? 'All'
+        : 'Running';
+
+const FIELDS = [
+  ...STATE_FIELDS,
+  ...MEMORY_FIELDS,
+  ...(facts.isMoment ? [] : [timeField('Longest wait', LONGEST_WAIT)]),
+  STATES_METER,
+];
+
+// Tasks are in the order of their ids, and a digit is under 9 pixels wide.
+const ID_WIDTH = Math.max(64, 26 + 9 * String(tasks.id.at(-1)).length);
 
 /** @type {Field[]} */
 export const TASK_FIELDS = [
-  { title: 'Task', width: 84, cell: taskNumber, key: (task) => task },
+  { title: 'Task', width: ID_WIDTH, pinned: true, cell: taskNumber, key: (task) => task },
   nameField((task) => tasks.group[task]),
 ];
 
 /** @type {Field} */
 const POINTER_FIELD = {
   title: 'Pointer',
+  optional: true,
   width: 136,
   cell: (task) => element('span', { className: 'code faint' }, taskPointer(task)),
 };
@@ -117,7 +157,7 @@ export const GROUP_FIELDS = [
   nameField((group) => group),
   {
     title: 'Tasks',
-    width: 84,
+    width: 72,
     numeric: true,
     key: membersOf,
     cell: (group, sums) =>
@@ -126,28 +166,31 @@ export const GROUP_FIELDS = [
   ...(groups.stackUsed.some(Boolean) ? [STACK_FIELD] : []),
 ];
 
-/** @param {Omit<Sums, 'present'>} sums */
-function withAnyTime(sums) {
-  const { figures } = sums;
-  const present = rowsWhere(figures.length / FIGURES, (row) => figures[row * FIGURES + WALL]);
-  return { ...sums, present };
+const storage = memo(taskFigures);
+
+// One memo for both tables, since their sums share storage.
+/** @type {(grouped: boolean, range: typeof extent, mask: Uint8Array, allocationMask: Uint8Array) => Sums} */
+const addUp = memo((grouped, range, mask, allocationMask) => {
+  const figures = addUpTasks(range, mask, storage());
+  const ofTasks = taskSums(figures, WALL, memoryOfTasks(range, allocationMask));
+  return grouped ? groupSums(ofTasks, WALL + 1) : ofTasks;
+});
+
+/** @param {boolean} grouped */
+function sampledSums(grouped) {
+  const list = grouped ? 'forGroups' : 'forTasks';
+  return addUp(grouped, state.range ?? extent, masks(state)[list], allocationMasks(state)[list]);
 }
 
 /** @param {HTMLElement} panel */
 export function mountTaskTable(panel) {
-  const fields = [...TASK_FIELDS, POINTER_FIELD, ...TIME_FIELDS];
-  const render = mountSortedTable(panel, fields, 'Running', toggleTask);
-  const storage = taskFigures();
-  /** @type {AddUp} */
-  const sumsOf = memo((range, mask) => withAnyTime({ figures: addUpTasks(range, mask, storage) }));
-  return () => render(sumsOf(state.range ?? extent, masks(state).forTasks), state.task);
+  const fields = [...TASK_FIELDS, POINTER_FIELD, ...FIELDS];
+  const render = mountSortedTable(panel, fields, measuredField, toggleTask);
+  return () => render(sampledSums(false), state.task);
 }
 
 /** @param {HTMLElement} panel */
 export function mountGroupTable(panel) {
-  const render = mountSortedTable(panel, [...GROUP_FIELDS, ...TIME_FIELDS], 'Running', toggleGroup);
-  const storage = taskFigures();
-  /** @type {AddUp} */
-  const sumsOf = memo((range, mask) => withAnyTime(addUpGroups(addUpTasks(range, mask, storage))));
-  return () => render(sumsOf(state.range ?? extent, masks(state).forGroups), state.group);
+  const render = mountSortedTable(panel, [...GROUP_FIELDS, ...FIELDS], measuredField, toggleGroup);
+  return () => render(sampledSums(true), state.group);
 }

@@ -1,5 +1,6 @@
 // The call tree and the inverted tree.
 import { element, faint, highlighted, meter } from '#dom';
+import { sourceLink } from '#frames';
 import { memo } from '#memo';
 import { share } from '#numbers';
 import { state, update } from '#store';
@@ -19,10 +20,10 @@ const OPEN_SHARE = 0.1;
 const COLUMNS = [
   { title: 'Total', width: 84, numeric: true },
   { title: 'Share', width: 64, numeric: true },
-  { title: '', width: 84 },
+  { title: '', width: 84, optional: true },
   { title: 'Self', width: 84, numeric: true },
-  { title: 'Function' },
-  { title: 'File', width: 200 },
+  { title: 'Function', least: 260 },
+  { title: 'Line', width: 190 },
 ];
 
 /**
@@ -54,9 +55,10 @@ function flatten(root, isOpen) {
  * @param {Line} line
  * @param {number} whole
  */
-function describe({ branch: { func, total, self, forks }, depth, open }, whole) {
+function describe({ branch, depth, open }, whole) {
+  const { func, total, self, forks } = branch;
   const label = functions.label[func];
-  const file = functions.file[func];
+  const [[place], ...others] = branch.places();
   const twisty = element('span', { className: 'twisty', ariaHidden: 'true' });
   twisty.style.marginLeft = `${Math.min(depth, DEEPEST_INDENT) * INDENT}px`;
   const className = label.startsWith('[') ? 'code lost' : 'code';
@@ -72,7 +74,7 @@ function describe({ branch: { func, total, self, forks }, depth, open }, whole) 
       meter([['task-0', total / whole]]),
       self ? amount(self) : '',
       [twisty, name],
-      Object.assign(faint(file.slice(file.lastIndexOf('/') + 1)), { title: file }),
+      [sourceLink(place), faint(others.length ? ` +${others.length}` : '')],
     ],
     properties: { ariaLevel: String(depth + 1), ariaExpanded: forks ? String(open) : null },
   };

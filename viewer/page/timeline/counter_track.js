@@ -141,12 +141,13 @@ export const counterTrack = {
 
 const heapLane = memo((/** @type {Uint8Array} */ mask) => {
   const label = 'live memory';
+  const since = facts.from ? ` of what was allocated since ${duration(facts.from)}` : '';
   const series = liveBytes(mask);
   const bounds = boundsOf(series);
   const content = new Graph(series, bounds, (i) => ({
     card: () => [
       ...valueCard(label, bytes(series.value[i]), series, i),
-      element('p', {}, faint('An estimate. Click to see what was live.')),
+      element('p', {}, faint(`An estimate${since}. Click to see what was live.`)),
     ],
     activate() {
       const to = Math.min(series.time[i + 1] ?? Infinity, series.time[i] + facts.period, extent.to);

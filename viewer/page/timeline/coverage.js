@@ -6,7 +6,7 @@ import { element } from '#dom';
 import { themed } from '#theme';
 import { near } from '#data/lanes';
 import { facts, samples } from '#data/recording';
-import { FADED, PAINTS } from '#timeline/paints';
+import { BLOCKED, FADED, PAINTS } from '#timeline/paints';
 import { timeAt } from '#timeline/view';
 
 /** @typedef {import('#timeline/view').Scale} Scale */
@@ -41,7 +41,7 @@ export class Coverage {
     const width = Math.ceil(scale.width / across);
     this.#scale = { from: scale.from, to: timeAt(scale, width * across), width };
     this.#across = across;
-    this.#amounts = new Float32Array(width * COUNT);
+    this.#amounts = new Float64Array(width * COUNT);
   }
 
   /**
@@ -50,8 +50,7 @@ export class Coverage {
    */
   add(lane, paints) {
     const { from, to, width } = this.#scale;
-    const { rows, start, end } = lane;
-    const amounts = this.#amounts;
+    const { start, end } = lane;
     const perTime = width / (to - from);
     const merged = lane.sampled && facts.slot !== 0;
     // Blocks get straight edges wherever rounding can lose no sample.
@@ -66,13 +65,36 @@ export class Coverage {
       }
       if (left < 0) left = 0;
       if (right > width) right = width;
-      const density = merged ? samples.weight[rows[i]] / (end[i] - start[i]) : 1;
-      const paint = paints[rows[i]];
-      for (let x = left | 0; left < right; left = ++x) {
-        amounts[x * COUNT + paint] += ((right < x + 1 ? right : x + 1) - left) * density;
+      const density = merged ? samples.weight[lane.rows[i]] / (end[i] - start[i]) : 1;
+      const paint = paints[lane.rows[i]];
+      let x = left | 0;
+      for (; left < right; left = ++x) {
+        this.#amounts[x * COUNT + paint] += ((right < x + 1 ? right : x + 1) - left) * density;
       }
+      if (!merged && !snapped && x > 0 && x <= width)
+        i = this.#addWithin(x - 1, lane, paints, i + 1) - 1;
     }
     return this;
+  }
+
+  /**
+   * Adds the rows from `i` on while they lie within one column, as nearly all do when zoomed out,
+   * and returns the first that does not.
+   * @param {number} x
+   * @param {import('#data/lanes').Lane} lane
+   * @param {Uint8Array} paints
+   * @param {number} i
+   */
+  #addWithin(x, { rows, start, end }, paints, i) {
+    const { from, to, width } = this.#scale;
+    const perTime = width / (to - from);
+    const [left, right] = [from + x / perTime, from + (x + 1) / perTime];
+    if (!(start[i] >= left)) return i;
+    const amounts = this.#amounts;
+    for (const column = x * COUNT; i < rows.length && end[i] <= right; i++) {
+      amounts[column + paints[rows[i]]] += (end[i] - start[i]) * perTime;
+    }
+    return i;
   }
 
   /**
@@ -129,11 +151,15 @@ export class Coverage {
     const image = new ImageData(width, height);
     const pixels = new Int32Array(image.data.buffer);
     const colours = Int32Array.from(PAINTS, (name) => pixelOf(themed(name)));
+    const stripe = pixelOf(themed('blocked-stripe'));
     const column = new Uint8Array(height);
     for (let x = 0; x < width; x++) {
       const filled = this.stack(x, column, capacity, paints);
-      for (let up = 0; up < filled; up++)
-        pixels[(height - 1 - up) * width + x] = colours[column[up]];
+      for (let up = 0; up < filled; up++) {
+        // Stripes tell it from the colours of tasks, for those who cannot tell hues apart too.
+        const striped = column[up] === BLOCKED && (x * this.#across + height - up) % 9 < 3;
+        pixels[(height - 1 - up) * width + x] = striped ? stripe : colours[column[up]];
+      }
     }
     if (scratch.width !== width || scratch.height !== height)
       Object.assign(scratch, { width, height });

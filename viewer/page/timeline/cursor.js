@@ -73,7 +73,7 @@ export function stepAlong(direction, extend) {
   moveTo(place, item);
   if (!extend || !item) return;
   rangeStart = start;
-  select(Math.min(start.from, item.from), Math.max(start.to, item.to));
+  select(Math.min(start.from, item.from), Math.max(start.to, item.to), start);
 }
 
 /** @param {number} direction */

@@ -64,8 +64,8 @@ function onPress(press) {
   const move = (event) => {
     setCursor();
     const shift = ((press.clientX - event.clientX) / width) * (to - from);
-    if (panning) show(from + shift, to + shift);
-    else select(anchor, locate(event).time);
+    if (panning) show(from + shift, to + shift, press);
+    else select(anchor, locate(event).time, press);
   };
   drag(press, move, () => {
     const item = pick();

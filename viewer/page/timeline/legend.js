@@ -1,12 +1,29 @@
+// A key for every colour that the lanes can have.
 import { byId, element, swatch } from '#dom';
 import { memo } from '#memo';
 import { state, toggleGroup, toggleTag } from '#store';
-import { dropLane } from '#data/lanes';
-import { STATES, dimensions, groups, samples, slices, stalls, tags } from '#data/recording';
+import { dropLane, sampledStates } from '#data/lanes';
+import {
+  STATES,
+  UNKNOWN,
+  dimensions,
+  facts,
+  groups,
+  hasTrace,
+  pauses,
+  samples,
+  slices,
+  stalls,
+  tags,
+} from '#data/recording';
 import { PAINTS, colouring, groupColour, legendGroups } from '#timeline/paints';
 
 /** @param {string} colour */
-const key = (colour) => element('div', {}, swatch(colour), colour);
+function key(colour, name = colour) {
+  const sign = swatch(colour);
+  sign.classList.toggle('striped', colour === 'blocked');
+  return element('div', {}, sign, name);
+}
 
 /**
  * @param {string} name
@@ -35,8 +52,29 @@ function tagKeys(dimension) {
 }
 
 const states = STATES.filter(
-  (_, code) => samples.state.includes(code) || slices.state.includes(code),
+  (name, code) => sampledStates.includes(name) || slices.state.includes(code),
 );
+const anyBlocked = samples.blocked.includes(1);
+const anyUnknown = slices.state.includes(UNKNOWN);
+
+/**
+ * For the colours that do not depend on the choice of colouring.
+ * @param {boolean} ofWorkers
+ */
+function fixedKeys(ofWorkers) {
+  /** @type {[unknown, string, string][]} */
+  const all = [
+    [states.includes('sleeping'), 'sleeping', 'sleeping'],
+    [anyBlocked, 'blocked', 'blocked in a call'],
+    [hasTrace, 'thread', 'own stack'],
+    [ofWorkers && stalls.rows, 'stall', 'stall'],
+    [dropLane.rows.length || (hasTrace && facts.lostEvents), 'dropped', 'dropped'],
+    [pauses.rows, 'notice', 'paused'],
+    [!ofWorkers && anyUnknown, 'faded-wait', 'unknown'],
+    [true, 'faded', 'filtered out'],
+  ];
+  return all.filter(([occurs]) => occurs).map(([, colour, name]) => key(colour, name));
+}
 
 const KEYS = {
   name: () => [
@@ -50,16 +88,20 @@ const KEYS = {
   task: () => [
     element('div', { className: 'faint' }, 'Colours repeat. Click a task to follow it.'),
   ],
-  state: () => [...states, ...(dropLane.rows.length ? ['dropped'] : [])].map(key),
+  state: () => [key('running')],
 };
 
 /** @type {(...causes: unknown[]) => void} */
 const fill = memo(() => {
   const legend = byId('legend');
   const focused = [...legend.children].findIndex((child) => child === document.activeElement);
-  if (state.lanes === 'tasks') return legend.replaceChildren(...KEYS.state());
-  const keys = state.by < 0 ? KEYS[state.colour]() : tagKeys(state.by);
-  legend.replaceChildren(...keys, ...(stalls.rows ? [key('stall')] : []));
+  const ofWorkers = state.lanes === 'workers';
+  const keys = !ofWorkers
+    ? states.filter((name) => name !== 'sleeping').map((name) => key(name))
+    : state.by < 0
+      ? KEYS[state.colour]()
+      : tagKeys(state.by);
+  legend.replaceChildren(...keys, ...fixedKeys(ofWorkers));
   keys[focused]?.focus();
 });
 

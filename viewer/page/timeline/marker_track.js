@@ -1,6 +1,7 @@
 // Lanes for the markers of each name, and for those of the followed task.
 import { fill } from '#canvas';
 import { definitions, element } from '#dom';
+import { frameList } from '#frames';
 import { memo } from '#memo';
 import { count, duration, moment } from '#numbers';
 import { state, update } from '#store';
@@ -13,7 +14,7 @@ import { contextLabel } from '#data/tags';
 import { FADED, PAINTS, TASK_COLOURS } from '#timeline/paints';
 import { rowNear } from '#timeline/picking';
 import { NARROWEST_LABEL, RowLane, edgesOf, labelBlock } from '#timeline/row_lane';
-import { frameList, workerLine } from '#timeline/sample_card';
+import { workerLine } from '#timeline/sample_card';
 
 /** @typedef {import('#timeline/tracks').Track} Track */
 

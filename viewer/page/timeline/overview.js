@@ -3,6 +3,7 @@ import { blank } from '#canvas';
 import { byId, drag } from '#dom';
 import { memo } from '#memo';
 import { state } from '#store';
+import { isDark } from '#theme';
 import { workerLanes } from '#data/lanes';
 import { extent, workers } from '#data/recording';
 import { Coverage } from '#timeline/coverage';
@@ -39,11 +40,12 @@ function onPress(press) {
     press,
     (event) => {
       const now = timeOf(event);
-      if (press.target === frame) show(from + now - pressed, to + now - pressed);
+      if (press.target === frame) show(from + now - pressed, to + now - pressed, press);
       else
         show(
           Math.max(extent.from, Math.min(pressed, now)),
           Math.min(extent.to, Math.max(pressed, now)),
+          press,
         );
     },
     () => show(pressed - (to - from) / 2, pressed + (to - from) / 2),
@@ -53,7 +55,7 @@ function onPress(press) {
 export function mountOverview() {
   overview.onpointerdown = onPress;
   return () => {
-    draw(chosenPaints(state.colour, state.by), scale().width, state.dark, devicePixelRatio);
+    draw(chosenPaints(state.colour, state.by), scale().width, isDark(), devicePixelRatio);
     const left = xOf(scale(), state.view.from);
     frame.hidden = state.view === extent;
     frame.style.left = `${left}px`;

@@ -18,18 +18,19 @@ import {
 } from '#data/recording';
 import { exactRunning } from '#data/exact_totals';
 import { tagIn } from '#data/tags';
-import { FIGURES, addUpGroups, addUpTasks, addUpTime, taskFigures } from '#data/totals';
+import { FIGURES, addUpTasks, addUpTime, taskFigures } from '#data/totals';
 
 export const TASK_COLOURS = 10;
 
 /** Names from theme.css, in the order in which they stack up in a lane. A paint is an index. */
 export const PAINTS = [
   ...Array.from({ length: TASK_COLOURS }, (_, i) => `task-${i}`),
-  ...['other', 'running', 'ready', 'dropped', 'faded'],
+  ...['other', 'running', 'ready', 'blocked', 'dropped', 'faded'],
   ...['sleeping', 'parked', 'new', 'thread', 'faded-wait'],
 ];
 const OTHER = PAINTS.indexOf('other');
 const DROPPED = PAINTS.indexOf('dropped');
+export const BLOCKED = PAINTS.indexOf('blocked');
 const THREAD = PAINTS.indexOf('thread');
 const FADED_WAIT = PAINTS.indexOf('faded-wait');
 const OF_STATE = Uint8Array.from(STATES, (name) => PAINTS.indexOf(name));
@@ -44,8 +45,9 @@ exactRunning().forEach((time, task) => {
 });
 
 function findColouredGroups() {
-  const { figures } = addUpGroups(overall);
-  const running = (/** @type {number} */ group) => figures[group * FIGURES + RUNNING];
+  const times = new Float64Array(groups.rows);
+  tasks.group.forEach((group, task) => (times[group] += overall[task * FIGURES + RUNNING]));
+  const running = (/** @type {number} */ group) => times[group];
   const ran = sortRows(rowsWhere(groups.rows, running), running, true);
   // Every worker's own stack is a group, and they would take all the colours.
   const ofFibers = new Uint8Array(groups.rows);
@@ -96,7 +98,7 @@ export const colouring = memo((/** @type {number} */ dimension) => {
  * @param {number} by A dimension, which takes the place of `colour`, or -1.
  */
 function paintSamples(colour, by) {
-  const { rows, drop, state } = samples;
+  const { rows, drop, blocked, state } = samples;
   const [owner, ofOwner] =
     by < 0
       ? [samples.task, new Uint8Array(tasks.rows).map((_, task) => runningPaint(colour, task))]
@@ -104,6 +106,7 @@ function paintSamples(colour, by) {
   const paints = new Uint8Array(rows);
   for (let row = 0; row < rows; row++) {
     if (drop[row]) paints[row] = DROPPED;
+    else if (blocked[row]) paints[row] = BLOCKED;
     else paints[row] = state[row] === RUNNING ? ofOwner[owner[row]] : OF_STATE[state[row]];
   }
   return paints;

@@ -1,7 +1,7 @@
 // What the lanes of a table's rows share.
 import { fill, write } from '#canvas';
-import { toggleTask } from '#store';
-import { NO_TASK } from '#data/recording';
+import { NO_TASK_CHOSEN, following, state, update } from '#store';
+import { NO_TASK, samples, slices } from '#data/recording';
 import { Coverage } from '#timeline/coverage';
 import { FADED } from '#timeline/paints';
 import { rowAt, rowFrom, rowNear } from '#timeline/picking';
@@ -16,14 +16,19 @@ export const NARROWEST_LABEL = 44;
 const LOWEST_LABEL = 12;
 
 /**
- * An item that follows its task when it is chosen.
- * @param {{start: Float64Array, end: Float64Array, task: Int32Array}} table
+ * An item that, when it is chosen, stays open beside the details and has its task followed.
+ * @param {'sample' | 'slice'} kind
  * @param {number} row
  * @param {Item['card']} card
  * @returns {Item}
  */
-export function taskItem({ start, end, task }, row, card) {
-  const activate = task[row] === NO_TASK ? undefined : () => toggleTask(task[row]);
+export function taskItem(kind, row, card) {
+  const { start, end, task } = kind === 'sample' ? samples : slices;
+  const activate = () => {
+    if (state[kind] === row) return update(NO_TASK_CHOSEN);
+    const owner = task[row] === NO_TASK ? NO_TASK_CHOSEN : following(task[row]);
+    update({ ...owner, [kind]: row, marker: -1 });
+  };
   return { from: start[row], to: end[row], card, activate };
 }
 

@@ -1,30 +1,19 @@
-// What the tooltip says of a sample.
-import { definitions, element, faint } from '#dom';
-import { count, counted, duration, moment } from '#numbers';
-import { state } from '#store';
+// What the tooltip and the side panel say of a sample.
+import { copyable, definitions, element } from '#dom';
+import { frameList } from '#frames';
+import { count, duration, moment } from '#numbers';
+import { taskLink } from '#task_link';
 import {
   cyclesOf,
   dropOf,
-  frameLabels,
-  holderLabel,
   stateLabel,
   taskLabel,
   taskPointer,
   timeOf,
   workerLabel,
 } from '#data/describe';
-import { NO_TASK, drops, facts, samples, stacks, waits, workers } from '#data/recording';
+import { NO_TASK, drops, facts, samples, waits, workers } from '#data/recording';
 import { contextLabel } from '#data/tags';
-
-/** @param {number} stack */
-export function frameList(stack, most = 16) {
-  const labels = frameLabels(stack, state.allFrames);
-  const items = labels.slice(0, most).map((label) => element('li', {}, label));
-  if (labels.length > most) {
-    items.push(element('li', {}, faint(`and ${counted(labels.length - most, 'caller')}`)));
-  }
-  return element('ol', { className: 'code' }, ...items);
-}
 
 /** @param {number} worker */
 export function workerLine(worker) {
@@ -33,8 +22,12 @@ export function workerLine(worker) {
   return parts.filter(Boolean).join(', ');
 }
 
-/** @param {number} sample */
-export function sampleCard(sample) {
+/**
+ * @param {number} sample
+ * @param {boolean} kept Whether it stays open, so that its buttons can be reached.
+ */
+export function sampleCard(sample, kept = false) {
+  const value = kept ? copyable : String;
   const task = samples.task[sample];
   const wait = samples.wait[sample];
   const attempts = samples.attempts[sample];
@@ -45,21 +38,20 @@ export function sampleCard(sample) {
   return [
     element('h2', {}, title),
     definitions([
-      ['State', stateLabel(sample)],
+      ['State', `${samples.blocked[sample] ? 'sleeping, ' : ''}${stateLabel(sample)}`],
       ['In', contextLabel(samples.context[sample])],
-      ['Waits on', wait < 0 ? '' : waits.object[wait]],
-      ['Held by', holderLabel(wait)],
+      ['Waits on', wait < 0 ? '' : value(waits.object[wait])],
+      ['Held by', wait < 0 ? '' : taskLink(waits.holder[wait])],
       ['On', workerLine(samples.worker[sample])],
-      ['Task pointer', taskPointer(task)],
-      ['Time', moment(timeOf(sample), 1000)],
-      ['Cycles', facts.hasCycles ? String(cyclesOf(sample)) : ''],
+      ['Task pointer', value(taskPointer(task))],
+      ['Time', facts.isMoment ? '' : moment(timeOf(sample), 1000)],
+      ['Cycles', facts.hasCycles ? value(String(cyclesOf(sample))) : ''],
       ['Covers', length === facts.period ? '' : duration(length)],
       ['Weight', weight === length ? '' : duration(weight)],
       [dropped ? 'Lost' : 'Merged', attempts > 1 ? `${count(attempts)} samples` : ''],
-      ['Source', stacks.place[samples.stack[sample]]],
     ]),
     dropped
-      ? element('p', {}, drops.explanation[dropOf(sample)])
-      : frameList(samples.stack[sample]),
+      ? element('p', {}, `${drops.cause[dropOf(sample)]}; ${drops.remedy[dropOf(sample)]}`)
+      : frameList(samples.stack[sample], kept ? Infinity : undefined),
   ];
 }

@@ -2,13 +2,13 @@
 import { fill } from '#canvas';
 import { timeOf } from '#data/describe';
 import { near } from '#data/lanes';
-import { facts, samples } from '#data/recording';
+import { facts } from '#data/recording';
 import { NARROWEST_LABEL, PaintedLane, edgesOf, labelBlock, taskItem } from '#timeline/row_lane';
 import { sampleCard } from '#timeline/sample_card';
 import { xOf } from '#timeline/view';
 
 /** @param {number} sample */
-export const sampleItem = (sample) => taskItem(samples, sample, () => sampleCard(sample));
+export const sampleItem = (sample) => taskItem('sample', sample, () => sampleCard(sample));
 
 export class SampleLane extends PaintedLane {
   /**

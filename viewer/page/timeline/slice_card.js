@@ -1,7 +1,9 @@
-// What the tooltip says of a slice of the trace.
+// What the tooltip and the side panel say of a slice of the trace.
 import { definitions, element } from '#dom';
+import { frameList } from '#frames';
 import { duration, moment } from '#numbers';
-import { holderLabel, sliceState, taskLabel, timeOf } from '#data/describe';
+import { taskLink } from '#task_link';
+import { sliceState, taskLabel, timeOf } from '#data/describe';
 import { near, taskLanes, taskSlices } from '#data/lanes';
 import { firstAtLeast } from '#data/order';
 import {
@@ -15,7 +17,7 @@ import {
   slices,
   waits,
 } from '#data/recording';
-import { frameList, workerLine } from '#timeline/sample_card';
+import { workerLine } from '#timeline/sample_card';
 
 /**
  * The wait for a worker that the slice is, or that comes right before a run or after a parking.
@@ -70,7 +72,6 @@ export function sliceCard(slice, time) {
   const cut = slices.start[slice] <= facts.from || slices.end[slice] >= facts.to;
   const length = duration(slices.end[slice] - slices.start[slice]);
   const delay = lost ? undefined : delayOf(slice);
-  const waker = delay === undefined ? NO_TASK : slices.waker[delay];
   const waited =
     delay === undefined || delay === slice ? 0 : slices.end[delay] - slices.start[delay];
   const sample = sampleOf(slice, time);
@@ -82,8 +83,8 @@ export function sliceCard(slice, time) {
       ['From', moment(slices.start[slice], 1)],
       ['On', workerLine(slices.worker[slice])],
       ['Waits on', wait < 0 ? '' : waits.object[wait]],
-      ['Held by', holderLabel(wait)],
-      ['Woken by', waker === NO_TASK ? '' : taskLabel(waker)],
+      ['Held by', wait < 0 ? '' : taskLink(waits.holder[wait], slices.start[slice])],
+      ['Woken by', delay === undefined ? '' : taskLink(slices.waker[delay], slices.start[delay])],
       [
         slices.state[slice] === PARKED ? 'Then ready for' : 'Was ready for',
         waited ? duration(waited) : '',

@@ -12,7 +12,7 @@ const NARROWEST_EDGED = 6;
  * @param {number} time Where in it the pointer is.
  */
 export const sliceItem = (slice, time = slices.start[slice]) =>
-  taskItem(slices, slice, () => sliceCard(slice, time));
+  taskItem('slice', slice, () => sliceCard(slice, time));
 
 export class SliceLane extends PaintedLane {
   /**
@@ -33,6 +33,7 @@ export class SliceLane extends PaintedLane {
     super.draw(context, scale, y, height);
     const { rows, start, end } = this.lane;
     const shortest = timeAt(scale, NARROWEST_EDGED) - scale.from;
+    if (this.lane.longest < shortest) return;
     const [first, last] = near(this.lane, scale);
     for (let i = first; i < last; i++) {
       if (end[i] - start[i] < shortest) continue;

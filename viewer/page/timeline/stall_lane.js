@@ -1,12 +1,13 @@
 // The marks of one worker's stalls.
 import { fill } from '#canvas';
 import { definitions, element } from '#dom';
+import { frameList } from '#frames';
 import { duration, moment } from '#numbers';
 import { taskLabel } from '#data/describe';
 import { near } from '#data/lanes';
 import { stalls } from '#data/recording';
 import { RowLane, edgesOf } from '#timeline/row_lane';
-import { frameList, workerLine } from '#timeline/sample_card';
+import { workerLine } from '#timeline/sample_card';
 import { showAround } from '#timeline/view';
 
 /** @typedef {import('#timeline/tracks').Content} Content */

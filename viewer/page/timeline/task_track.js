@@ -45,8 +45,18 @@ const passing = memo((/** @type {Uint8Array} */ mask, /** @type {Uint8Array} */ 
   return markTasks(markTasks(passes, samples.task, mask), slices.task, sliceMask);
 });
 
-const born = taskLanes.born.map((time, task) => Math.min(time, taskSlices.born[task]));
-const gone = taskLanes.gone.map((time, task) => Math.max(time, taskSlices.gone[task]));
+/** By task: when its first sample or slice starts, and when its last ends. */
+const lives = memo(() => {
+  const born = new Float64Array(tasks.rows).fill(Infinity);
+  const gone = new Float64Array(tasks.rows);
+  for (const { task, start, end } of [samples, slices]) {
+    for (let row = 0; row < task.length; row++) {
+      born[task[row]] = Math.min(born[task[row]], start[row]);
+      gone[task[row]] = Math.max(gone[task[row]], end[row]);
+    }
+  }
+  return { born, gone };
+});
 
 const listed = memo(
   (
@@ -54,6 +64,7 @@ const listed = memo(
     /** @type {Uint8Array} */ passes,
     /** @type {State['view']} */ view,
   ) => {
+    const { born, gone } = lives();
     const shown = (/** @type {number} */ task) =>
       passes[task] && born[task] < view.to && gone[task] > view.from;
     return gather(
@@ -75,7 +86,7 @@ const laneMaker = (state, paints, slicePaints) => (task) => ({
   colour: groupColour(tasks.group[task]),
   chosen: task === state.task,
   choose: () => toggleTask(task),
-  content: taskSlices.gone[task]
+  content: taskSlices.has(task)
     ? new SliceLane(taskSlices.at(task), slicePaints, sliceCaption)
     : new SampleLane(taskLanes.at(task), paints, caption),
 });

@@ -4,10 +4,10 @@ import { byId } from '#dom';
 import { memo } from '#memo';
 import { clamp, counted, duration } from '#numbers';
 import { state } from '#store';
+import { isDark } from '#theme';
 import { renderCursor } from '#timeline/cursor';
 import { listen } from '#timeline/input';
 import { PADDING, heightOf } from '#timeline/layout';
-import { renderLegend } from '#timeline/legend';
 import { mountOverview } from '#timeline/overview';
 import { drawPauses } from '#timeline/pauses';
 import { drawRuler, ticksOf } from '#timeline/ruler';
@@ -19,6 +19,21 @@ import { xOf } from '#timeline/view';
 /** @typedef {import('#timeline/tracks').Track} Track */
 
 const MARGIN = 12;
+/** @type {(keyof typeof state)[]} */
+const DRAWN = [
+  'view',
+  'workers',
+  'task',
+  'group',
+  'tags',
+  'search',
+  'marker',
+  'by',
+  'allFrames',
+  'lanes',
+  'colour',
+  'order',
+];
 
 /**
  * @param {Context} context
@@ -109,11 +124,10 @@ export function mountTimeline() {
   const renderOverview = mountOverview();
   listen();
   return () => {
-    renderLegend();
     layOut(tracksFor(state));
     // What only the details depend on is left out, so that dragging a range redraws no lane.
-    const causes = Object.values({ ...state, range: null, tab: null, source: null, measure: null });
-    draw(...causes, scroller.top, scroller.width, scroller.height, devicePixelRatio);
+    const causes = DRAWN.map((key) => state[key]);
+    draw(...causes, isDark(), scroller.top, scroller.width, scroller.height, devicePixelRatio);
     renderOverview();
     renderRange();
     renderCursor();

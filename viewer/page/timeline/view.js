@@ -26,16 +26,22 @@ export const timeAt = ({ from, to, width }, x) => from + (x / width) * (to - fro
 const allowed = (length) => Math.min(extent.to - extent.from, Math.max(length, SHORTEST_VIEW));
 
 /**
+ * The nearest view that is allowed.
  * @param {number} from
  * @param {number} to
  */
-export function show(from, to) {
+export function fitted(from, to) {
   const length = allowed(to - from);
   const start = clamp((from + to - length) / 2, extent.from, extent.to - length);
-  update({
-    view: length === extent.to - extent.from ? extent : { from: start, to: start + length },
-  });
+  return length === extent.to - extent.from ? extent : { from: start, to: start + length };
 }
+
+/**
+ * @param {number} from
+ * @param {number} to
+ * @param {unknown} [gesture] See update().
+ */
+export const show = (from, to, gesture) => update({ view: fitted(from, to) }, gesture);
 
 export const showAll = () => update({ view: extent });
 
@@ -56,13 +62,13 @@ export function zoom(factor, fixed) {
   fixed ??= clamp((about.from + about.to) / 2, view.from, view.to);
   const length = allowed((view.to - view.from) * factor);
   const from = fixed - ((fixed - view.from) / (view.to - view.from)) * length;
-  show(from, from + length);
+  show(from, from + length, 'moving');
 }
 
 /** @param {number} views How far, in widths of the view. */
 export function pan(views) {
   const { from, to } = state.view;
-  show(from + (to - from) * views, to + (to - from) * views);
+  show(from + (to - from) * views, to + (to - from) * views, 'moving');
 }
 
 /** @param {Range} range Brought into view, if none of it is. */
@@ -75,12 +81,13 @@ export function reveal(range) {
  * Selects what lies between two moments, in either order: whole periods, unless zoomed into a trace.
  * @param {number} one
  * @param {number} other
+ * @param {unknown} gesture See update().
  */
-export function select(one, other) {
+export function select(one, other, gesture) {
   const exact = hasTrace && state.view.to - state.view.from < FEWEST_SNAPPED * facts.period;
   const grain = exact ? 1 : facts.period;
   const last = Math.ceil(extent.to / grain);
   const from = clamp(Math.round(Math.min(one, other) / grain), extent.from / grain, last - 1);
   const to = clamp(Math.round(Math.max(one, other) / grain), from + 1, last);
-  update({ range: { from: from * grain, to: to * grain } });
+  update({ range: { from: from * grain, to: to * grain } }, gesture);
 }

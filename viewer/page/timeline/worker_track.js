@@ -43,6 +43,7 @@ const MOST_HOPS = 200;
  * @param {number} by
  */
 function caption(sample, by) {
+  if (samples.blocked[sample]) return `${stateLabel(sample)}: ${taskLabel(samples.task[sample])}`;
   if (samples.state[sample] !== RUNNING || samples.drop[sample]) return stateLabel(sample);
   if (by < 0) return taskLabel(samples.task[sample]);
   return tags.name[colouring(by).tagOf[samples.context[sample]]];

@@ -17,6 +17,10 @@ class StackLogger {
   // `task` is null for a stack whose bounds are not known.
   virtual std::size_t log_stack(const Task* task, const SavedRegisters& from, EventRing& ring,
                                 std::span<std::uint64_t> out) const noexcept = 0;
+  // The same for a stack that is made up of `entry` and of the pointers to functions at `address`.
+  virtual std::size_t log_code_pointers(std::uintptr_t entry, std::uintptr_t address,
+                                        EventRing& ring,
+                                        std::span<std::uint64_t> out) const noexcept = 0;
 
  protected:
   ~StackLogger() = default;

@@ -7,6 +7,7 @@
 #include <span>
 
 #include "base/utf8.hpp"
+#include "scheduler_hooks/events/kind_budget.hpp"
 #include "scheduler_hooks/registry/task.hpp"
 #include "scheduler_hooks/spin.hpp"
 
@@ -21,9 +22,10 @@ struct LoggedTask {
 struct LoggedEvent {
   // With what follows each in its tail.
   enum class Kind : std::uint8_t {
-    kSwitch,
+    kSwitch,  // The stack of the task that leaves, if that may tell its kind.
     kWake,
-    kCreation,    // A stack.
+    kCreation,    // The pointers that may tell its kind, and its creator's stack. A first block
+                  // of just one word says that its kind was not looked for.
     kEnd,         // The task's identity, because its record cannot be asked any more.
     kMarker,      // A context, a stack, an interval's start and its worker, the name, the fields.
     kCounter,     // The name and the value.
@@ -169,6 +171,7 @@ class EventRing {
 
   // Where the writer walks its stack, which its fiber may have no room for.
   alignas(16) std::array<std::byte, std::size_t{128} << 10> walk_stack;
+  KindBudget kind_budget;  // The writer's too.
 
  private:
   static constexpr std::size_t kUsualEntries = 256;

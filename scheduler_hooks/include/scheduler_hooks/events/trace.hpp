@@ -22,9 +22,9 @@ inline bool wants_end_of(const Task& task) noexcept {
   return wants_creations() || ((wanted.get() & kLoggedEnds) != 0 && task.has(Task::kInLog));
 }
 
-void log_switch(Worker& worker, const Task* arrived, const Task* left) noexcept;
+void log_switch(Worker& worker, const Task* arrived, Task* left, TaskState leave_as) noexcept;
 void log_wake(const Task& task) noexcept;
-void log_creation(const Task& task, const SavedRegisters& from) noexcept;
+void log_creation(Task& task, const SavedRegisters& from) noexcept;
 void log_end(const Task& task) noexcept;
 
 }  // namespace trace

@@ -81,6 +81,10 @@ struct alignas(64) Task {
   static constexpr std::uint8_t kSharesStack = 16;  // See shared_stacks.hpp.
   // While it is parked, its context cannot be trusted: it may have run or been overwritten unseen.
   static constexpr std::uint8_t kFramesUnknown = 32;
+  // The trace has seen its first switch, and its second. With the latter it takes no more stacks,
+  // so that is also set at once in a task whose kind is not looked for.
+  static constexpr std::uint8_t kSwitchedOnce = 64;
+  static constexpr std::uint8_t kSwitchedTwice = 128;
 
   // A followed task's stack_high lies this far above the stack pointer that it began with, because
   // its outermost frame may take a return address or two from there.

@@ -109,6 +109,8 @@ class TaskTable {
   }
 
  private:
+  friend struct RegistryExport;
+
   // A chunk lies at the start of an aligned 4 MiB block, so a record's address gives its chunk.
   static constexpr std::size_t kChunkBytes = std::size_t{4} << 20;
   static constexpr std::uint32_t kChunkTasks = 254 * 64;

@@ -30,6 +30,7 @@ struct alignas(64) Worker {
   Relaxed<Task*> current;  // Null when it runs something that is not tracked.
   Relaxed<std::uint64_t> current_state_word;
   Relaxed<bool> switching;
+  Relaxed<bool> is_off_task_stack;  // See OffTaskStack.
   Task* root = nullptr;
 
   // What an adapter carries across a jump.

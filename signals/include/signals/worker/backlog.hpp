@@ -10,8 +10,12 @@
 //                 that task.
 #pragma once
 
+#include <algorithm>
+
+#include "signals/worker/cpu_timer.hpp"
 #include "signals/worker/kept_stack.hpp"
 #include "signals/worker/sampled_worker.hpp"
+#include "signals/worker/tick_phase.hpp"
 
 namespace fiberscope {
 
@@ -24,8 +28,22 @@ class Backlog {
     Round last = 0;
     Cycles began{};
     Turn turn;  // The worker's, at the first of them or before.
+    // Of those off the core, how many it was seen so only because the listener had its core.
+    Round displaced = 0;
 
     void merge(const Rounds& other);
+    // Those in which it truly waited for a core.
+    [[nodiscard]] Round queued() const { return off_core - std::min(off_core, displaced); }
+    [[nodiscard]] Round on_core() const { return count - std::min(count, queued()); }
+  };
+
+  // Where a stack stands among those that are taken from the timer's queue together.
+  struct TimerPlace {
+    std::size_t left;        // With this one.
+    Clock::duration before;  // Processor time since the stack before it, or the timer's start.
+    Clock::duration after;   // And until the last of them.
+
+    [[nodiscard]] Round equal_part(Round rounds) const { return (rounds + left - 1) / left; }
   };
 
   explicit Backlog(SampledWorker& sampled) : sampled_(sampled) {}
@@ -39,14 +57,16 @@ class Backlog {
 
   [[nodiscard]] Round of_any_kind() const { return any_.count; }
   [[nodiscard]] Round size() const { return any_.count + kernel_.count + wait_.count; }
+  // Whether it has more time on a core than one hit of the trigger should decide on.
+  [[nodiscard]] bool is_long_on_core() const;
   [[nodiscard]] bool has_had_a_stack() const { return last_ != nullptr; }
 
   // The trigger's outcomes.
   void take_user_stack(const Answer& answer);
   void note_kernel_hit();
-  // For each stack from the CPU timer, oldest first. `left` counts this one too. Work can be in
-  // step with the kernel's tick, so with `has_trigger` a few rounds are left to that.
-  void take_timer_stack(const TimerQueue::Entry& entry, std::size_t left, bool has_trigger);
+  // For each stack from the CPU timer, oldest first. Work can be in step with the kernel's tick, so
+  // with `has_trigger` a few rounds are left to that.
+  void take_timer_stack(const TimerQueue::Entry& entry, const TimerPlace& place, bool has_trigger);
   // For the stack of a sleep that the worker entered as soon as it had a core.
   void take_sleep_stack(const Answer& answer);
   // What the worker did before a long sleep says little about what it does after it, and the
@@ -60,6 +80,8 @@ class Backlog {
  private:
   void end_wait(const Answer* next, bool is_exact);
   void settle_any_with_last_stack();
+  [[nodiscard]] Round share_of(const TimerPlace& place) const;
+  [[nodiscard]] Round without_end_of_call(Round share, Clock::duration past_tick) const;
   Rounds take_earliest(Round count);
   [[nodiscard]] Answer with_round(Answer answer) const;
   [[nodiscard]] bool is_recent(const KeptStack& kept) const { return kept.cycles() > slept_at_; }
@@ -70,6 +92,7 @@ class Backlog {
   Rounds any_;
   Rounds kernel_;
   int user_stacks_in_a_row_ = 0;  // From the timer, while `kernel_` waited.
+  TickPhase tick_phase_{kernel_tick()};
   Rounds wait_;
   KeptStack waiter_;
   std::uint64_t waiter_cpu_ns_ = 0;

@@ -27,6 +27,8 @@ class CpuTimer {
   ~CpuTimer();
 
   [[nodiscard]] bool is_running() const { return is_running_; }
+  // Since it was last started.
+  [[nodiscard]] bool has_fired() const { return queue_.pushed() != pushed_at_start_; }
   // It fires on the first kernel tick that finds the thread on a core, and then every `interval`.
   // False if the kernel has no timer to give, as at RLIMIT_SIGPENDING.
   bool start(std::chrono::nanoseconds interval, std::uint32_t max_depth);
@@ -37,6 +39,7 @@ class CpuTimer {
   clockid_t cpu_clock_;
   std::size_t recording_slot_;
   TimerQueue& queue_;
+  std::size_t pushed_at_start_ = 0;
   int id_ = -1;
   bool is_running_ = false;
 };

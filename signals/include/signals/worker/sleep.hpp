@@ -25,4 +25,21 @@ struct Sleep {
   [[nodiscard]] bool lasts(SampledWorker& sampled, const Tick& tick) const;
 };
 
+// Which thread has the pthread mutex that a worker sleeps on. That can change while it sleeps, so
+// another thread is named only once two looks in a row have found it. Its own cannot change.
+class MutexOwner {
+ public:
+  // For the sample of a sleep.
+  WaitInfo begin(const Sleep& sleep, const Worker& sleeper);
+  // Whether that sample is out of date.
+  bool has_changed(const Sleep& sleep, const Worker& sleeper, const Tick& tick);
+
+ private:
+  pid_t look(const Sleep& sleep, const Worker& sleeper);
+
+  std::uint64_t cpu_ns_ = 0;  // The sleeper's, at the last look.
+  pid_t seen_ = 0;
+  pid_t shown_ = 0;
+};
+
 }  // namespace fiberscope

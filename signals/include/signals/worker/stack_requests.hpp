@@ -41,6 +41,7 @@ class StackRequests {
   [[nodiscard]] DropReason obstacle();
   [[nodiscard]] bool finds_signal_blocked();
   [[nodiscard]] bool timer_could_harm() const;
+  [[nodiscard]] bool timer_is_lost(std::uint64_t cpu_ns) const;
   [[nodiscard]] bool is_its_own(const Capture& capture) const;
   void walk_held();
   void settle(const Answer& answer);
@@ -57,6 +58,7 @@ class StackRequests {
   Clock::time_point crowded_until_;  // The thread has lately waited a whole round for a core.
   Clock::time_point timer_needed_at_;
   std::optional<std::uint64_t> timer_silent_since_ns_;  // In processor time.
+  std::uint64_t timer_alive_at_ns_ = 0;  // Likewise: when it was last started, or fired.
   bool signal_is_blocked_ = false;
   unsigned looks_while_blocked_ = 0;
   bool is_counted_as_armed_ = false;

@@ -4,6 +4,8 @@
 
 #include <sys/types.h>
 
+#include <algorithm>
+#include <chrono>
 #include <ctime>
 #include <span>
 #include <string>
@@ -14,6 +16,11 @@ namespace fiberscope {
 
 // Nothing once the thread is gone.
 std::optional<std::uint64_t> read_cpu_ns(clockid_t clock) noexcept;
+
+// Of two readings of such a clock. Zero if they are out of order.
+inline std::chrono::nanoseconds time_between(std::uint64_t from_ns, std::uint64_t to_ns) {
+  return std::chrono::nanoseconds(to_ns - std::min(from_ns, to_ns));
+}
 
 // Its first 4 KiB, or nothing. Streams would call the program's allocator.
 std::string read_small_file(const std::string& path);
@@ -46,6 +53,7 @@ class ThreadProbe {
     std::uintptr_t sp = 0;
     std::uintptr_t pc = 0;
     bool may_await_work = false;  // In a call that watches many descriptors, or on a futex.
+    std::uintptr_t mutex = 0;     // If it waits as it would for a pthread mutex.
   };
   struct Whereabouts {
     bool is_known = false;

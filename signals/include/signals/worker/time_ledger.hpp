@@ -36,6 +36,7 @@ class TimeLedger {
     Round off_core = 0;
     Round asleep = 0;
     ThreadState now = ThreadState::kAsleep;  // What to bill this round to.
+    bool has_run = false;  // The kernel's totals have this round on a core, whatever was seen.
   };
 
   // Forgets all that came before these totals.

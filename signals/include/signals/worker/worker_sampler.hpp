@@ -71,7 +71,8 @@ class WorkerSampler {
   std::optional<Look> look();
   void begin_accounts(const Tick& tick, const KernelTimes& times);
   Round account_for_missed(const TimeLedger::Division& division, bool is_asleep);
-  void account_for_tick(const Tick& tick, Look seen, ThreadState billed, Round slept);
+  void account_for_tick(const Tick& tick, Look seen, const TimeLedger::Division& division,
+                        Round slept);
   void drop_owed_sleep();
   bool begin_sleep(const Tick& tick, const Sleep& sleep, ThreadState billed, Round slept);
   Backlog::Rounds take_rounds(Round count, Round off_core, Cycles began);
@@ -86,6 +87,7 @@ class WorkerSampler {
   Backlog backlog_{sampled_};
   StackRequests requests_{sampled_, backlog_};
   std::variant<Excluded, NotYetVisited, Awake, WaitingForCore, Asleep> state_;
+  MutexOwner mutex_owner_;
   Round next_ = 0;           // The first round that is not accounted for.
   Round owed_to_sleep_ = 0;  // Rounds that the next sleep's stack will stand for too.
   Turn turn_;                // At the last look.

@@ -22,13 +22,16 @@ class LoadedModules {
 
  private:
   // Fills in what a module cannot know about itself. `name` is the loader's.
-  void adopt(Module& module, const std::string& name);
+  void adopt(Module& module, const std::string& name, std::span<const ElfW(Phdr)> headers);
+  // Adds the modules of one of the loader's lists, from the record at `node` on.
+  void follow_list(std::uintptr_t node, ModuleList& found);
 
   ProgramHeaderReader header_reader_;
   ModuleList permanent_;
   ModuleList unloadable_;
   std::uint32_t next_id_ = 1;
   const link_map* last_permanent_ = nullptr;
+  std::uintptr_t first_namespace_ = 0;  // The address of the loader's r_debug, or zero.
 };
 
 }  // namespace fiberscope
