@@ -27,7 +27,7 @@ int computing = 2;
 
 void compute(std::chrono::nanoseconds slice, std::chrono::nanoseconds& total) {
   for (int i = 0; i < 2500; ++i) {
-    total += spin_for(slice);
+    total += spin_about(slice);
     boost::this_fiber::yield();
   }
   const std::lock_guard lock(mutex);

@@ -15,11 +15,11 @@ TEST(Phases, GoWithTheCodeThatRanInThemAndShareTheTotal) {
   std::chrono::nanoseconds all{};
   Fiber({.name = "mutator"}, [&] {
     repeat_for_cpu(400ms, [&] {
-      in_alpha([&] { all += spin_for(600us); });
+      in_alpha([&] { all += spin_about(600us); });
       const WorkerPhase phase(FIBERSCOPE_PHASE_GC);
-      in_beta([&] { collecting += spin_for(200us); });
+      in_beta([&] { collecting += spin_about(200us); });
       const WorkerPhase own("sweep");
-      in_gamma([&] { all += spin_for(200us); });
+      in_gamma([&] { all += spin_about(200us); });
     });
   }).resume();
   all += collecting;
@@ -108,9 +108,9 @@ TEST(Safepoints, NeverGiveOneCoroutinesTicksTheFramesOfAnother) {
   const Coroutine careless("careless");
   Session session({.rate_hz = 5000});
   repeat_for_cpu(200ms, [&] {
-    careless.run([] { spin_for(300us); });
+    careless.run([] { spin_about(300us); });
     careful.run([] {
-      spin_for(300us);
+      spin_about(300us);
       safepoint_in("work");
     });
   });

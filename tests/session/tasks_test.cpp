@@ -103,9 +103,9 @@ TEST(AllTasks, SharesOfWaitingFollowAKnownSplit) {
   Session session({.all_tasks = true, .rate_hz = 5000});
   repeat_for_cpu(500ms, [&] {
     fiber.resume();
-    spin_for(80us);
+    spin_about(80us);
     fiber.resume();
-    spin_for(320us);
+    spin_about(320us);
   });
   const Seen seen = finish(session).named("waiter").in(SampleState::kParked);
   ASSERT_GT(seen.size(), 200U);

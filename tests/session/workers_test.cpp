@@ -77,7 +77,7 @@ TEST_P(Capture, SharesFollowAKnownSplitAndTagsNeverCross) {
   const auto job = [](auto frame, auto slice, auto& total) {
     return [frame, slice, &total] {
       frame([&] {
-        for (;; Fiber::park()) total += spin_for(slice);
+        for (;; Fiber::park()) total += spin_about(slice);
       });
     };
   };

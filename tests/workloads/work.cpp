@@ -10,6 +10,7 @@
 #include <cstring>
 #include <ctime>
 #include <map>
+#include <random>
 #include <sstream>
 
 namespace workload {
@@ -87,6 +88,13 @@ template <int kNumber = 0>
   for (;;) {
     if (const auto taken = Clock::now() - start; taken >= duration) return taken;
   }
+}
+
+std::chrono::nanoseconds spin_about(std::chrono::nanoseconds duration) {
+  static thread_local std::minstd_rand random;
+  const std::chrono::nanoseconds extra(
+      std::uniform_int_distribution<std::int64_t>(0, duration.count())(random));
+  return spin_for(duration / 2 + extra);
 }
 
 [[gnu::noinline]] void spin_until_set(const std::atomic<bool>& flag) {

@@ -19,6 +19,9 @@ void descend(int frames, const Body& body);
 
 // Returns how long it took, which is longer on a busy machine.
 std::chrono::nanoseconds spin_for(std::chrono::nanoseconds duration);
+// The same, for between half and one and a half times as long. A loop of fixed spins can keep in
+// step with the kernel's tick, and the CPU timer then finds it in the same place every time.
+std::chrono::nanoseconds spin_about(std::chrono::nanoseconds duration);
 void spin_until_set(const std::atomic<bool>& flag);
 // The calling thread's. Work that is measured in it gets its samples however busy the machine is.
 std::chrono::nanoseconds cpu_time();
