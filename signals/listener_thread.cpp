@@ -51,8 +51,11 @@ void ask_for_prompt_wakeups() noexcept {
 // Then the program can neither close our files nor find its lowest free descriptor taken, and no
 // child inherits them.
 bool leave_descriptor_table() noexcept {
-#if defined(__SANITIZE_ADDRESS__) || defined(__SANITIZE_THREAD__)
-  return false;  // The sanitizers report through descriptors of their own.
+#if defined(__SANITIZE_THREAD__)
+  return false;  // It tracks descriptors by number, as if all threads had one table.
+#elif defined(__SANITIZE_ADDRESS__)
+  // It writes its reports to a standard stream.
+  return syscall(SYS_close_range, STDERR_FILENO + 1, ~0U, CLOSE_RANGE_UNSHARE) == 0;
 #else
   if (syscall(SYS_close_range, 0, ~0U, CLOSE_RANGE_UNSHARE) != 0) return false;
   // A stray write to a standard stream, from the program's allocator say, must not hit our file.

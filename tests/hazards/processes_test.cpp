@@ -81,7 +81,6 @@ TEST_P(Processes, AFullDiskIsCountedAndSaid) {
 }
 
 TEST_P(Processes, AProgramThatClosesEveryDescriptorKeepsItsDataAndItsProfile) {
-  if (sanitized()) GTEST_SKIP() << "the listener shares the program's descriptors then";
   const Seen seen = record_well({}, host("closes_descriptors", folder_ / "data")).seen;
   EXPECT_EQ(read_file(folder_ / "data"), std::string(29, 'x'));
   EXPECT_GT(seen.through("in_beta").sightings(), 30U);

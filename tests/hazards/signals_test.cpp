@@ -66,8 +66,7 @@ TEST_P(Signals, AHandlerThatIsMerelyResetComesBack) {
 
 TEST_P(Signals, WorkInLockstepWithTheClockGetsItsShare) {
   const auto [result, whole] = record_well({}, host("lockstep"));
-  // With a sanitizer, the listener shares the program's descriptors and so opens no perf event.
-  if (sanitized() || whole.profile().status.timer_only) {
+  if (whole.profile().status.timer_only) {
     GTEST_SKIP() << "the CPU timer alone is in step with this work";
   }
   // Waits for a core are left out: they get a recent stack, and begin in step with the clock too.
