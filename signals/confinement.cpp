@@ -32,6 +32,8 @@ void begin(bool has_own_descriptors) {
   std::ignore = keeps_too_many_descriptors();
 }
 
+bool may_keep_descriptors() { return may_keep; }
+
 bool keeps_too_many_descriptors() {
   rlimit now{};
   getrlimit(RLIMIT_NOFILE, &now);

@@ -150,7 +150,7 @@ void print_info(Output& out, const Profile& profile) {
                              format_bytes(bytes_of(all, Measure::kLive))));
   }
   if (profile.status.timer_only) {
-    line("timers", "perf events were forbidden, so running stacks came at the kernel's tick rate");
+    line("timers", "there were no perf events, so running stacks came at the kernel's tick rate");
   }
   line("pause",
        fmt::format("median {}, p99 {}, max {} {}", format_duration(status.pause_median_ns),

@@ -41,7 +41,7 @@ std::atomic<bool> perf_is_refused;
 bool UserModeTrigger::open(int signal) {
   if (is_open()) return true;
   // Few seccomp policies allow the call, and many kill the process for it.
-  if (is_refused() || confinement::is_under_seccomp()) {
+  if (is_refused() || !confinement::may_keep_descriptors() || confinement::is_under_seccomp()) {
     perf_is_refused.store(true);
     return false;
   }

@@ -1,5 +1,5 @@
 // busy-confined SCENARIO [NUMBER]: a server that limits itself, or that has little to spare.
-// busy-confined allowing|killing CALL... -- [COMMAND...]: the same under a seccomp filter.
+// busy-confined allowing|killing|lacking CALL... -- [COMMAND...]: the same under a seccomp filter.
 #include <errno.h>
 #include <grp.h>
 #include <linux/filter.h>
@@ -193,17 +193,15 @@ static void fails_to_grow(long unused) {
 }
 
 // Every thread gets the filter. Returns what follows the calls' numbers.
-static char** install_filter(int kills_listed, char** words) {
+static char** install_filter(unsigned if_listed, unsigned otherwise, char** words) {
   static struct sock_filter code[512] = {BPF_STMT(BPF_LD | BPF_W | BPF_ABS, 0)};
   unsigned short size = 1;
   for (; strcmp(*words, "--") != 0; ++words) {
     code[size++] = (struct sock_filter)BPF_JUMP(BPF_JMP | BPF_JEQ | BPF_K,
                                                 (unsigned)strtol(*words, NULL, 10), 0, 1);
-    code[size++] = (struct sock_filter)BPF_STMT(
-        BPF_RET | BPF_K, kills_listed ? SECCOMP_RET_KILL_PROCESS : SECCOMP_RET_ALLOW);
+    code[size++] = (struct sock_filter)BPF_STMT(BPF_RET | BPF_K, if_listed);
   }
-  code[size++] = (struct sock_filter)BPF_STMT(
-      BPF_RET | BPF_K, kills_listed ? SECCOMP_RET_ALLOW : SECCOMP_RET_KILL_PROCESS);
+  code[size++] = (struct sock_filter)BPF_STMT(BPF_RET | BPF_K, otherwise);
   require(prctl(PR_SET_NO_NEW_PRIVS, 1, 0, 0, 0) == 0 &&
               syscall(SYS_seccomp, SECCOMP_SET_MODE_FILTER, SECCOMP_FILTER_FLAG_TSYNC,
                       &(struct sock_fprog){size, code}) == 0,
@@ -212,9 +210,17 @@ static char** install_filter(int kills_listed, char** words) {
 }
 
 int main(int count, char** words) {
-  if (count > 2 && (strcmp(words[1], "allowing") == 0 || strcmp(words[1], "killing") == 0)) {
+  static const struct Filter {
+    const char* name;
+    unsigned if_listed, otherwise;
+  } kFilters[] = {{"allowing", SECCOMP_RET_ALLOW, SECCOMP_RET_KILL_PROCESS},
+                  {"killing", SECCOMP_RET_KILL_PROCESS, SECCOMP_RET_ALLOW},
+                  {"lacking", SECCOMP_RET_ERRNO | ENOSYS, SECCOMP_RET_ALLOW}};
+  for (size_t index = 0; count > 2 && index < sizeof kFilters / sizeof *kFilters; ++index) {
+    const struct Filter* filter = &kFilters[index];
+    if (strcmp(words[1], filter->name) != 0) continue;
     rest();
-    char** command = install_filter(words[1][0] == 'k', words + 2);
+    char** command = install_filter(filter->if_listed, filter->otherwise, words + 2);
     if (*command != NULL) require(execv(*command, command) == 0, "exec");
     work_as_a_server(2);
     return 0;

@@ -178,6 +178,12 @@ TEST_F(Unsanitized, AUsualSystemdUnitIsSafe) {
   EXPECT_TRUE(seen.profile().status.timer_only);
 }
 
+TEST_F(Unsanitized, AKernelThatGivesTheListenerNoDescriptorTableIsEnough) {
+  expect_a_served_profile(record(
+      {"--all-tasks"}, Words{built("busy-confined"), "lacking"} + numbers_of({"close_range"}) +
+                           Words{"--", built("busy-confined"), "work_as_a_server", "2"}));
+}
+
 TEST_F(Unsanitized, ALowLimitOnFilesLosesNoSleeper) {
   const Recorded recorded = record({}, {built("busy-confined"), "lowers_limits", "100"});
   expect_a_served_profile(recorded);

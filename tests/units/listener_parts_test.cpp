@@ -1,13 +1,16 @@
 // The listener's parts that need no thread and no signal.
 #include <gtest/gtest.h>
 
+#include <csignal>
 #include <thread>
 
 #include "collector/cycle_clock.hpp"
 #include "collector/stack_table.hpp"
+#include "signals/confinement.hpp"
 #include "signals/pause_histogram.hpp"
 #include "signals/tick_schedule.hpp"
 #include "signals/worker/tick_phase.hpp"
+#include "signals/worker/user_mode_trigger.hpp"
 
 namespace fiberscope {
 namespace {
@@ -19,6 +22,12 @@ std::int64_t fault = 0;
 std::uint64_t faulty_counter() noexcept {
   return static_cast<std::uint64_t>(3 * Clock::now().time_since_epoch().count() + fault) +
          (std::uint64_t{1} << 50);
+}
+
+TEST(UserModeTrigger, CountsAsRefusedWhereTheProgramCouldCloseItsDescriptor) {
+  confinement::begin(false);
+  EXPECT_FALSE(UserModeTrigger(gettid()).open(SIGURG));
+  EXPECT_TRUE(UserModeTrigger::is_refused());
 }
 
 TEST(TickPhase, IsLearntFromTwoStacksThatAgreeAndHoldsForCallsThatKeptTheirCore) {

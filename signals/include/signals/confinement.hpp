@@ -11,6 +11,7 @@ inline constexpr int kMostDescriptors = 2048;
 
 // For a new listener. It keeps descriptors open only if the program cannot see them.
 void begin(bool has_own_descriptors);
+[[nodiscard]] bool may_keep_descriptors();
 // Reads the limit on descriptors again. True if the kept ones leave no room under it.
 [[nodiscard]] bool keeps_too_many_descriptors();
 
