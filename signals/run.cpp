@@ -23,6 +23,14 @@ std::uint64_t count_ns(Clock::duration duration) {
   return static_cast<std::uint64_t>(duration.count());
 }
 
+std::optional<std::uint64_t> own_cpu_ns() { return read_cpu_ns(CLOCK_THREAD_CPUTIME_ID); }
+
+// The longest there is, if it is not known.
+Clock::duration cpu_time_since(std::optional<std::uint64_t> before_ns) {
+  const auto now_ns = before_ns ? own_cpu_ns() : std::nullopt;
+  return before_ns && now_ns ? time_between(*before_ns, *now_ns) : Clock::duration::max();
+}
+
 RunInfo info_for(const Settings& settings) {
   RunInfo run;
   const std::string words = read_small_file("/proc/self/cmdline");
@@ -71,8 +79,9 @@ Run::Run(const Settings& settings, Sink& sink, const Listener& listener, std::si
 void Run::take_round(bool last) {
   const Tick tick = begin_round();
   const Clock::time_point began = Clock::now();
+  const auto cpu_before = schedule_.last_round_was_long() ? own_cpu_ns() : std::nullopt;
   bool has_moved = workers_.suspend_each_in_reverse(tick);
-  schedule_.rest_after(began, Clock::now());
+  schedule_.rest_after(began, Clock::now(), cpu_time_since(cpu_before));
 
   if (tasks_) {
     // However long the last round takes, it describes the moment at which it began.
@@ -263,7 +272,7 @@ Status Run::status() {
   events_.add_losses_to(status);
   status.missed_callbacks = observer_ != nullptr ? observer_->missed() : 0;
   status.fibers = task_table.fibers_created();
-  status.listener_cpu_ns = read_cpu_ns(CLOCK_THREAD_CPUTIME_ID).value_or(0);
+  status.listener_cpu_ns = own_cpu_ns().value_or(0);
   status.memory_bytes = memory_bytes();
   status.pause_median_ns = in_ns(pauses_.quantile(0.5));
   status.pause_p99_ns = in_ns(pauses_.quantile(0.99));

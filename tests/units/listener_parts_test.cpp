@@ -101,6 +101,17 @@ TEST(TickSchedule, OwnsUpToMissedTicksAndRestsAfterCostlyRounds) {
   EXPECT_GT(schedule.due(), start + 79ms);
 }
 
+TEST(TickSchedule, DoesNotRestForTheTimeThatRoundsWaitedForACore) {
+  const Clock::time_point start = Clock::now();
+  TickSchedule schedule(start, 1ms, 1);
+  EXPECT_FALSE(schedule.last_round_was_long());
+  schedule.rest_after(start, start + 300ms);
+  EXPECT_TRUE(schedule.last_round_was_long());
+  schedule.rest_after(start + 300ms, start + 600ms, 10ms);
+  EXPECT_GT(schedule.due(), start + 629ms);
+  EXPECT_LE(schedule.due(), start + 630ms);
+}
+
 TEST(PauseHistogram, GivesQuantilesWithinThreePercent) {
   PauseHistogram histogram;
   EXPECT_EQ(histogram.quantile(0.5), 0U);

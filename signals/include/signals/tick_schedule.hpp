@@ -36,7 +36,14 @@ class TickSchedule {
   void count_as_taken(Round rounds) { taken_ += rounds; }
   Tick take(Clock::time_point now);
   // Holds the next tick back, so that rounds as long as this one take about a quarter of the time.
-  void rest_after(Clock::time_point began, Clock::time_point now);
+  // `cpu_time` is the round's, if known. On a busy machine the rest of it was a wait for a core.
+  void rest_after(Clock::time_point began, Clock::time_point now,
+                  Clock::duration cpu_time = Clock::duration::max());
+  // Only after such a round can the next one's rest be long enough to be worth a look at its
+  // processor time, which takes two system calls.
+  [[nodiscard]] bool last_round_was_long() const {
+    return last_cost_ > std::chrono::milliseconds(1);
+  }
 
   // The rounds up to now are neither taken nor missed.
   void skip_to(Clock::time_point now);
