@@ -3,6 +3,7 @@
 // By then, the profiler's timers may be armed, and other threads may keep the signal open behind a
 // mask that claims to block it; see signals/blanket_mask.hpp. The handler must run in neither case,
 // so a guard is put in front of it, which the program does not see. Async-signal-safe.
+#include <array>
 #include <atomic>
 #include <csignal>
 
@@ -14,6 +15,7 @@
 using namespace fiberscope;
 
 FIBERSCOPE_NEXT(sigaction, int(int, const struct sigaction*, struct sigaction*));
+FIBERSCOPE_NEXT(siginterrupt, int(int, int));
 
 namespace {
 
@@ -58,15 +60,14 @@ __attribute__((no_sanitize("undefined"))) void guard(int signal, siginfo_t* info
 // Both, because a library's constructor can get here before the profiler has chosen.
 bool may_be_ours(int signal) noexcept { return signal == SIGURG || signal == SIGWINCH; }
 
-// Notes what `action` says of the program. Returns whether it put the guard in.
-bool guard_if_needed(int signal, struct sigaction& action) noexcept {
-  if (!handler::is_programs(action) || action.sa_sigaction == guard) return false;
+// Also notes what `action` says of the program.
+void guard_if_needed(int signal, struct sigaction& action) noexcept {
+  if (!handler::is_programs(action) || action.sa_sigaction == guard) return;
   handler::note_handled_by_program(signal);
-  if (signal != handler::signal_number() && !blanket_mask::was_ever_kept_open(signal)) return false;
+  if (signal != handler::signal_number() && !blanket_mask::was_ever_kept_open(signal)) return;
   guarded_handler.store(action.sa_sigaction);
   guarded_flags.store(action.sa_flags & kChangedFlags);
   Guarded{guard, SA_SIGINFO}.show_in(action);
-  return true;
 }
 
 [[gnu::noinline]] int change_action(int signal, const struct sigaction* asked,
@@ -82,36 +83,52 @@ bool guard_if_needed(int signal, struct sigaction& action) noexcept {
   return result;
 }
 
-// Only the C library knows which flags these calls set, so the guard goes in afterwards.
-sighandler_t after_simple_change(int signal, sighandler_t earlier) noexcept {
-  if (earlier == SIG_ERR || !may_be_ours(signal)) return earlier;
-  struct sigaction before {};
-  before.sa_handler = earlier;
-  if (before.sa_sigaction == guard) guarded().show_in(before);
+// Those that `siginterrupt` has marked, of which the C library keeps a list that nobody can read.
+std::array<std::atomic<bool>, NSIG> interrupts_calls;
+
+int bsd_flags(int signal) noexcept {
+  return interrupts_calls[static_cast<std::size_t>(signal)].load() ? 0 : SA_RESTART;
+}
+
+int sysv_flags(int /*signal*/) noexcept { return static_cast<int>(SA_RESETHAND | SA_NODEFER); }
+
+// What `signal` does. The C library's would leave the handler without its guard for a moment.
+[[gnu::noinline]] sighandler_t change_handler(int signal, sighandler_t handler,
+                                              int flags) noexcept {
   struct sigaction action {};
-  next_sigaction.get()(signal, nullptr, &action);
-  if (guard_if_needed(signal, action)) next_sigaction.get()(signal, &action, nullptr);
-  return before.sa_handler;
+  action.sa_handler = handler;
+  action.sa_flags = flags;
+  if ((flags & SA_NODEFER) == 0) sigaddset(&action.sa_mask, signal);
+  return change_action(signal, &action, &action) == 0 ? action.sa_handler : SIG_ERR;
 }
 
 }  // namespace
 
-// The wrapper has a name of its own in C++, because the headers rename or deprecate some of these.
-#define SIMPLE_CHANGE(name)                                                             \
+// The wrappers have names of their own in C++, because the headers rename or deprecate some of
+// these.
+#define SIMPLE_CHANGE(name, flags_of)                                                   \
   FIBERSCOPE_NEXT(name, sighandler_t(int, sighandler_t));                               \
   extern "C" FIBERSCOPE_API sighandler_t wrap_##name(int, sighandler_t) __asm__(#name); \
   sighandler_t wrap_##name(int number, sighandler_t handler) {                          \
-    return after_simple_change(number, next_##name.get()(number, handler));             \
+    return may_be_ours(number) && handler != SIG_ERR                                    \
+               ? change_handler(number, handler, flags_of(number))                      \
+               : next_##name.get()(number, handler);                                    \
   }
 
 // clang-format off
-SIMPLE_CHANGE(signal)
-SIMPLE_CHANGE(bsd_signal)
-SIMPLE_CHANGE(sysv_signal)
-SIMPLE_CHANGE(__sysv_signal)  // What `signal` compiles to in strict ISO C.
+SIMPLE_CHANGE(signal, bsd_flags)
+SIMPLE_CHANGE(bsd_signal, bsd_flags)
+SIMPLE_CHANGE(sysv_signal, sysv_flags)
+SIMPLE_CHANGE(__sysv_signal, sysv_flags)  // What `signal` compiles to in strict ISO C.
 // clang-format on
 
 extern "C" {
+
+FIBERSCOPE_API int wrap_siginterrupt(int signal, int interrupts) __asm__("siginterrupt");
+int wrap_siginterrupt(int signal, int interrupts) {
+  if (may_be_ours(signal)) interrupts_calls[static_cast<std::size_t>(signal)] = interrupts != 0;
+  return next_siginterrupt.get()(signal, interrupts);
+}
 
 FIBERSCOPE_API int sigaction(int sig, const struct sigaction* act,
                              struct sigaction* oact) noexcept {

@@ -57,6 +57,10 @@ TEST_P(Signals, AReplacedHandlerIsLeftInPeaceAndNamed) {
   EXPECT_GT(elsewhere.through("in_beta").sightings(), 10U);
 }
 
+TEST_P(Signals, AHandlerFromSignalIsGuardedFromItsFirstMomentAndHasItsUsualFlags) {
+  record_well({"--capture", "timer"}, host("borrows_the_signal"), 10);
+}
+
 TEST_P(Signals, AHandlerThatIsMerelyResetComesBack) {
   for (const char* capture : {"suspend", "timer"}) {
     const Seen seen = record_well({"--capture", capture}, host("resets_every_signal")).seen;

@@ -10,6 +10,7 @@
 #include <csignal>
 #include <latch>
 #include <thread>
+#include <tuple>
 
 #include "scenario.hpp"
 
@@ -108,6 +109,40 @@ SCENARIO(replaces_the_handler) {
   std::signal(SIGURG, [](int) { ++received; });
   in_beta([] { burn_cpu(100ms); });
   REQUIRE(received == 0);
+}
+
+#pragma GCC diagnostic push
+#pragma GCC diagnostic ignored "-Wdeprecated-declarations"
+// SIGUSR1 is of no concern to the profiler, so it shows what the C library itself does.
+void require_same_action_as_alone(sighandler_t (*install)(int, sighandler_t), int interrupts) {
+  const sighandler_t handler = [](int) {};
+  const auto action_of = [&](int signal) {
+    siginterrupt(signal, interrupts);
+    install(signal, handler);
+    REQUIRE(install(signal, handler) == handler);
+    struct sigaction action {};
+    sigaction(signal, nullptr, &action);
+    return std::tuple(action.sa_handler, action.sa_flags, sigismember(&action.sa_mask, signal));
+  };
+  REQUIRE(action_of(SIGURG) == action_of(SIGUSR1));
+}
+#pragma GCC diagnostic pop
+
+SCENARIO(borrows_the_signal) {
+  static std::atomic<int> received = 0;
+  burn_cpu(20ms);
+  struct sigaction earlier {};
+  sigaction(SIGURG, nullptr, &earlier);
+  for (int i = 0; i < 30; ++i) {
+    repeat_for_cpu(4ms, [] { std::signal(SIGURG, [](int) { ++received; }); });
+    sigaction(SIGURG, &earlier, nullptr);
+    burn_cpu(15ms);
+  }
+  REQUIRE(received == 0);
+  for (const int interrupts : {1, 0}) {
+    for (const auto install : {signal, sysv_signal})
+      require_same_action_as_alone(install, interrupts);
+  }
 }
 
 SCENARIO(resets_every_signal) {
