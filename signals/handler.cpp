@@ -74,6 +74,15 @@ void on_signal(int signal, siginfo_t* info, void* raw_context) {
   }
 }
 
+void make_ours(struct sigaction& action) noexcept {
+  action = {};
+  action.sa_sigaction = on_signal;
+  action.sa_flags = SA_SIGINFO | SA_RESTART | SA_ONSTACK;
+  // Not sigfillset, which leaves out the C library's own signals. The one behind setuid would
+  // start again at the top of the alternate stack while a walk is on its own stack.
+  std::memset(&action.sa_mask, 0xff, sizeof action.sa_mask);
+}
+
 bool is_installed(const struct sigaction& action) noexcept {
   return (action.sa_flags & SA_SIGINFO) != 0 && action.sa_sigaction == on_signal;
 }
@@ -84,14 +93,10 @@ void install(int signal) {
   struct sigaction action {};
   set_action(signal, nullptr, &action);
   if (!is_installed(action)) {
-    earlier_actions.at(static_cast<std::size_t>(signal)) = action;
-    if (is_handler(action)) note_handled_by_program(signal);
-    action = {};
-    action.sa_sigaction = on_signal;
-    action.sa_flags = SA_SIGINFO | SA_RESTART | SA_ONSTACK;
-    // Not sigfillset, which leaves out the C library's own signals. The one behind setuid would
-    // start again at the top of the alternate stack while a walk is on its own stack.
-    std::memset(&action.sa_mask, 0xff, sizeof action.sa_mask);
+    if (action.sa_sigaction != on_signal)
+      earlier_actions.at(static_cast<std::size_t>(signal)) = action;
+    if (is_programs(action)) note_handled_by_program(signal);
+    make_ours(action);
     if (set_action(signal, &action, nullptr) != 0) {
       throw UserError("cannot handle signal " + std::to_string(signal) + ": " +
                       std::generic_category().message(errno));
@@ -103,9 +108,13 @@ void install(int signal) {
 bool restore_if_reset() {
   struct sigaction action {};
   set_action(signal_number(), nullptr, &action);
-  if (is_handler(action)) return is_installed(action);
-  install(signal_number());
+  if (is_programs(action)) return false;
+  if (!is_installed(action)) install(signal_number());
   return true;
+}
+
+void complete_if_ours(struct sigaction& action) noexcept {
+  if (action.sa_sigaction == on_signal && !is_installed(action)) make_ours(action);
 }
 
 bool is_programs(const struct sigaction& action) noexcept {

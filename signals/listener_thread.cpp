@@ -52,9 +52,9 @@ void ask_for_prompt_wakeups() noexcept {
 // child inherits them.
 bool leave_descriptor_table() noexcept {
 #if defined(__SANITIZE_THREAD__)
-  return false;  // It tracks descriptors by number, as if all threads had one table.
+  return false;  // ThreadSanitizer tracks descriptors as if all threads had one table.
 #elif defined(__SANITIZE_ADDRESS__)
-  // It writes its reports to a standard stream.
+  // AddressSanitizer reports to a standard stream, so those stay open while the listener lives.
   return syscall(SYS_close_range, STDERR_FILENO + 1, ~0U, CLOSE_RANGE_UNSHARE) == 0;
 #else
   if (syscall(SYS_close_range, 0, ~0U, CLOSE_RANGE_UNSHARE) != 0) return false;

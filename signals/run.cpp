@@ -25,7 +25,7 @@ std::uint64_t count_ns(Clock::duration duration) {
 
 std::optional<std::uint64_t> own_cpu_ns() { return read_cpu_ns(CLOCK_THREAD_CPUTIME_ID); }
 
-// The longest there is, if it is not known.
+// duration::max() if either reading is missing.
 Clock::duration cpu_time_since(std::optional<std::uint64_t> before_ns) {
   const auto now_ns = before_ns ? own_cpu_ns() : std::nullopt;
   return before_ns && now_ns ? time_between(*before_ns, *now_ns) : Clock::duration::max();

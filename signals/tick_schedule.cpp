@@ -39,7 +39,7 @@ void TickSchedule::skip_to(Clock::time_point now) {
 void TickSchedule::rest_after(Clock::time_point began, Clock::time_point now,
                               Clock::duration cpu_time) {
   const Clock::duration cost = now - began;
-  // The lesser of two, so that one round that was preempted does not count as costly.
+  // The least of these, so that a round that was preempted does not count as costly.
   const Clock::duration usual = std::min({cost, last_cost_, cpu_time});
   // Going to sleep and waking are rest too. For a short round they are most of it.
   constexpr std::chrono::microseconds kSleepAndWake{50};

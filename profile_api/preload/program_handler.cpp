@@ -60,7 +60,7 @@ __attribute__((no_sanitize("undefined"))) void guard(int signal, siginfo_t* info
 // Both, because a library's constructor can get here before the profiler has chosen.
 bool may_be_ours(int signal) noexcept { return signal == SIGURG || signal == SIGWINCH; }
 
-// Also notes what `action` says of the program.
+// Puts the guard in front of a handler of the program's, and notes that it has one.
 void guard_if_needed(int signal, struct sigaction& action) noexcept {
   if (!handler::is_programs(action) || action.sa_sigaction == guard) return;
   handler::note_handled_by_program(signal);
@@ -76,6 +76,7 @@ void guard_if_needed(int signal, struct sigaction& action) noexcept {
   struct sigaction action {};
   if (asked != nullptr) {
     action = *asked;
+    handler::complete_if_ours(action);
     guard_if_needed(signal, action);
   }
   const int result = next_sigaction.get()(signal, asked != nullptr ? &action : nullptr, before);
@@ -83,16 +84,18 @@ void guard_if_needed(int signal, struct sigaction& action) noexcept {
   return result;
 }
 
-// Those that `siginterrupt` has marked, of which the C library keeps a list that nobody can read.
+// The signals that siginterrupt() has marked. The C library's own list cannot be read.
 std::array<std::atomic<bool>, NSIG> interrupts_calls;
 
 int bsd_flags(int signal) noexcept {
   return interrupts_calls[static_cast<std::size_t>(signal)].load() ? 0 : SA_RESTART;
 }
 
-int sysv_flags(int /*signal*/) noexcept { return static_cast<int>(SA_RESETHAND | SA_NODEFER); }
+int sysv_flags(int /*signal*/) noexcept {
+  return static_cast<int>(SA_RESETHAND | SA_NODEFER | SA_INTERRUPT);
+}
 
-// What `signal` does. The C library's would leave the handler without its guard for a moment.
+// What signal() does. The C library's would leave the handler without its guard for a moment.
 [[gnu::noinline]] sighandler_t change_handler(int signal, sighandler_t handler,
                                               int flags) noexcept {
   struct sigaction action {};
@@ -118,6 +121,7 @@ int sysv_flags(int /*signal*/) noexcept { return static_cast<int>(SA_RESETHAND |
 // clang-format off
 SIMPLE_CHANGE(signal, bsd_flags)
 SIMPLE_CHANGE(bsd_signal, bsd_flags)
+SIMPLE_CHANGE(ssignal, bsd_flags)
 SIMPLE_CHANGE(sysv_signal, sysv_flags)
 SIMPLE_CHANGE(__sysv_signal, sysv_flags)  // What `signal` compiles to in strict ISO C.
 // clang-format on

@@ -40,7 +40,8 @@ std::atomic<bool> perf_is_refused;
 
 bool UserModeTrigger::open(int signal) {
   if (is_open()) return true;
-  // Few seccomp policies allow the call, and many kill the process for it.
+  // The program could close a descriptor that it shares. Few seccomp policies allow the call, and
+  // many kill the process for it.
   if (is_refused() || !confinement::may_keep_descriptors() || confinement::is_under_seccomp()) {
     perf_is_refused.store(true);
     return false;

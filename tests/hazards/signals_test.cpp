@@ -57,8 +57,9 @@ TEST_P(Signals, AReplacedHandlerIsLeftInPeaceAndNamed) {
   EXPECT_GT(elsewhere.through("in_beta").sightings(), 10U);
 }
 
-TEST_P(Signals, AHandlerFromSignalIsGuardedFromItsFirstMomentAndHasItsUsualFlags) {
-  record_well({"--capture", "timer"}, host("borrows_the_signal"), 10);
+TEST_P(Signals, AProgramMayBorrowTheSignalWithTheOldCallsAndGiveItBack) {
+  const Seen seen = record_well({"--capture", "timer"}, host("borrows_the_signal"), 10).seen;
+  EXPECT_GT(seen.through("in_alpha").sightings(), 10U) << seen.text();
 }
 
 TEST_P(Signals, AHandlerThatIsMerelyResetComesBack) {

@@ -15,6 +15,8 @@ void install(int signal);
 // Whether the handler is ours. It comes back after the program has merely reset the signal to its
 // default, as daemons do with them all, but never displaces a handler of the program's.
 bool restore_if_reset();
+// A program that saves our handler with signal() and puts it back has lost its flags and its mask.
+void complete_if_ours(struct sigaction& action) noexcept;
 // Whether the action is a handler, and not ours.
 bool is_programs(const struct sigaction& action) noexcept;
 // The program has, or has had, a handler of its own for this signal.

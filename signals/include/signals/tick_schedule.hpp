@@ -35,8 +35,8 @@ class TickSchedule {
   // For missed rounds in which nothing is known to have moved, so that nothing was lost.
   void count_as_taken(Round rounds) { taken_ += rounds; }
   Tick take(Clock::time_point now);
-  // Holds the next tick back, so that rounds as long as this one take about a quarter of the time.
-  // `cpu_time` is the round's, if known. On a busy machine the rest of it was a wait for a core.
+  // Holds the next tick back, so that rounds as costly as this one take about a quarter of a core.
+  // `cpu_time` is the round's, if known. A round on a busy machine mostly waits for a core.
   void rest_after(Clock::time_point began, Clock::time_point now,
                   Clock::duration cpu_time = Clock::duration::max());
   // Only after such a round can the next one's rest be long enough to be worth a look at its

@@ -131,16 +131,19 @@ void require_same_action_as_alone(sighandler_t (*install)(int, sighandler_t), in
 SCENARIO(borrows_the_signal) {
   static std::atomic<int> received = 0;
   burn_cpu(20ms);
-  struct sigaction earlier {};
-  sigaction(SIGURG, nullptr, &earlier);
+  const sighandler_t count = [](int) { ++received; };
   for (int i = 0; i < 30; ++i) {
-    repeat_for_cpu(4ms, [] { std::signal(SIGURG, [](int) { ++received; }); });
-    sigaction(SIGURG, &earlier, nullptr);
-    burn_cpu(15ms);
+    const sighandler_t earlier = std::signal(SIGURG, count);
+    repeat_for_cpu(4ms, [=] { std::signal(SIGURG, count); });
+    std::signal(SIGURG, earlier);
+    struct sigaction restored {};
+    sigaction(SIGURG, nullptr, &restored);
+    REQUIRE(earlier == SIG_DFL || (restored.sa_flags & SA_ONSTACK) != 0);
+    in_alpha([] { burn_cpu(15ms); });
   }
   REQUIRE(received == 0);
   for (const int interrupts : {1, 0}) {
-    for (const auto install : {signal, sysv_signal})
+    for (const auto install : {signal, ssignal, sysv_signal})
       require_same_action_as_alone(install, interrupts);
   }
 }
