@@ -141,7 +141,7 @@ class ContextScanner {
     if (!reader_.walk(context, stack_)) return false;
     context.stack = stacks_.intern(stack_);
     if (context.stack == is_consistent_.size()) {
-      is_consistent_.push_back(calls_.is_consistent(stack_) && !routines_.runs_past_swap(stack_));
+      is_consistent_.push_back(calls_.is_consistent(stack_) && !routines_.runs_past_switch(stack_));
     }
     return is_consistent_[context.stack];
   }

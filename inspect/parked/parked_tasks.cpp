@@ -75,6 +75,13 @@ class TaskChooser {
     return best;
   }
 
+  // Whether the call through a pointer at which it seems parked is also further out on its stack.
+  // That is how the stale frames of a deeper wait look, once the task has parked above them.
+  [[nodiscard]] bool hangs_from_own_switch(const Candidate& one) const {
+    const std::vector<std::uint64_t>& frames = stack_of(one).frames;
+    return one.context->is_guess && std::ranges::count(frames, frames.front()) > 1;
+  }
+
   // A task that ran while it was being read may have left a torn stack, or a stale context that is
   // better supported than its new one.
   void look_again(Candidate& one, ContextReader& reader) {
@@ -82,6 +89,7 @@ class TaskChooser {
     const bool has_changed = has_run_ && reader.has_changed(*one.context);
     one.has_moved = has_run_ && (has_changed || is_unheld) &&
                     !reader.is_still_parked_on(*one.context, stack_of(one));
+    one.has_moved |= has_run_ && hangs_from_own_switch(one);
     any_changed_ |= has_changed || one.has_moved;
     // One that has run had moved on before its pointer was looked for.
     one.in_doubt |= is_unheld && !has_changed && !one.has_moved;

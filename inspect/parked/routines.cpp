@@ -145,12 +145,15 @@ std::vector<Routines::Resume> Routines::read_address(std::uint64_t pc) {
   return resumes;
 }
 
-bool Routines::runs_past_swap(const Stack& stack) {
+bool Routines::runs_past_switch(const Stack& stack) {
   for (std::size_t index = 1; index < stack.frames.size(); ++index) {
     const std::uint64_t callee = calls_.callee_before(stack.frames[index] + 1).value_or(0);
     const auto is_called = [&](const Routine& routine) {
-      return routine.kind == SwitchKind::kSwap && routine.code.low == callee;
+      return (routine.kind == SwitchKind::kSwap || routine.kind == SwitchKind::kLongjmp) &&
+             routine.code.low == callee;
     };
+    // A function of the program's with such a name may do much before it jumps.
+    if (c_longjmps_.contains(callee) && is_c_library(modules_.at(callee))) return true;
     if (std::ranges::any_of(routines_, is_called) &&
         calls_.function_of(stack.frames[index - 1]) != calls_.function_of(callee)) {
       return true;

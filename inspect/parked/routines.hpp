@@ -39,8 +39,9 @@ class Routines {
   }
   // Empty for nearly every address.
   const std::vector<Resume>& resumes_at(std::uint64_t pc);
-  // Whether some frame hangs from a call of a swap. A swap calls nothing, so that frame is stale.
-  bool runs_past_swap(const Stack& stack);
+  // Whether some frame hangs from a call of a swap or a longjmp. No task parks below either, so
+  // that frame is stale.
+  bool runs_past_switch(const Stack& stack);
   // Whether the function calls a setjmp.
   bool calls_setjmp(std::uint64_t function);
   // Whether it goes on to another stack, by a longjmp or a launch. One that only sets an error

@@ -9,6 +9,8 @@
 //   spin      one more task computes       switch    the 60 wander on for ever
 //   crash     one more task faults         overflow  one more task runs out of stack
 //   null      one more task calls null      thread    as `block`, with all of it on a second thread
+//   torn      the scheduler computes, and two in three of the 60 have the record of their wait
+//             before last, which is what a reader gets if a task runs between two of its reads
 #undef _FORTIFY_SOURCE  // Its longjmp refuses to go to another stack.
 #include <pthread.h>
 #include <setjmp.h>
@@ -277,6 +279,18 @@ FRAME static void churn(void) {
   }
 }
 
+static void tear_records(void) {
+  for (Task* task = tasks; task != tasks + STACKS; ++task) {
+    if (!task->is_alive) continue;
+    for (int turns = draw(20); turns > 0; --turns) resume(task);
+    const Context earlier = task->context;
+    resume(task);
+    if ((task - tasks) % 3 != 0) task->context = earlier;
+  }
+  say_ready();
+  for (;;) __asm__ volatile("");
+}
+
 FRAME static void* schedule(void* unused) {
   char* memory = mmap(NULL, (size_t)STACKS * (STACK_BYTES + GUARD_BYTES), PROT_READ | PROT_WRITE,
                       MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
@@ -285,6 +299,7 @@ FRAME static void* schedule(void* unused) {
     task->stack = memory += GUARD_BYTES;
   }
   churn();
+  if (strcmp(ending, "torn") == 0) tear_records();
   if (strcmp(ending, "sleep") == 0 || strcmp(ending, "switch") == 0) say_ready();
   while (strcmp(ending, "sleep") == 0) pause();
   while (strcmp(ending, "switch") == 0) {

@@ -25,15 +25,28 @@ TEST_P(Mechanism, HasItsTasksListedAndNoStaleOnes) {
   }
 }
 
+void expect_no_stack_made_up(const Json& tasks) {
+  for (const Json& group : tasks["groups"]) {
+    if (group["state"] != "parked" || group.contains("dropped")) continue;
+    EXPECT_EQ(frames_in(group, "schedule") + frames_in(group, "wait_forever"), 1) << group;
+    EXPECT_LE(frames_in(group, "switch_between"), 1) << group;
+  }
+}
+
+TEST_P(Mechanism, HasNoStackPiecedTogetherFromTwoWaits) {
+  for (const int seed : {5, 6}) {
+    const Subject subject(churn(GetParam(), "torn", seed));
+    const Json tasks = listing({"--pid", subject.pid()});
+    expect_no_stack_made_up(tasks);
+    EXPECT_GT(count_tasks(tasks, "parked", ""), 0) << tasks;
+  }
+}
+
 TEST_P(Mechanism, HasNoTaskMadeUpWhileItSwitches) {
   const Subject subject(churn(GetParam(), "switch"));
   for (int look = 0; look < 3; ++look) {
     const Json tasks = listing({"--pid", subject.pid()});
-    for (const Json& group : tasks["groups"]) {
-      if (group["state"] != "parked" || group.contains("dropped")) continue;
-      EXPECT_EQ(frames_in(group, "schedule") + frames_in(group, "wait_forever"), 1) << group;
-      EXPECT_LE(frames_in(group, "switch_between"), 1) << group;
-    }
+    expect_no_stack_made_up(tasks);
     const int listed = count_tasks(tasks, "parked", "");
     EXPECT_LE(listed, 61) << tasks;
     // The task that ran when its thread was sampled may be missing, and the scheduler with it.
