@@ -138,6 +138,8 @@ void Churn::step(std::uint64_t random) {
     strand = Strand::make(runtime_, (random & 1U) != 0, [random](Strand& self) {
       for (std::uint64_t i = 0; i < random % 23; ++i) {
         descend(static_cast<int>(i + 1), [&] { self.park(); });
+        // Or making and ending stacks would take nearly all of the time, and of the samples.
+        spin_for(1us);
       }
     });
   } else if (random % 16 == 0) {
