@@ -88,7 +88,11 @@ TEST_P(Live, GivesItsTasksARecordingAndTop) {
   EXPECT_GT(seen.profile().trace.size(), 50U);
   expect_roots(seen);
 
-  EXPECT_EQ(tasks_through(process_.pid(), "green::run"), 1);
+  // It sleeps throughout. A task that switches while the listing is taken may be missing from it.
+  const Result listed = ask("tasks", {"--tasks", "main"});
+  EXPECT_EQ(listed.status, 0) << listed;
+  EXPECT_THAT(listed.out, HasSubstr("\n1 task parked on sleep"));
+  EXPECT_THAT(listed.out, HasSubstr("green::task_main"));
   const Result top = ask("top", {"--count", "2", "--interval", "0.3"});
   EXPECT_EQ(top.status, 0) << top;
   for (const char* text : {"worker-1", "hottest", "acceptor, parked on socket"}) {
